@@ -1,0 +1,1 @@
+"""Everything that needs torch: networks, training, adaptation and ONNX export."""

@@ -1,0 +1,1 @@
+"""The `rffi` command: argument parsing and terminal output."""

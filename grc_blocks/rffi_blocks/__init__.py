@@ -1,0 +1,1 @@
+"""GNU Radio blocks: thin shells round the stages of the `rffi` engine."""

@@ -1,0 +1,33 @@
+"""Names for the arrays that the stages pass around, and two operations that all of them need."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Samples = NDArray[np.complex64]
+"""A stretch of IQ, [length], with full scale at 1."""
+
+Frames = NDArray[np.complex64]
+"""Equal stretches of IQ, [count, length]."""
+
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Records = NDArray[Any]
+"""A structured array."""
+
+
+def mean_power(frames: Frames) -> Floats:
+    """Mean of |x|² along each row, without a temporary the size of `frames`."""
+    parts = frames.view(np.float32)
+    return np.einsum("ij,ij->i", parts, parts) / np.float32(frames.shape[1])
+
+
+def phasors(turns_per_sample: ArrayLike, length: int) -> Frames:
+    """exp(2πj·f·n) for n below `length`: [length] for one frequency, [count, length] for several."""
+    turns = np.multiply.outer(turns_per_sample, np.arange(length))
+    angle = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
+    result = np.empty(angle.shape, np.complex64)
+    result.real, result.imag = np.cos(angle), np.sin(angle)  # several times faster than a complex exp
+    return result

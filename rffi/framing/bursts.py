@@ -1,0 +1,103 @@
+"""What the Framer hands on: bursts, and the raw cuts that belong to them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from rffi.arrays import Frames, Indices, Mask, Records
+
+NO_TIME = -1
+
+BURST = np.dtype(
+    [
+        ("start", "<i8"),  # in input samples
+        ("count", "<i8"),
+        ("time_ns", "<i8"),  # of the start, since the Unix epoch, or NO_TIME
+        ("stream_s", "<f8"),  # of the start, since the stream began; lost samples count
+        ("snr_db", "<f4"),  # NaN where the detector cannot know it
+        ("offset_hz", "<f4"),  # of the carrier, from the model's centre frequency
+        ("clipped", "<f4"),  # the share of cut I and Q values at full scale
+        ("frames", "<i4"),  # at least 1
+    ]
+)
+
+
+class Cuts(Struct):
+    """Whole bursts. `samples` holds the cuts of the first burst, then those of the second, and so on."""
+
+    bursts: np.ndarray
+    """BURST, [bursts]."""
+    samples: np.ndarray
+    """complex64, [frames, cut length]."""
+
+    def __len__(self) -> int:
+        return len(self.bursts)
+
+    @classmethod
+    def none(cls, length: int) -> "Cuts":
+        return cls(np.zeros(0, BURST), np.zeros((0, length), np.complex64))
+
+    @classmethod
+    def join(cls, parts: Sequence["Cuts"]) -> "Cuts":
+        parts = [part for part in parts if len(part)] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
+        return cls(np.concatenate([p.bursts for p in parts]), np.concatenate([p.samples for p in parts]))
+
+    @classmethod
+    def of_frames(cls, frames: Frames) -> "Cuts":
+        """Each of `frames` as a burst of its own, with nothing measured yet."""
+        bursts = np.zeros(len(frames), BURST)
+        bursts["count"], bursts["frames"] = frames.shape[1], 1
+        bursts["time_ns"], bursts["snr_db"] = NO_TIME, np.nan
+        return cls(bursts, frames)
+
+    def select(self, which: Indices | Mask) -> "Cuts":
+        """The bursts `which`, in that order."""
+        return Cuts(self.bursts[which], self.samples[frame_rows(self.bursts, which)])
+
+
+class Progress(Struct):
+    """How the stream went since the last batch. It travels with every batch, even one without bursts."""
+
+    stream_s: float = 0.0
+    """Time since the stream began, up to the last sample seen."""
+    samples: int = 0
+    lost_samples: int = 0
+    skipped: dict[str, int] = {}
+    """What was left out, by reason."""
+    noise_floor_db: float | None = None
+    end: bool = False
+
+
+class Framed(Struct):
+    """One batch from the Framer."""
+
+    cuts: Cuts
+    progress: Progress
+
+
+def first_rows(bursts: Records) -> Indices:
+    """The row of each burst's first frame."""
+    return np.cumsum(bursts["frames"]) - bursts["frames"]
+
+
+def frame_rows(bursts: Records, which: Indices | Mask) -> Indices:
+    """The rows of all frames of the bursts `which`."""
+    chosen = bursts[which]
+    shift = np.repeat(first_rows(bursts)[which] - first_rows(chosen), chosen["frames"])
+    return shift + np.arange(len(shift))
+
+
+def per_frame(bursts: Records, values: np.ndarray) -> np.ndarray:
+    """Repeat one row per burst for each of its frames."""
+    return np.repeat(values, bursts["frames"], axis=0)
+
+
+def burst_mean(bursts: Records, values: np.ndarray) -> np.ndarray:
+    """Average one row per frame to one row per burst."""
+    if len(values) == len(bursts):
+        return values
+    sums = np.add.reduceat(values, first_rows(bursts), axis=0)
+    return (sums.T / bursts["frames"]).T

@@ -1,0 +1,179 @@
+"""DATA, framed: the bursts that training, evaluation and adaptation work on."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from rffi.arrays import Indices, Mask, Records, Samples
+from rffi.errors import RecordingError
+from rffi.framing.bursts import Cuts, Framed
+from rffi.framing.framer import Framer
+from rffi.framing.profile import Profile
+from rffi.framing.replay import frame_recording
+from rffi.recordings.hints import Hints
+from rffi.recordings.opening import find_recordings
+from rffi.recordings.recording import Annotation
+from rffi.tuning import Tuning
+
+log = logging.getLogger(__name__)
+
+Task = Literal["emitter", "modulation"]
+
+UNLABELLED = ""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Bursts with their raw cuts. `labels` and `sources` have one entry per burst."""
+
+    profile: Profile
+    tuning: Tuning
+    cuts: Cuts
+    labels: np.ndarray
+    """Text, or `UNLABELLED`."""
+    sources: Indices
+    """Which of `names` the burst comes from."""
+    names: list[str]
+    source_labels: list[str]
+    """For each of `names`, the label that its folder gives it, or `UNLABELLED`."""
+    annotated: int = 0
+    """How many labelled annotations the sources have."""
+    missed: int = 0
+    """How many of those no burst was found in."""
+
+    def __len__(self) -> int:
+        return len(self.cuts)
+
+    def select(self, which: Indices | Mask) -> "Corpus":
+        return replace(
+            self, cuts=self.cuts.select(which), labels=self.labels[which], sources=self.sources[which]
+        )
+
+    def labelled(self) -> "Corpus":
+        """The bursts that have a label. Raises `RecordingError` if there are none."""
+        if not (self.labels != UNLABELLED).any():
+            raise RecordingError(
+                f"{self.names[0]}: no burst has a label. Put each emitter's recordings in a folder of its own, "
+                "or annotate them with core:label."
+            )
+        return self.select(self.labels != UNLABELLED)
+
+    @classmethod
+    def join(cls, parts: Sequence["Corpus"]) -> "Corpus":
+        """All of `parts`, which share their profile and tuning."""
+        shifts = np.cumsum([0] + [len(part.names) for part in parts])
+        return cls(
+            parts[0].profile,
+            parts[0].tuning,
+            Cuts.join([part.cuts for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+            np.concatenate([part.sources + shift for part, shift in zip(parts, shifts, strict=False)]),
+            [name for part in parts for name in part.names],
+            [label for part in parts for label in part.source_labels],
+            sum(part.annotated for part in parts),
+            sum(part.missed for part in parts),
+        )
+
+
+def load_corpus(
+    paths: Iterable[str | Path],
+    profile: Profile,
+    target: Tuning | None = None,
+    hints: Hints | None = None,
+    task: Task = "emitter",
+) -> Corpus:
+    """Frame DATA for a model at `target`, or else at the tuning that most recordings have."""
+    found = list(find_recordings(paths, hints or Hints()))
+    if target is None:
+        tunings = Counter(recording.segments[0].tuning for recording, _ in found)
+        target = profile.tuning_for(max(tunings, key=lambda tuning: (tunings[tuning], -tuning.rate_hz)))
+    parts = []
+    for recording, folder in found:
+        cuts = _collect(recording.name, frame_recording(recording, profile, target))
+        parts.append(_label(recording.name, profile, target, cuts, recording.annotations, folder, task))
+    corpus = Corpus.join(parts)
+    empty = [part.names[0] for part in parts if not len(part)]
+    if not len(corpus):
+        raise RecordingError(
+            f"{empty[0]}: the {profile.name} profile finds no burst"
+            f"{' here or in the other recordings' if empty[1:] else ''}. Check the profile, rate and format."
+        )
+    if empty:
+        log.warning("No burst in %d of %d recordings, like %s.", len(empty), len(parts), empty[0])
+    return corpus
+
+
+def stream_corpus(
+    pieces: Iterable[tuple[Samples, list[Annotation]]],
+    profile: Profile,
+    source: Tuning,
+    task: Task = "emitter",
+) -> Corpus:
+    """Frame a stream that is not on disk, such as `Scene.record` makes."""
+    framer = Framer(profile, source)
+    batches, annotations = [], []
+    for samples, more in pieces:
+        batches.append(framer.push(samples))
+        annotations += more
+    cuts = _collect("stream", [*batches, framer.flush()])
+    return _label("stream", profile, framer.target, cuts, annotations, None, task)
+
+
+def _collect(name: str, batches: Iterable[Framed]) -> Cuts:
+    parts, broken = [], 0
+    for batch in batches:
+        broken += batch.progress.skipped.get("samples_not_finite", 0)
+        if len(batch.cuts) or batch.progress.end:
+            parts.append(batch.cuts)
+    if broken:
+        log.warning("%s: skipped %d samples that are NaN or infinite.", name, broken)
+    return Cuts.join(parts)
+
+
+def _label(
+    name: str,
+    profile: Profile,
+    tuning: Tuning,
+    cuts: Cuts,
+    annotations: list[Annotation],
+    folder: str | None,
+    task: Task,
+) -> Corpus:
+    """Annotations, where they have labels, say more than the folder does."""
+    spans = [
+        (a.start, a.start + a.count, (task == "modulation" and a.modulation) or a.label) for a in annotations
+    ]
+    labelled = [(start, end, label) for start, end, label in spans if label]
+    fallback = UNLABELLED if labelled else folder or UNLABELLED
+    labels, missed = (
+        _by_overlap(cuts.bursts, labelled) if labelled else (np.full(len(cuts), fallback, object), 0)
+    )
+    return Corpus(
+        profile, tuning, cuts, labels, np.zeros(len(cuts), int), [name], [fallback], len(labelled), missed
+    )
+
+
+def _by_overlap(bursts: Records, spans: list[tuple[int, int, str]]) -> tuple[np.ndarray, int]:
+    """Each burst's label, and how many spans have no burst.
+
+    A span labels a burst when they share half of the shorter one. A burst with two labels gets none.
+    """
+    starts, ends = bursts["start"], bursts["start"] + bursts["count"]
+    lows, highs = np.array([span[:2] for span in spans]).T
+    firsts = np.searchsorted(np.maximum.accumulate(ends), lows, "right")
+    counts = np.maximum(np.searchsorted(starts, highs) - firsts, 0)
+    span = np.repeat(np.arange(len(spans)), counts)
+    burst = np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(len(span))
+    shared = np.minimum(ends[burst], highs[span]) - np.maximum(starts[burst], lows[span])
+    fits = 2 * shared >= np.minimum(bursts["count"][burst], (highs - lows)[span])
+    span, burst = span[fits], burst[fits]
+    offered = np.array([label for _, _, label in spans], object)[span]
+    labels = np.full(len(bursts), UNLABELLED, object)
+    labels[burst] = offered
+    labels[burst[labels[burst] != offered]] = UNLABELLED
+    return labels, len(spans) - len(np.unique(span))

@@ -1,0 +1,84 @@
+"""The noise floor of a stream, which cannot look ahead."""
+
+import numpy as np
+
+from rffi.arrays import Floats, Frames, Mask
+
+_STEPS_PER_DB = 100
+_UNKNOWN = 1000 * _STEPS_PER_DB
+_STEADY = 3 * _STEPS_PER_DB // 2
+_PROBE_SAMPLES = 128
+
+
+def looks_like_noise(cells: Frames, block_power: Floats) -> Mask:
+    """Which of `cells` ([count, length], with `block_power` [count, blocks]) could be receiver noise.
+
+    Noise is Gaussian (FSK is not), wide (a carrier is not) and even (pulses are not).
+    """
+    probe = cells[:, :_PROBE_SAMPLES]
+    power = np.square(probe.real) + np.square(probe.imag)
+    level = power.mean(axis=1, keepdims=True)
+    gaussian = np.square(power / level).mean(axis=1) > 1.55  # 2 for noise, 1 for a constant envelope
+    wide = np.abs((probe[:, 1:] * probe[:, :-1].conj()).mean(axis=1)) < 0.7 * level[:, 0]
+    even = block_power.std(axis=1) < 0.5 * block_power.mean(axis=1)
+    return gaussian & wide & even
+
+
+class NoiseFloor:
+    """Follows the mean power of cells, each a thousand samples or so.
+
+    The floor falls at once. It rises in two cases only, so that signals do not drag it up: to steady
+    noise that has lasted `settle` cells (a gain change), and to the quietest of `memory` cells that
+    were all above it (a carrier that stays on).
+
+    A stream may start mid-signal, so the first cells get their floor late: once steady noise has been
+    heard, or after `warm_up` cells.
+    """
+
+    def __init__(self, settle: int, memory: int, warm_up: int) -> None:
+        self._settle, self._memory, self._warm_up = settle, memory, warm_up
+        self._seen = self._steady = 0
+        self._floor = self._previous = self._quietest = self._opening = _UNKNOWN
+        self._warm = False
+
+    def push(self, power: Floats, noise_like: Mask, last: bool = False) -> Floats:
+        """The floor for each cell that has none yet, unless it is too early to say."""
+        # Whole steps keep the running minimum exact, however the cells are grouped into calls.
+        level = np.rint(10 * _STEPS_PER_DB * np.log10(power.astype(np.float64) + 1e-30))
+        level = np.nan_to_num(level, nan=_UNKNOWN).astype(np.int64)
+        settled = self._settled(level, noise_like)
+        waiting = self._seen
+        floor = self._follow(level, settled)
+        if not self._warm:
+            over = np.flatnonzero(settled | (waiting + np.arange(len(level)) >= self._warm_up))
+            early = over[0] + 1 if len(over) else len(level)
+            self._opening = level[:early].min(initial=self._opening)
+            self._warm = len(over) > 0 or last
+            if not self._warm:
+                return np.zeros(0)
+            floor = np.concatenate([np.full(waiting + early, self._opening), floor[early:]])
+        return 10 ** (floor / (10 * _STEPS_PER_DB))
+
+    def _settled(self, level: np.ndarray, noise_like: Mask) -> Mask:
+        steady = noise_like & (np.abs(np.diff(level, prepend=self._previous)) <= _STEADY)
+        index = np.arange(len(level))
+        run = index - np.maximum.accumulate(np.where(steady, -1 - self._steady, index))
+        if len(level):
+            self._previous, self._steady = level[-1], run[-1]
+        return run >= self._settle
+
+    def _follow(self, level: np.ndarray, settled: Mask) -> np.ndarray:
+        floor = np.empty_like(level)
+        first = 0
+        while first < len(level):
+            part = slice(first, min(len(level), first + self._memory - self._seen % self._memory))
+            # Each settled cell starts lower than all before it, which restarts the minimum there.
+            drop = 4 * _UNKNOWN * np.cumsum(settled[part])
+            floor[part] = np.minimum(np.minimum.accumulate(level[part] - drop), self._floor) + drop
+            self._floor = floor[part.stop - 1]
+            self._quietest = level[part].min(initial=self._quietest)
+            self._seen += part.stop - first
+            if self._seen % self._memory == 0:
+                self._floor, self._quietest = max(self._floor, self._quietest), _UNKNOWN
+            first = part.stop
+        return floor

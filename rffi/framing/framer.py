@@ -1,0 +1,130 @@
+"""The first stage: samples in, bursts with their raw cuts out."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from rffi.arrays import Samples, mean_power
+from rffi.framing.bursts import NO_TIME, Cuts, Framed, Progress, burst_mean, first_rows
+from rffi.framing.detector import Detector
+from rffi.framing.energy import EnergyDetector
+from rffi.framing.measure import clipped_share, spectral_offset_hz
+from rffi.framing.preamble import PreambleDetector
+from rffi.framing.profile import Energy, Preamble, Profile
+from rffi.framing.tuner import Tuner
+from rffi.framing.windows import WindowDetector
+from rffi.tuning import Tuning
+
+_NO_SAMPLES = np.zeros(0, np.complex64)
+_MIN_IN_BAND = 0.1
+"""Of a burst's power, after resampling. With less, it was sent on another frequency."""
+
+
+class Framer:
+    """Finds the bursts of `profile` in input at `source`, and cuts them for a model at `target`.
+
+    Raises `BandError` if the input does not cover the model's band.
+    """
+
+    def __init__(
+        self, profile: Profile, source: Tuning, target: Tuning | None = None, time_ns: int | None = None
+    ) -> None:
+        self.profile, self.target = profile, target or profile.tuning_for(source)
+        self.position = 0
+        """How many input samples have been pushed."""
+        self._skipped: Counter[str] = Counter()
+        self._tuner = Tuner(profile, source, self.target)
+        self._begin(time_ns, stream_s=0.0)
+
+    @property
+    def source(self) -> Tuning:
+        return self._tuner.source
+
+    @property
+    def time_ns(self) -> int | None:
+        """When the next sample is due, if the stream has a clock."""
+        return None if self._time_ns is None else self._time_ns + round(self._elapsed_s * 1e9)
+
+    def push(self, samples: Samples) -> Framed:
+        """The bursts that ended in `samples`, which the caller may then overwrite."""
+        self.position += len(samples)
+        cuts = self._detector.push(np.ascontiguousarray(samples, np.complex64))
+        return self._finish(cuts, Progress(samples=len(samples)))
+
+    def restart(
+        self, source: Tuning | None = None, time_ns: int | None = None, lost_samples: int = 0
+    ) -> Framed:
+        """Mark a gap or a retune before the next sample, taken at `time_ns`. No frame will span it."""
+        tuner = self._tuner if source in (None, self.source) else Tuner(self.profile, source, self.target)
+        batch = self._finish(self._detector.push(_NO_SAMPLES, last=True), Progress(lost_samples=lost_samples))
+        lost_s = lost_samples / self.source.rate_hz
+        if time_ns is None and self.time_ns is not None:
+            time_ns = self.time_ns + round(lost_s * 1e9)
+        self._tuner = tuner
+        self._begin(time_ns, batch.progress.stream_s + lost_s)
+        return batch
+
+    def flush(self) -> Framed:
+        """The bursts still open at the end of the input."""
+        batch = self.restart()
+        batch.progress.end = True
+        return batch
+
+    def _begin(self, time_ns: int | None, stream_s: float) -> None:
+        self._origin, self._time_ns, self._stream_s = self.position, time_ns, stream_s
+        settings = self.profile.detector
+        self._detector: Detector
+        if isinstance(settings, Energy):
+            self._detector = EnergyDetector(self.profile, settings, self._tuner, self._skipped)
+        elif isinstance(settings, Preamble):
+            self._detector = PreambleDetector(self.profile, settings, self._tuner, self._skipped)
+        else:
+            self._detector = WindowDetector(self.profile, self._tuner, self._skipped)
+
+    @property
+    def _elapsed_s(self) -> float:
+        return (self.position - self._origin) / self.source.rate_hz
+
+    def _finish(self, cuts: Cuts, progress: Progress) -> Framed:
+        cuts = self._usable(cuts) if len(cuts) else cuts
+        cuts = self._tune(cuts) if len(cuts) else Cuts.none(self.profile.cut_samples(self.target.rate_hz))
+        progress.stream_s = self._stream_s + self._elapsed_s
+        if self._detector.noise_floor:
+            progress.noise_floor_db = 10 * math.log10(self._detector.noise_floor)
+        progress.skipped = dict(+self._skipped)
+        self._skipped.clear()
+        return Framed(cuts, progress)
+
+    def _usable(self, cuts: Cuts) -> Cuts:
+        """Leave out frames that are silent or not finite, and bursts that have no others."""
+        power = mean_power(cuts.samples)
+        good = np.isfinite(power) & (power > 1e-30)
+        if good.all():
+            return cuts
+        firsts = first_rows(cuts.bursts)
+        cuts.bursts["frames"] = np.add.reduceat(good.astype(int), firsts)
+        lost, broken = cuts.bursts["frames"] == 0, ~np.isfinite(power[firsts])
+        self._skipped.update(not_finite=int((lost & broken).sum()), silent=int((lost & ~broken).sum()))
+        return Cuts(cuts.bursts[~lost], cuts.samples[good])
+
+    def _tune(self, raw: Cuts) -> Cuts:
+        """Move cuts to the model's tuning, and complete the records of their bursts."""
+        bursts = raw.bursts
+        cuts = Cuts(bursts, self._tuner(raw.samples))
+        since_origin_s = bursts["start"] / self.source.rate_hz
+        bursts["stream_s"] = self._stream_s + since_origin_s
+        bursts["time_ns"] = (
+            NO_TIME
+            if self._time_ns is None
+            else self._time_ns + np.rint(since_origin_s * 1e9).astype(np.int64)
+        )
+        bursts["start"] += self._origin
+        bursts["clipped"] = burst_mean(bursts, clipped_share(raw.samples))
+        if not self._detector.measures_offset:
+            bursts["offset_hz"] = spectral_offset_hz(cuts, self.target.rate_hz)
+        if isinstance(self.profile.detector, Energy) and self._tuner.ratio > 1:
+            in_band = burst_mean(bursts, mean_power(cuts.samples) / mean_power(raw.samples)) > _MIN_IN_BAND
+            self._skipped["out_of_band"] += int((~in_band).sum())
+            return cuts.select(in_band)
+        return cuts

@@ -1,0 +1,74 @@
+"""The part of a stream that a detector may still need."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from rffi.arrays import Frames, Indices, Samples
+
+
+class History:
+    """Kept samples followed by the newest chunk, addressed by their position in the stream.
+
+    The chunk is not copied, because on a quiet band that would cost as much as detection itself.
+    """
+
+    def __init__(self) -> None:
+        self._kept = self._chunk = np.zeros(0, np.complex64)
+        self.end = 0
+
+    def append(self, chunk: Samples) -> None:
+        """Borrow `chunk` until the next `keep_from`."""
+        self._chunk = chunk
+        self.end += len(chunk)
+
+    def keep_from(self, start: int) -> None:
+        """Forget all before `start`, and stop borrowing."""
+        start = min(max(start, self._seam - len(self._kept)), self.end)
+        self._kept, self._chunk = self.span(start, self.end), self._chunk[:0]
+
+    def span(self, start: int, stop: int) -> Samples:
+        """A copy of the samples from `start` to `stop`, with zeros where the stream has none."""
+        result = np.zeros(stop - start, np.complex64)
+        for first, part in ((self._seam - len(self._kept), self._kept), (self._seam, self._chunk)):
+            low, high = max(start, first), min(stop, first + len(part))
+            if high > low:
+                result[low - start : high - start] = part[low - first : high - first]
+        return result
+
+    def rows(self, start: int, count: int, length: int) -> Iterator[Frames]:
+        """`count` rows of `length` samples, end to end from `start`, in as few copies as possible."""
+        early = min(count, max(0, -((start - self._seam) // length)))
+        inside = min(count - early, max(0, (self.end - start) // length - early))
+        middle, late = start + early * length, start + (early + inside) * length
+        if early:
+            yield self.span(start, middle).reshape(early, length)
+        if inside:
+            yield self._chunk[middle - self._seam : late - self._seam].reshape(inside, length)
+        if early + inside < count:
+            yield self.span(late, start + count * length).reshape(-1, length)
+
+    def cut(self, starts: Indices, length: int) -> Frames:
+        """A copy of `length` samples from each of `starts`."""
+        early = starts < self._seam
+        late = ~early & (starts + length > self.end)
+        inside = ~early & ~late
+        if inside.all():
+            return _gather(self._chunk, starts - self._seam, length)
+        result = np.empty((len(starts), length), np.complex64)
+        result[inside] = _gather(self._chunk, starts[inside] - self._seam, length)
+        for edge in (early, late):
+            if edge.any():
+                low, high = int(starts[edge].min()), int(starts[edge].max()) + length
+                result[edge] = _gather(self.span(low, high), starts[edge] - low, length)
+        return result
+
+    @property
+    def _seam(self) -> int:
+        return self.end - len(self._chunk)
+
+
+def _gather(samples: Samples, starts: Indices, length: int) -> Frames:
+    shape = (max(len(samples) - length + 1, 0), length)
+    return as_strided(samples, shape, samples.strides * 2, writeable=False)[starts]

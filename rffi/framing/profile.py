@@ -1,0 +1,101 @@
+"""Profiles: how bursts are found, and how frames are cut and conditioned."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from rffi.errors import ProfileError
+from rffi.framing import ofdm
+from rffi.settings import read_toml
+from rffi.tuning import Tuning
+
+BUILT_IN = Path(__file__).parent / "profiles"
+
+MARGIN = 16
+"""Samples cut on each side of a frame, so that filters have something to work on at its edges."""
+
+MAX_BURST_SAMPLES = 1 << 22
+"""The most that all frames of one burst may hold."""
+
+_Seconds = Annotated[float, Meta(ge=0, le=60)]
+_Decibels = Annotated[float, Meta(ge=0, le=100)]
+_Hertz = Annotated[float, Meta(ge=1, le=1e10)]
+
+
+class _Settings(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind"):
+    pass
+
+
+class Energy(_Settings, frozen=True, tag="energy"):
+    """Bursts are stretches above the noise floor."""
+
+    threshold_db: Annotated[float, Meta(ge=1, le=100)] = 6.0
+    hang_s: _Seconds = 0.015
+    settle_s: _Seconds = 0.024
+
+
+class Preamble(_Settings, frozen=True, tag="preamble"):
+    """Bursts are 802.11 OFDM packets."""
+
+    min_snr_db: _Decibels = 3.0
+
+
+class Windows(_Settings, frozen=True, tag="windows"):
+    """Bursts are fixed windows."""
+
+
+class Profile(Struct, frozen=True, forbid_unknown_fields=True):
+    """See docs/profiles.md for each key."""
+
+    detector: Energy | Preamble | Windows
+    name: str = ""
+    frame_samples: Annotated[int, Meta(ge=64, le=1 << 20)] = 256
+    max_frames: Annotated[int, Meta(ge=1, le=4096)] = 1
+    max_burst_s: Annotated[float, Meta(gt=0, le=60)] = 1.0
+    rates_hz: tuple[_Hertz, ...] = ()
+    bandwidth_hz: _Hertz | None = None
+    equalise: bool = False
+    normalise: Literal["rms", "min-max"] = "rms"
+
+    def __post_init__(self) -> None:
+        if self.frame_samples * self.max_frames > MAX_BURST_SAMPLES:
+            raise ValueError(f"frame_samples times max_frames exceeds {MAX_BURST_SAMPLES}")
+        if not isinstance(self.detector, Preamble):
+            if self.equalise:
+                raise ValueError('equalise needs the detector kind "preamble"')
+        elif not self.rates_hz or any(rate < ofdm.RATE_HZ or rate % 1.25e6 for rate in self.rates_hz):
+            raise ValueError(
+                "a preamble detector needs rates_hz, each 20e6 or above and a multiple of 1.25e6"
+            )
+        elif self.frame_samples > ofdm.preamble_samples(min(self.rates_hz)):
+            raise ValueError("frame_samples reaches past the preamble, into addresses and payload")
+
+    def cut_samples(self, rate_hz: float) -> int:
+        """The length of a raw cut: all that conditioning needs, and a margin on each side."""
+        return (ofdm.preamble_samples(rate_hz) if self.equalise else self.frame_samples) + 2 * MARGIN
+
+    def tuning_for(self, source: Tuning) -> Tuning:
+        """The tuning of a model trained on `source`: the same, or the nearest rate that the profile allows."""
+        rate_hz = min(self.rates_hz or [source.rate_hz], key=lambda rate: abs(rate - source.rate_hz))
+        return Tuning(rate_hz, source.frequency_hz)
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
+
+
+def profile_path(name: str | Path) -> Path:
+    """The file of a built-in profile, or `name` itself."""
+    path = BUILT_IN / f"{name}.toml" if name in built_in_names() else Path(name)
+    if not path.is_file():
+        raise ProfileError(f"{name}: no such profile. Use {', '.join(built_in_names())}, or a TOML file.")
+    return path
+
+
+def load_profile(name: str | Path) -> Profile:
+    """Read a built-in profile by its name, or a user's by its path."""
+    path = profile_path(name)
+    profile = read_toml(path, Profile, ProfileError)
+    return msgspec.structs.replace(profile, name=profile.name or path.stem)

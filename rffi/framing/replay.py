@@ -1,0 +1,36 @@
+"""A recording through the Framer."""
+
+from collections.abc import Iterator
+
+from rffi.errors import BandError
+from rffi.framing.bursts import Framed
+from rffi.framing.framer import Framer
+from rffi.framing.profile import Profile
+from rffi.framing.tuner import Tuner
+from rffi.recordings.recording import CHUNK_SAMPLES, Recording
+from rffi.tuning import Tuning
+
+
+def check_coverage(recording: Recording, profile: Profile, target: Tuning) -> None:
+    """Raise `BandError` unless all of `recording` covers the band of a model at `target`."""
+    try:
+        for source in {segment.tuning for segment in recording.segments}:
+            Tuner(profile, source, target)
+    except BandError as error:
+        raise BandError(f"{recording.name}: {error}") from None
+
+
+def frame_recording(
+    recording: Recording, profile: Profile, target: Tuning | None = None, chunk_samples: int = CHUNK_SAMPLES
+) -> Iterator[Framed]:
+    """The batches of `recording`. Without a `target`, each segment is framed where it was tuned."""
+    first = recording.segments[0]
+    target = target or profile.tuning_for(Tuning(first.tuning.rate_hz))
+    check_coverage(recording, profile, target)
+    framer = Framer(profile, first.tuning, target, first.time_ns)
+    for segment in recording.segments:
+        if segment is not first:
+            yield framer.restart(segment.tuning, segment.time_ns)
+        for chunk in recording.chunks(segment, chunk_samples):
+            yield framer.push(chunk)
+    yield framer.flush()

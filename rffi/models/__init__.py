@@ -1,0 +1,1 @@
+"""Model files, and the path from raw cuts to scores."""

@@ -1,0 +1,65 @@
+"""The few numbers that undo a receiver's own error."""
+
+import numpy as np
+from msgspec import Struct
+
+from rffi.arrays import Floats, Frames, phasors
+from rffi.framing.bursts import Cuts, per_frame
+from rffi.framing.profile import MARGIN
+
+Pair = tuple[float, float]
+"""The real and the imaginary part of a number, since JSON has no complex ones."""
+
+
+def to_pair(value: complex) -> Pair:
+    return float(value.real), float(value.imag)
+
+
+class Correction(Struct, frozen=True):
+    """y = shift(taps * (z - image·z*), -frequency_hz), where z = x - dc. The default changes nothing."""
+
+    frequency_hz: float = 0.0
+    """How much higher this receiver sees every carrier than the training receiver did."""
+    dc: Pair = (0.0, 0.0)
+    image: Pair = (0.0, 0.0)
+    taps: tuple[Pair, ...] = ()
+    """An odd number, centred on the middle one."""
+
+    def __post_init__(self) -> None:
+        if self.taps and (len(self.taps) % 2 == 0 or len(self.taps) > 2 * MARGIN + 1):
+            raise ValueError(f"a correction needs an odd number of taps, at most {2 * MARGIN + 1}")
+
+    def apply(self, cuts: Cuts, rate_hz: float) -> Cuts:
+        samples = cuts.samples
+        if any(self.dc):
+            samples = samples - np.complex64(complex(*self.dc))
+        if any(self.image):
+            samples = samples - np.complex64(complex(*self.image)) * samples.conj()
+        if self.taps:
+            samples = filter_cuts(samples, np.array([complex(*tap) for tap in self.taps]))
+        corrected = Cuts(cuts.bursts, samples)
+        return shift_cuts(corrected, -self.frequency_hz, rate_hz) if self.frequency_hz else corrected
+
+
+def shift_cuts(cuts: Cuts, offset_hz: float | Floats, rate_hz: float) -> Cuts:
+    """Move `cuts` and their measured carrier offsets up by `offset_hz`: one value, or one per burst."""
+    bursts = cuts.bursts.copy()
+    bursts["offset_hz"] = wrap_hz(bursts["offset_hz"] + offset_hz, rate_hz)
+    each_hz = per_frame(bursts, offset_hz) if isinstance(offset_hz, np.ndarray) else offset_hz
+    return Cuts(bursts, cuts.samples * phasors(each_hz / rate_hz, cuts.samples.shape[1]))
+
+
+def wrap_hz(frequency_hz: Floats, rate_hz: float) -> Floats:
+    """The alias of `frequency_hz` nearest to 0."""
+    return frequency_hz - rate_hz * np.rint(frequency_hz / rate_hz)
+
+
+def filter_cuts(cuts: Frames, taps: np.ndarray) -> Frames:
+    """Convolve without delay. `taps` is [odd length], or [count, odd length] for a filter per cut."""
+    taps = np.atleast_2d(taps).astype(np.complex64)
+    middle = taps.shape[1] // 2
+    result = cuts * taps[:, middle, None]
+    for lag in range(1, middle + 1):
+        result[:, lag:] += cuts[:, :-lag] * taps[:, middle + lag, None]
+        result[:, :-lag] += cuts[:, lag:] * taps[:, middle - lag, None]
+    return result

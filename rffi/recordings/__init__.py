@@ -1,0 +1,1 @@
+"""IQ recordings on disk: finding, reading and writing them."""

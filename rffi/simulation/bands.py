@@ -1,0 +1,45 @@
+"""What is on the air in each simulated band."""
+
+from dataclasses import dataclass
+
+from rffi.simulation.waveforms import MODULATIONS
+from rffi.tuning import Tuning
+
+
+@dataclass(frozen=True)
+class Band:
+    tuning: Tuning
+    transmitter_kind: str
+    modulations: tuple[str, ...]
+    symbols: tuple[int, int]
+    """The shortest and the longest packet."""
+    gap_s: tuple[float, float]
+    """The shortest and the longest silence between packets."""
+    ramp_s: tuple[float, float]
+    """How long amplifiers take to come on."""
+    baud: float = 250e3
+    deviation_hz: float = 0.0
+    mixed: bool = False
+    """Whether each packet draws its modulation. If not, each transmitter keeps to one."""
+
+
+BANDS = {
+    "wifi": Band(Tuning(25e6, 2462e6), "wifi-chip", ("ofdm",), (2, 6), (10e-6, 30e-6), (0.2e-6, 2e-6)),
+    "ism": Band(
+        Tuning(250e3, 433.92e6), "cc1111", MODULATIONS, (96, 160), (0.03, 0.06), (5e-6, 40e-6), 5e3, 20e3
+    ),
+    "subghz": Band(
+        Tuning(250e3, 915.25e6),
+        "cc1111",
+        MODULATIONS,
+        (512, 1024),
+        (0.02, 0.03),
+        (2e-6, 10e-6),
+        31250,
+        25e3,
+        True,
+    ),
+    "bfsk": Band(
+        Tuning(2e6, 915e6), "hackrf", ("2fsk",), (1500, 1600), (2e-3, 4e-3), (1e-6, 5e-6), 100e3, 250e3
+    ),
+}

@@ -1,0 +1,134 @@
+"""A band with transmitters on it, heard by any number of receivers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rffi.arrays import Samples
+from rffi.errors import RffiError
+from rffi.framing import ofdm
+from rffi.recordings.recording import CHUNK_SAMPLES, Annotation
+from rffi.simulation.bands import Band
+from rffi.simulation.channel import Multipath
+from rffi.simulation.hardware import KINDS, RECEIVER_KINDS, RIPPLE_TAPS, FrontEnd, complex_noise
+from rffi.simulation.transmitter import Transmitter
+from rffi.simulation.waveforms import OFDM_SYMBOL_S
+
+_LEVEL = 0.1
+"""The amplitude of an average packet at the converter."""
+_LEVEL_SPREAD_DB = 2.0
+_RING_OUT = 24
+_DAY_S = 86_400
+_TRANSMITTERS, _RECEIVERS, _PATHS, _TRAFFIC, _PACKETS, _NOISE = range(6)
+
+
+@dataclass(frozen=True)
+class Transmission:
+    start_s: float
+    emitter: int
+    modulation: str
+    symbols: int
+    seed: int
+
+
+class Scene:
+    """`seed` fixes all hardware. Emitter and receiver numbers name the same unit whatever else is asked for."""
+
+    def __init__(self, band: Band, seed: int = 0) -> None:
+        rate_hz = band.tuning.rate_hz
+        if "ofdm" in band.modulations and (rate_hz < ofdm.RATE_HZ or rate_hz % 250e3):
+            raise RffiError("Simulated WiFi needs a rate of 20 MS/s or more, in steps of 250 kS/s.")
+        if rate_hz < 2 * (band.deviation_hz + band.baud):
+            raise RffiError(f"This band needs a rate of {2 * (band.deviation_hz + band.baud):g} S/s or more.")
+        self.band, self.seed = band, seed
+
+    def transmitter(self, number: int) -> Transmitter:
+        return Transmitter.draw(self.band, self._rng(_TRANSMITTERS, number))
+
+    def receiver(self, number: int, kind: str = "b210") -> FrontEnd:
+        if kind not in RECEIVER_KINDS:
+            raise RffiError(f"{kind}: no such receiver. Use one of {', '.join(RECEIVER_KINDS)}.")
+        return FrontEnd.draw(KINDS[kind], self._rng(_RECEIVERS, number, RECEIVER_KINDS.index(kind)))
+
+    def traffic(self, counts: Sequence[int], seed: int = 0, duty: float | None = None) -> list[Transmission]:
+        """`counts[k]` packets of emitter k, in random order. `duty` is the share of time that the air is busy."""
+        rng = self._rng(_TRAFFIC, seed)
+        band, transmissions = self.band, []
+        gap_scale = 1.0
+        if duty is not None:
+            busy_s = self._duration_s(band.modulations[0], sum(band.symbols) / 2)
+            gap_scale = busy_s * (1 / duty - 1) / (sum(band.gap_s) / 2)
+        time_s = 0.0
+        for emitter in rng.permutation(np.repeat(np.arange(len(counts)), counts)).tolist():
+            choice = rng.integers(len(band.modulations)) if band.mixed else emitter % len(band.modulations)
+            symbols = int(rng.integers(*band.symbols, endpoint=True))
+            time_s += gap_scale * rng.uniform(*band.gap_s)
+            packet = Transmission(
+                time_s, emitter, band.modulations[choice], symbols, int(rng.integers(1 << 62))
+            )
+            transmissions.append(packet)
+            time_s += self._duration_s(packet.modulation, symbols)
+        return transmissions
+
+    def record(
+        self,
+        traffic: Sequence[Transmission],
+        receiver: FrontEnd,
+        snr_db: float = 25.0,
+        multipath: int = 0,
+        day: int = 0,
+        duration_s: float | None = None,
+    ) -> Iterator[tuple[Samples, list[Annotation]]]:
+        """The stream that `receiver` makes of `traffic` (in order of time), chunk by chunk, with its labels.
+
+        Each value of `multipath` is another arrangement of the room. Clocks wander from one `day` to the next.
+        """
+        rate_hz = self.band.tuning.rate_hz
+        if duration_s is None:
+            ends_s = [
+                packet.start_s + self._duration_s(packet.modulation, packet.symbols) for packet in traffic
+            ]
+            duration_s = max(ends_s, default=0) + self.band.gap_s[0]
+        total = round(duration_s * rate_hz)
+        emitters = {packet.emitter for packet in traffic}
+        units = {k: (self.transmitter(k), Multipath.draw(self._rng(_PATHS, k, multipath))) for k in emitters}
+        noise = self._rng(_NOISE, traffic[0].seed if traffic else 0, abs(hash(receiver.clock_ppm)))
+        waiting = list(reversed(traffic))
+        on_air: list[tuple[int, Samples]] = []
+        ring = RIPPLE_TAPS // 2
+        heard = np.zeros(2 * ring, np.complex64)
+        for first in range(0, total, CHUNK_SAMPLES):
+            air = complex_noise(min(CHUNK_SAMPLES, total - first), noise) * np.float32(10 ** (-snr_db / 20))
+            low, high, annotations = first + ring, first + ring + len(air), []  # ahead by the filter's delay
+            while waiting and (start := round(waiting[-1].start_s * rate_hz)) < high:
+                packet = waiting.pop()
+                signal = self._arriving(packet, *units[packet.emitter], receiver, day)
+                on_air.append((start, signal))
+                annotations.append(
+                    Annotation(start, len(signal) - _RING_OUT, f"tx{packet.emitter}", packet.modulation)
+                )
+            for start, signal in on_air:
+                part = signal[max(low - start, 0) : high - start]
+                air[max(start - low, 0) :][: len(part)] += part
+            on_air = [(start, signal) for start, signal in on_air if start + len(signal) > high]
+            heard = np.concatenate([heard[-2 * ring :], air * np.float32(_LEVEL)])
+            filtered = sum(tap * heard[2 * ring - k :][: len(air)] for k, tap in enumerate(receiver.taps))
+            yield receiver.digitise(receiver.mix(np.asarray(filtered), _LEVEL)), annotations
+
+    def _arriving(
+        self, packet: Transmission, transmitter: Transmitter, path: Multipath, receiver: FrontEnd, day: int
+    ) -> Samples:
+        rng = self._rng(_PACKETS, packet.seed)
+        clock_ppm = transmitter.clock_ppm(day * _DAY_S + packet.start_s, rng) - receiver.clock_ppm
+        signal = transmitter.send(self.band, packet.modulation, packet.symbols, clock_ppm, rng)
+        signal *= np.float32(10 ** (rng.uniform(-_LEVEL_SPREAD_DB, _LEVEL_SPREAD_DB) / 20))
+        return path.carry(np.append(signal, np.zeros(_RING_OUT, np.complex64)), self.band.tuning.rate_hz, rng)
+
+    def _duration_s(self, modulation: str, symbols: float) -> float:
+        return (
+            2 * ofdm.FIELD_S + symbols * OFDM_SYMBOL_S if modulation == "ofdm" else symbols / self.band.baud
+        )
+
+    def _rng(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *purpose])

@@ -1,0 +1,50 @@
+"""Ideal signals with random payloads, of unit power while on."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from rffi.arrays import Floats, Samples
+from rffi.framing import ofdm
+
+MODULATIONS = ("ook", "2fsk", "4fsk", "gfsk", "msk")
+
+OFDM_SYMBOL_S = 4e-6
+_PILOTS = np.isin(ofdm.SUBCARRIERS, (-21, -7, 7, 21))
+_GAUSSIAN_BT = 0.5
+
+
+def wifi_packet(symbols: int, rate_hz: float, rng: np.random.Generator) -> Samples:
+    """An 802.11a preamble and `symbols` OFDM symbols of QPSK."""
+    preamble, carriers = _wifi_parts(rate_hz)
+    values = np.exp(0.25j * np.pi * np.arange(1, 8, 2))[rng.integers(4, size=(symbols, len(_PILOTS)))]
+    values[:, _PILOTS] = (1, 1, 1, -1)
+    values[:, ofdm.SUBCARRIERS == 0] = 0
+    return np.concatenate([preamble, (values.astype(np.complex64) @ carriers).ravel()])
+
+
+@lru_cache(4)
+def _wifi_parts(rate_hz: float) -> tuple[Samples, np.ndarray]:
+    times_s = np.arange(round(OFDM_SYMBOL_S * rate_hz)) / rate_hz - ofdm.SHORT_PERIOD_S
+    return ofdm.preamble(rate_hz), ofdm.tones(np.eye(len(ofdm.SUBCARRIERS)), times_s)
+
+
+def keyed(
+    modulation: str, symbols: int, baud: float, deviation_hz: float, rate_hz: float, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The envelope and the frequency in Hz of a packet that opens with 16 alternating symbols.
+
+    `deviation_hz` is that of the outer tones. MSK ignores it and deviates by a quarter of `baud`.
+    """
+    levels = rng.choice([-1, -1 / 3, 1 / 3, 1] if modulation == "4fsk" else [-1.0, 1.0], symbols)
+    levels[:16], levels[-1] = np.resize([1, -1], 16), 1
+    samples_per_symbol = rate_hz / baud
+    index = (np.arange(int(symbols * samples_per_symbol)) + rng.random()) / samples_per_symbol
+    wave = levels[np.minimum(index.astype(int), symbols - 1)]
+    if modulation == "ook":
+        return (wave + 1) / 2, np.zeros(len(wave))
+    if modulation == "gfsk":
+        sigma = samples_per_symbol * np.sqrt(np.log(2)) / (2 * np.pi * _GAUSSIAN_BT)
+        pulse = np.exp(-0.5 * (np.arange(-int(4 * sigma), int(4 * sigma) + 1) / sigma) ** 2)
+        wave = np.convolve(wave, pulse / pulse.sum(), "same")
+    return np.ones(len(wave)), wave * (baud / 4 if modulation == "msk" else deviation_hz)
