@@ -57,6 +57,13 @@ class Cuts(Struct):
         """The bursts `which`, in that order."""
         return Cuts(self.bursts[which], self.samples[frame_rows(self.bursts, which)])
 
+    def split(self, size: int) -> list["Cuts"]:
+        """Views of `size` bursts each."""
+        edges = np.arange(size, len(self), size)
+        return list(
+            map(Cuts, np.split(self.bursts, edges), np.split(self.samples, first_rows(self.bursts)[edges]))
+        )
+
 
 class Progress(Struct):
     """How the stream went since the last batch. It travels with every batch, even one without bursts."""

@@ -18,6 +18,8 @@ BLOCK = 16
 _CELL_BLOCKS = 64
 _MIN_HANG_BLOCKS = 8
 _MIN_ON_BLOCKS = 4
+_MARGIN = 1.5
+"""How far a burst's level must clear the threshold. Restless noise only just crosses it."""
 _MAX_WARM_UP_SAMPLES = 1 << 22
 _WEAKEST_FRAME = 0.25
 """Of the energy of the burst's best frame. Weaker ones are tails and spikes of noise."""
@@ -152,8 +154,8 @@ class EnergyDetector(Detector):
         # Judged by the floor at its end, a step up in gain turns out to have been no burst.
         floor = self._floors[np.minimum(over_at[done], examined - 1) - self._next]
         long_enough = (spans["on_blocks"] >= _MIN_ON_BLOCKS) & (frame_counts > 0)
-        real = long_enough & (level > self._threshold * floor)
-        self._skipped.update(too_short=int((~long_enough).sum()), floor_rose=int((long_enough & ~real).sum()))
+        real = long_enough & (level > _MARGIN * self._threshold * floor)
+        self._skipped.update(too_short=int((~long_enough).sum()), near_noise=int((long_enough & ~real).sum()))
 
         bursts = np.zeros(len(spans), BURST)
         bursts["start"] = spans["first"] * self._block

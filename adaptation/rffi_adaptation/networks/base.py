@@ -1,0 +1,27 @@
+"""What every network has."""
+
+from torch import Tensor, nn
+
+
+class Network(nn.Module):
+    """A feature extractor, which adaptation changes, and a classifier, which it does not.
+
+    Input is float32 [count, 2, length]: I and Q. The *embedding* is the input of the classifier's last layer.
+    """
+
+    threads: int | None = None
+    """How many torch should use, if not all."""
+
+    def __init__(self, extractor: nn.Module, classifier: nn.Sequential) -> None:
+        super().__init__()
+        self.extractor, self.classifier = extractor, classifier
+
+    def classify(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and the embedding of what the extractor gave."""
+        *hidden, last = self.classifier
+        for layer in hidden:
+            features = layer(features)
+        return last(features), features
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        return self.classify(self.extractor(frames))

@@ -1,0 +1,52 @@
+"""The default network: about 28,000 weights."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from rffi_adaptation.networks.base import Network
+
+_FILTERS, _TAPS, _HOP = 32, 32, 8
+_POSITIONS = 6
+_EMBEDDING = 32
+
+
+class FilterBank(nn.Module):
+    """The magnitudes of learnt complex filters: a spectrogram at first, and blind to phase by construction."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        turns = torch.outer(torch.arange(_FILTERS), torch.arange(_TAPS)) / _FILTERS
+        tones = torch.exp(2j * math.pi * turns) * torch.hann_window(_TAPS + 2, periodic=False)[1:-1] / 4
+        self.taps = nn.Parameter(
+            torch.stack([tones.real, tones.imag]) + 0.04 * torch.randn(2, _FILTERS, _TAPS)
+        )
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """[count, 2, length] to [count, filters, 1, positions]."""
+        real, imaginary = self.taps[0], self.taps[1]
+        frames = frames.unsqueeze(2)
+        i = nn.functional.conv2d(frames, torch.stack([real, -imaginary], 1).unsqueeze(2), stride=(1, _HOP))
+        q = nn.functional.conv2d(frames, torch.stack([imaginary, real], 1).unsqueeze(2), stride=(1, _HOP))
+        return (i * i + q * q + 1e-3).sqrt()
+
+
+class Compact(Network):
+    """Convolutions are 2-D with a height of 1, which ONNX Runtime runs twice as fast as 1-D ones."""
+
+    threads = 1  # its operations are too small to share
+
+    def __init__(self, classes: int, frame_samples: int) -> None:
+        positions = (frame_samples - _TAPS) // _HOP + 1
+        padding = 1 if frame_samples < 256 else 0
+        layers: list[nn.Module] = [FilterBank(), nn.BatchNorm2d(_FILTERS)]
+        for inputs, outputs in ((_FILTERS, 48), (48, 64)):
+            convolution = nn.Conv2d(inputs, outputs, (1, 3), (1, 2), (0, padding), bias=False)
+            layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
+            positions = (positions + 2 * padding - 3) // 2 + 1
+        if (pool := positions // _POSITIONS) > 1:  # longer frames do not make a larger network
+            layers.append(nn.AvgPool2d((1, pool)))
+            positions //= pool
+        layers += [nn.Flatten(), nn.Linear(64 * positions, _EMBEDDING)]
+        super().__init__(nn.Sequential(*layers), nn.Sequential(nn.Linear(_EMBEDDING, classes)))

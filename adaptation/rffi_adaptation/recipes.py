@@ -1,0 +1,36 @@
+"""Settings for supervised training."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rffi.errors import RffiError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str = "default"
+    learning_rate: float = 4e-3
+    anneal: bool = True
+    """Whether the learning rate warms up and then falls to 0, or stays as it is."""
+    weight_decay: float = 0.01
+    label_smoothing: float = 0.1
+    batch_frames: int = 128
+    epochs: int = 30
+    patience: int | None = 10
+    """Stop after this many epochs without a lower held-out loss, and keep the best. None keeps the last."""
+    epoch_frames: tuple[int, int] | None = (4096, 12288)
+    """The least and the most frames in an epoch, drawn evenly from the labels. None is each frame once."""
+    held_out: float = 0.25
+    augment: bool = True
+    normalise: Literal["rms", "min-max"] | None = None
+    """None leaves it to the profile."""
+    nearest_from: Literal["statistics", "classifier"] = "statistics"
+
+
+RECIPES = {"default": Recipe()}
+
+
+def recipe_named(name: str) -> Recipe:
+    if name not in RECIPES:
+        raise RffiError(f"{name}: no such recipe. Use one of {', '.join(RECIPES)}.")
+    return RECIPES[name]

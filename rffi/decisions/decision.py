@@ -1,0 +1,54 @@
+"""What users are told about a burst."""
+
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from msgspec import UNSET, Struct, UnsetType
+
+from rffi.arrays import Records
+from rffi.framing.bursts import NO_TIME
+
+
+class Burst(Struct, tag_field="event", tag="burst", gc=False):
+    """What the Framer measured. See docs/decisions.md for each field."""
+
+    file: str | None
+    start_sample: int
+    sample_count: int
+    time: str | None
+    frames: int
+    frequency_offset_hz: float
+    snr_db: float | None
+    clipped: float
+
+
+class Decision(Burst, tag="decision", gc=False):
+    """The verdict on a burst."""
+
+    emitter: str | None
+    nearest: str
+    confidence: float
+    reason: str | None
+    model: str
+    modulation: str | UnsetType = UNSET
+
+
+def burst_columns(bursts: Records, file: str | None) -> list[Iterable[Any]]:
+    """The fields of `Burst`, in order, as columns of plain values. Rows are quickest built from these."""
+    times = np.full(len(bursts), None)
+    timed = bursts["time_ns"] != NO_TIME
+    if timed.any():
+        times[timed] = np.datetime_as_string(bursts["time_ns"][timed].astype("M8[ns]"), "us", "UTC")
+    snr_db = bursts["snr_db"].astype(np.float64).round(1)
+    return [
+        repeat(file),
+        bursts["start"].tolist(),
+        bursts["count"].tolist(),
+        times.tolist(),
+        bursts["frames"].tolist(),
+        bursts["offset_hz"].astype(np.float64).round(1).tolist(),
+        np.where(np.isnan(snr_db), None, snr_db).tolist(),  # type: ignore[call-overload]
+        bursts["clipped"].astype(np.float64).round(3).tolist(),
+    ]

@@ -1,0 +1,114 @@
+"""Scoring a model on labelled bursts."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+from msgspec import Struct
+
+from rffi.arrays import Mask
+from rffi.decisions.rules import DEFAULT_RULE, rule_named
+from rffi.decisions.verdicts import corrected_bursts, frame_logits, judge
+from rffi.framing.bursts import per_frame
+from rffi.framing.corpus import Corpus
+from rffi.models.file import Model
+from rffi.models.inference import Scorer
+
+
+class LabelScore(Struct):
+    label: str
+    known: bool
+    bursts: int
+    accuracy: float | None
+    accepted: float
+    most_confused_with: str | None
+
+
+class Evaluation(Struct, tag_field="event", tag="evaluation"):
+    """Shares are from 0 to 1, and None where there is nothing to count. See docs/training.md for each."""
+
+    model: str
+    bursts: int
+    found: float | None
+    accuracy: float | None
+    frame_accuracy: float | None
+    offset_only_accuracy: float | None
+    accepted_and_right: float | None
+    recordings: int
+    recordings_right: int
+    stranger_bursts: int
+    strangers_rejected: float | None
+    labels: list[LabelScore]
+
+
+class Outcome:
+    """What `model` makes of each labelled burst of `corpus`. Labels that the model lacks are strangers."""
+
+    def __init__(
+        self, model: Model, corpus: Corpus, rule: str = DEFAULT_RULE, accept: float | None = None
+    ) -> None:
+        self.manifest, self.corpus = model.manifest, corpus.labelled()
+        self.bursts = self.corpus.cuts.bursts
+        outputs = Scorer(model)(self.corpus.cuts)
+        self.frame_logits = frame_logits(self.manifest, self.bursts, *outputs)
+        self.verdicts = judge(self.manifest, self.bursts, *outputs, rule_named(rule), accept)
+        index = {label: k for k, label in enumerate(self.manifest.labels)}
+        self.truth = np.array([index.get(label, -1) for label in self.corpus.labels])
+        """Into the model's labels, or -1 for a stranger."""
+        self.known = self.truth >= 0
+        self.right = self.verdicts.nearest == self.truth
+        offsets_hz = corrected_bursts(self.manifest, self.bursts)["offset_hz"]
+        self.by_offset = self.manifest.statistics.offset_log_likelihoods(offsets_hz).argmax(axis=1)
+        """The label that the carrier offset alone would give."""
+
+    def summary(self) -> Evaluation:
+        corpus, known = self.corpus, self.known
+        frames_right = self.frame_logits.argmax(axis=1) == per_frame(self.bursts, self.truth)
+        recordings = self._recordings_right()
+        return Evaluation(
+            model=self.manifest.id,
+            bursts=int(known.sum()),
+            found=1 - corpus.missed / corpus.annotated if corpus.annotated else None,
+            accuracy=share(self.right[known]),
+            frame_accuracy=share(frames_right[per_frame(self.bursts, known)]),
+            offset_only_accuracy=share((self.by_offset == self.truth)[known]),
+            accepted_and_right=share((self.right & self.verdicts.accepted)[known]),
+            recordings=len(recordings),
+            recordings_right=sum(recordings),
+            stranger_bursts=int((~known).sum()),
+            strangers_rejected=share(~self.verdicts.accepted[~known]),
+            labels=[
+                self._label_score(label, rows) for label, rows in sorted(_rows_by(corpus.labels).items())
+            ],
+        )
+
+    def _label_score(self, label: str, rows: list[int]) -> LabelScore:
+        known = bool(self.known[rows[0]])
+        wrong = Counter(self.verdicts.nearest[rows][~self.right[rows]].tolist()).most_common(1)
+        accuracy, accepted = (
+            share(self.right[rows]) if known else None,
+            float(self.verdicts.accepted[rows].mean()),
+        )
+        return LabelScore(
+            label, known, len(rows), accuracy, accepted, self.manifest.labels[wrong[0][0]] if wrong else None
+        )
+
+    def _recordings_right(self) -> list[bool]:
+        """For each recording that its folder gives a known label: whether most of its decisions agree."""
+        rows, labels = _rows_by(self.corpus.sources), self.manifest.labels
+        right = []
+        for source, label in enumerate(self.corpus.source_labels):
+            if label in labels:
+                votes = Counter(self.verdicts.nearest[rows[source]].tolist()).most_common(1)
+                right.append(bool(votes) and labels[votes[0][0]] == label)
+        return right
+
+
+def share(mask: Mask) -> float | None:
+    return float(mask.mean()) if len(mask) else None
+
+
+def _rows_by(keys: np.ndarray) -> defaultdict:
+    rows = defaultdict(list)
+    for row, key in enumerate(keys.tolist()):
+        rows[key].append(row)
+    return rows

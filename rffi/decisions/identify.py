@@ -1,0 +1,36 @@
+"""The three stages on recordings, without GNU Radio."""
+
+from collections.abc import Iterator, Sequence
+
+from rffi.decisions.aggregator import Aggregator
+from rffi.decisions.decision import Decision
+from rffi.decisions.rules import DEFAULT_RULE
+from rffi.decisions.tally import Tally
+from rffi.framing.replay import frame_recording
+from rffi.models.classifier import Classifier
+from rffi.models.file import Model
+from rffi.recordings.recording import CHUNK_SAMPLES, Recording
+
+
+class Identifier:
+    """Decides on any number of recordings with one set of models. `tally` counts over all of them."""
+
+    def __init__(
+        self, models: Sequence[Model], rule: str = DEFAULT_RULE, accept: float | None = None
+    ) -> None:
+        self._classifier, self._aggregator = Classifier(models), Aggregator(rule, accept)
+        self._manifest = models[0].manifest
+        self.tally = Tally()
+
+    def batches(self, recording: Recording, chunk_samples: int = CHUNK_SAMPLES) -> Iterator[list[Decision]]:
+        """The decisions on `recording`, as they come. Memory does not grow with its size."""
+        self._aggregator.file = recording.name
+        for framed in frame_recording(
+            recording, self._manifest.profile, self._manifest.tuning, chunk_samples
+        ):
+            self.tally.add(framed.progress, len(framed.cuts))
+            if decisions := self._aggregator.push(self._classifier.push(framed)):
+                yield decisions
+
+    def __call__(self, recording: Recording, chunk_samples: int = CHUNK_SAMPLES) -> list[Decision]:
+        return [decision for batch in self.batches(recording, chunk_samples) for decision in batch]

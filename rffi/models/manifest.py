@@ -1,0 +1,69 @@
+"""Everything in a model file except the network itself."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from rffi.framing.profile import Profile
+from rffi.models.correction import Correction
+from rffi.models.statistics import Statistics
+from rffi.tuning import Tuning
+
+FORMAT = 1
+MAX_LABELS = 2000
+
+
+class Step(Struct, frozen=True):
+    """One entry of a model's lineage."""
+
+    action: str
+    parent: str | None = None
+    note: str = ""
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    """See docs/model-file.md for each field."""
+
+    format: int = FORMAT
+    id: Annotated[str, Meta(pattern="^[0-9a-f]{0,64}$")] = ""
+    task: Literal["emitter", "modulation"] = "emitter"
+    labels: Annotated[tuple[str, ...], Meta(min_length=1, max_length=MAX_LABELS)]
+    profile: Profile
+    tuning: Tuning
+    network: str
+    recipe: str = "default"
+    nearest_from: Literal["statistics", "classifier"] = "statistics"
+    classifier_labels: tuple[str, ...]
+    """The label of each of the network's logits."""
+    statistics: Statistics
+    temperature: Annotated[float, Meta(gt=0)] = 1.0
+    confusion: np.ndarray | None = None
+    """[labels, labels]: for each true label, the share of held-out frames that got each label."""
+    correction: Correction = Correction()
+    lineage: tuple[Step, ...] = ()
+
+    def __post_init__(self) -> None:
+        count = len(self.labels)
+        if len(set(self.labels)) != count or len(self.statistics.means) != count:
+            raise ValueError("the labels do not match the statistics")
+        if self.nearest_from == "classifier" and self.labels != self.classifier_labels:
+            raise ValueError("the labels do not match the classifier")
+        if self.confusion is not None and (
+            self.confusion.shape != (count, count) or not self.confusion.min() > 0
+        ):
+            raise ValueError("the confusion matrix does not match the labels")
+        if self.tuning.rate_hz != self.statistics.rate_hz:
+            raise ValueError("the sample rate does not match the statistics")
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self, enc_hook=lambda array: array.tolist())
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "Manifest":
+        return msgspec.json.decode(text, type=cls, dec_hook=_to_array)
+
+
+def _to_array(_: type, values: Any) -> np.ndarray:
+    return np.array(values, np.float64)

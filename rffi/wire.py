@@ -1,0 +1,65 @@
+"""Batches as bytes, for the streams between blocks and the sockets between processes. No pickle."""
+
+import struct
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import numpy as np
+
+from rffi.framing.bursts import BURST
+
+T = TypeVar("T")
+
+_LENGTH = struct.Struct("<Q")
+_ARRAY = struct.Struct("<BxxxI")  # the type, and the length of a row (0 for a flat array)
+_TYPES = [BURST, np.dtype("<c8"), np.dtype("<f4"), np.dtype("<f8")]
+
+
+def _from_array(array: np.ndarray) -> bytes:
+    header = _ARRAY.pack(_TYPES.index(array.dtype), array.shape[1] if array.ndim == 2 else 0)
+    return b"".join([header, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data])
+
+
+def _to_array(_: type, data: Any) -> np.ndarray:
+    if not isinstance(data, bytes) or len(data) < _ARRAY.size or data[0] >= len(_TYPES):
+        raise ValueError("not a packed array")
+    kind, width = _ARRAY.unpack_from(data)
+    array = np.frombuffer(data, _TYPES[kind], offset=_ARRAY.size)
+    return array.reshape(-1, width) if width else array
+
+
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=_from_array)
+
+
+def pack(batch: object) -> bytearray:
+    """`batch` as MessagePack, after its length in 8 bytes."""
+    data = bytearray(_LENGTH.size)
+    _ENCODER.encode_into(batch, data, _LENGTH.size)
+    _LENGTH.pack_into(data, 0, len(data) - _LENGTH.size)
+    return data
+
+
+class Unpacker(Generic[T]):
+    """Turns what `pack` made back into batches of one type, whose arrays are read-only."""
+
+    def __init__(self, batch_type: type[T]) -> None:
+        self._decoder = msgspec.msgpack.Decoder(batch_type, dec_hook=_to_array)
+        self._buffer = bytearray()
+
+    def one(self, data: bytes | memoryview) -> T:
+        """The batch in one whole message. Raises `msgspec.DecodeError` for anything else."""
+        return self._decoder.decode(memoryview(data)[_LENGTH.size :])
+
+    def feed(self, data: bytes | memoryview) -> list[T]:
+        """The batches that `data`, the next part of a byte stream, completes."""
+        self._buffer += data
+        batches, start = [], 0
+        with memoryview(self._buffer) as view:
+            while len(view) - start >= _LENGTH.size:
+                end = start + _LENGTH.size + _LENGTH.unpack_from(view, start)[0]
+                if end > len(view):
+                    break
+                batches.append(self.one(view[start:end]))
+                start = end
+        del self._buffer[:start]
+        return batches
