@@ -25,9 +25,7 @@ class Augmentation:
     snr_db: tuple[float, float] = (18, 45)
 
     @classmethod
-    def suited_to(
-        cls, profile: Profile, tuning: Tuning, drift_hz: float, task: Task = "emitter"
-    ) -> "Augmentation":
+    def suited_to(cls, profile: Profile, tuning: Tuning, drift_hz: float, task: Task = "emitter") -> "Augmentation":
         if task == "modulation":  # nothing about the carrier or the path should matter
             return cls(tuning.rate_hz, tuning.rate_hz / 16, echo=0.2, snr_db=(5, 35))
         # Equalising leaves traces of the channel, which strong echoes teach the network to ignore.
@@ -44,10 +42,8 @@ class Augmentation:
         taps[:, 2] = 1
         taps *= np.exp(2j * np.pi * rng.random((len(taps), 1)))
         samples = filter_cuts(cuts.samples, taps)
-        samples += (
-            random(self.image) * samples.conj() + random(self.dc) * np.sqrt(mean_power(samples))[:, None]
-        )
-        noisy = add_noise(Cuts(cuts.bursts, samples), 10 ** (rng.uniform(*self.snr_db, len(cuts)) / -10), rng)
+        samples += random(self.image) * samples.conj() + random(self.dc) * np.sqrt(mean_power(samples))[:, None]
+        noisy = add_noise(Cuts(cuts.bursts, samples), 10.0 ** (rng.uniform(*self.snr_db, len(cuts)) / -10), rng)
         return shift_cuts(noisy, rng.normal(0, self.frequency_sigma_hz, len(cuts)), self.rate_hz)
 
 

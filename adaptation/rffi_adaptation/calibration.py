@@ -45,9 +45,7 @@ def calibrate(
     whitening = fit_whitening(measure(training, augmentation)[1], per_frame(training.bursts, classes[~held]))
     points = burst_mean(bursts, embeddings @ whitening)
     noise_gain = _noise_gain(measure, corpus.cuts, points, whitening)
-    statistics = fit_statistics(
-        whitening, points[~held], bursts[~held], classes[~held], corpus.tuning, noise_gain
-    )
+    statistics = fit_statistics(whitening, points[~held], bursts[~held], classes[~held], corpus.tuning, noise_gain)
     manifest = Manifest(
         labels=labels,
         classifier_labels=labels,
@@ -70,9 +68,7 @@ def calibrate(
     temperature = fit_temperature(evidence[accepted], right[accepted])
 
     # With the threshold fixed, held-out bursts may improve the estimates too.
-    final = replace(
-        fit_statistics(whitening, points, bursts, classes, corpus.tuning, noise_gain), threshold=threshold
-    )
+    final = replace(fit_statistics(whitening, points, bursts, classes, corpus.tuning, noise_gain), threshold=threshold)
     return replace(manifest, statistics=final, temperature=temperature, confusion=confusion)
 
 

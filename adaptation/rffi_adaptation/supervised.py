@@ -49,9 +49,7 @@ def fit(
     targets = torch.from_numpy(classes).to(examples.device)
     held_targets = torch.from_numpy(per_frame(held_out[0].bursts, held_out[1])).to(examples.device)
     network.to(examples.device)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay
-    )
+    optimiser = torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
     best_loss, best_epoch, best_weights = math.inf, 0, None
     with threads_for(network):
         for epoch in range(recipe.epochs):
@@ -91,9 +89,7 @@ def _epoch_rows(classes: Indices, recipe: Recipe, rng: np.random.Generator) -> I
     if recipe.epoch_frames is None:
         return np.arange(len(classes))
     weights = 1 / np.bincount(classes)[classes]
-    return rng.choice(
-        len(classes), int(np.clip(len(classes), *recipe.epoch_frames)), p=weights / weights.sum()
-    )
+    return rng.choice(len(classes), int(np.clip(len(classes), *recipe.epoch_frames)), p=weights / weights.sum())
 
 
 def _annealing(done: float) -> float:

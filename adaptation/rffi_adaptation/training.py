@@ -48,22 +48,18 @@ class Trained:
     """The bursts that the network was not trained on."""
 
 
-def train(corpus: Corpus, options: Options = Options(), on_epoch: OnEpoch | None = None) -> Trained:  # noqa: B008
+def train(corpus: Corpus, options: Options = Options(), on_epoch: OnEpoch | None = None) -> Trained:
     """Train a new network on the labelled bursts of `corpus`. The same seed gives the same model on one machine."""
     check_accept(options.accept)
     corpus = corpus.labelled()
     if options.recipe.normalise:
-        corpus = replace(
-            corpus, profile=msgspec.structs.replace(corpus.profile, normalise=options.recipe.normalise)
-        )
+        corpus = replace(corpus, profile=msgspec.structs.replace(corpus.profile, normalise=options.recipe.normalise))
     labels = _labels(corpus)
     torch.manual_seed(options.seed)
     network = build_network(options.net, len(labels), corpus.profile.frame_samples)
     held = hold_out(corpus, options.recipe.held_out, np.random.default_rng(options.seed))
     lineage = (Step("train", note=f"{len(corpus)} bursts, seed {options.seed}"),)
-    return Trained(
-        train_network(network, corpus, labels, held, options, lineage, on_epoch), corpus.select(held)
-    )
+    return Trained(train_network(network, corpus, labels, held, options, lineage, on_epoch), corpus.select(held))
 
 
 def train_network(
@@ -86,18 +82,14 @@ def train_network(
         augmentation = Augmentation.suited_to(corpus.profile, corpus.tuning, drift_hz, options.task)
 
     def part(which: Mask) -> Labelled:
-        return Examples(corpus.cuts.select(which), corpus.profile, corpus.tuning.rate_hz, device), classes[
-            which
-        ]
+        return Examples(corpus.cuts.select(which), corpus.profile, corpus.tuning.rate_hz, device), classes[which]
 
     held_out = part(held)
     fit(network, part(~held), held_out, recipe, augmentation, np.random.default_rng(options.seed), on_epoch)
     onnx, weights = export(network, held_out[0].batch(held_out[0].in_order()[0]).cpu().numpy())
     nearest_from = recipe.nearest_from if options.task == "emitter" else "classifier"
     described = {"task": options.task, "network": options.net, "recipe": recipe.name, "lineage": lineage}
-    manifest = calibrate(
-        onnx, corpus, labels, classes, held, augmentation, options.accept, nearest_from, **described
-    )
+    manifest = calibrate(onnx, corpus, labels, classes, held, augmentation, options.accept, nearest_from, **described)
     return Model.create(manifest, onnx, weights)
 
 
@@ -118,7 +110,5 @@ def _labels(corpus: Corpus) -> tuple[str, ...]:
             f"{MAX_LABELS}. Give a folder with one subfolder of recordings per emitter."
         )
     if few := labels[counts < _FEW_BURSTS].tolist():
-        log.warning(
-            "Under %d bursts for %s. Record more, or expect false rejections.", _FEW_BURSTS, ", ".join(few)
-        )
+        log.warning("Under %d bursts for %s. Record more, or expect false rejections.", _FEW_BURSTS, ", ".join(few))
     return tuple(labels.tolist())

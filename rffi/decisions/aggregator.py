@@ -19,18 +19,14 @@ class Aggregator:
     Without `accept`, the share that the model was trained with holds. `file` is copied into each decision.
     """
 
-    def __init__(
-        self, rule: str = DEFAULT_RULE, accept: float | None = None, file: str | None = None
-    ) -> None:
+    def __init__(self, rule: str = DEFAULT_RULE, accept: float | None = None, file: str | None = None) -> None:
         self._rule, self._accept, self.file = rule_named(rule), check_accept(accept), file
         self._manifests: dict[str, Manifest] = {}
 
     def push(self, batch: Scored) -> list[Decision]:
         """Batches hold whole bursts, so nothing is held back."""
         self._manifests = {
-            entry.model: Manifest.from_json(entry.manifest)
-            if entry.manifest
-            else self._manifests[entry.model]
+            entry.model: Manifest.from_json(entry.manifest) if entry.manifest else self._manifests[entry.model]
             for entry in batch.scores
         }
         if not len(batch.bursts):
@@ -42,11 +38,7 @@ class Aggregator:
             judged[manifest.task] = manifest, verdicts, np.array(manifest.labels, object)[verdicts.nearest]
 
         manifest, verdicts, nearest = judged.get("emitter") or judged["modulation"]
-        reasons = (
-            REASONS[verdicts.reason]
-            if "emitter" in judged
-            else np.full(len(nearest), "no_emitter_model", object)
-        )
+        reasons = REASONS[verdicts.reason] if "emitter" in judged else np.full(len(nearest), "no_emitter_model", object)
         emitters = np.where(reasons.astype(bool), None, nearest)  # type: ignore[call-overload]
         modulations = judged["modulation"][2].tolist() if "modulation" in judged else repeat(UNSET)
         columns = [
@@ -55,14 +47,10 @@ class Aggregator:
             verdicts.confidence.round(3).tolist(),
             reasons.tolist(),
         ]
-        return list(
-            map(Decision, *burst_columns(batch.bursts, self.file), *columns, repeat(manifest.id), modulations)
-        )
+        return list(map(Decision, *burst_columns(batch.bursts, self.file), *columns, repeat(manifest.id), modulations))
 
 
 def check_accept(accept: float | None) -> float | None:
     if accept is not None and not 0 < accept < 1:
-        raise RffiError(
-            f"accept is {accept}, but it is a share of known bursts. Give one between 0 and 1, like 0.98."
-        )
+        raise RffiError(f"accept is {accept}, but it is a share of known bursts. Give one between 0 and 1, like 0.98.")
     return accept

@@ -43,9 +43,7 @@ class Evaluation(Struct, tag_field="event", tag="evaluation"):
 class Outcome:
     """What `model` makes of each labelled burst of `corpus`. Labels that the model lacks are strangers."""
 
-    def __init__(
-        self, model: Model, corpus: Corpus, rule: str = DEFAULT_RULE, accept: float | None = None
-    ) -> None:
+    def __init__(self, model: Model, corpus: Corpus, rule: str = DEFAULT_RULE, accept: float | None = None) -> None:
         self.manifest, self.corpus = model.manifest, corpus.labelled()
         self.bursts = self.corpus.cuts.bursts
         outputs = Scorer(model)(self.corpus.cuts)
@@ -76,9 +74,7 @@ class Outcome:
             recordings_right=sum(recordings),
             stranger_bursts=int((~known).sum()),
             strangers_rejected=share(~self.verdicts.accepted[~known]),
-            labels=[
-                self._label_score(label, rows) for label, rows in sorted(_rows_by(corpus.labels).items())
-            ],
+            labels=[self._label_score(label, rows) for label, rows in sorted(_rows_by(corpus.labels).items())],
         )
 
     def _label_score(self, label: str, rows: list[int]) -> LabelScore:

@@ -15,9 +15,7 @@ from rffi.recordings.recording import CHUNK_SAMPLES, Recording
 class Identifier:
     """Decides on any number of recordings with one set of models. `tally` counts over all of them."""
 
-    def __init__(
-        self, models: Sequence[Model], rule: str = DEFAULT_RULE, accept: float | None = None
-    ) -> None:
+    def __init__(self, models: Sequence[Model], rule: str = DEFAULT_RULE, accept: float | None = None) -> None:
         self._classifier, self._aggregator = Classifier(models), Aggregator(rule, accept)
         self._manifest = models[0].manifest
         self.tally = Tally()
@@ -25,9 +23,7 @@ class Identifier:
     def batches(self, recording: Recording, chunk_samples: int = CHUNK_SAMPLES) -> Iterator[list[Decision]]:
         """The decisions on `recording`, as they come. Memory does not grow with its size."""
         self._aggregator.file = recording.name
-        for framed in frame_recording(
-            recording, self._manifest.profile, self._manifest.tuning, chunk_samples
-        ):
+        for framed in frame_recording(recording, self._manifest.profile, self._manifest.tuning, chunk_samples):
             self.tally.add(framed.progress, len(framed.cuts))
             if decisions := self._aggregator.push(self._classifier.push(framed)):
                 yield decisions

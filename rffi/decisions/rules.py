@@ -18,9 +18,7 @@ def log_probability(logits: Floats, bursts: Records, confusion: Floats | None = 
 
 def vote(logits: Floats, bursts: Records, confusion: Floats | None = None) -> Floats:
     """The share of frames that put each label first."""
-    return burst_mean(
-        bursts, (logits.argmax(axis=1)[:, None] == np.arange(logits.shape[1])).astype(np.float64)
-    )
+    return burst_mean(bursts, (logits.argmax(axis=1)[:, None] == np.arange(logits.shape[1])).astype(np.float64))
 
 
 def multinomial(logits: Floats, bursts: Records, confusion: Floats | None = None) -> Floats:

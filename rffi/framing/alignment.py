@@ -69,8 +69,7 @@ class Aligner:
         # What does not repeat from one long symbol to the next is noise.
         first, stop = long_part
         paired = (
-            mean_power(frames[:, first : stop - self._long])
-            + mean_power(frames[:, first + self._long : stop])
+            mean_power(frames[:, first : stop - self._long]) + mean_power(frames[:, first + self._long : stop])
         ) / 2
         snr = np.abs(long) / np.maximum(paired - np.abs(long), 1e-6 * paired)
         confirmed = np.square(match.max(axis=1)) > _MIN_MATCH * power
@@ -90,6 +89,4 @@ def _templates(rate_hz: float, centre_hz: float, size: int) -> Frames:
     long = ideal[len(ideal) // 2 :]
     steps = round(0.5 / ofdm.SHORT_PERIOD_S / _TEMPLATE_STEP_HZ)
     offsets_hz = centre_hz + _TEMPLATE_STEP_HZ * np.arange(-steps, steps + 1)
-    return (fft.fft(long * phasors(offsets_hz / rate_hz, len(long)), size).conj() / len(long)).astype(
-        np.complex64
-    )
+    return (fft.fft(long * phasors(offsets_hz / rate_hz, len(long)), size).conj() / len(long)).astype(np.complex64)

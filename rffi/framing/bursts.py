@@ -60,9 +60,7 @@ class Cuts(Struct):
     def split(self, size: int) -> list["Cuts"]:
         """Views of `size` bursts each."""
         edges = np.arange(size, len(self), size)
-        return list(
-            map(Cuts, np.split(self.bursts, edges), np.split(self.samples, first_rows(self.bursts)[edges]))
-        )
+        return list(map(Cuts, np.split(self.bursts, edges), np.split(self.samples, first_rows(self.bursts)[edges])))
 
 
 class Progress(Struct):
@@ -83,6 +81,19 @@ class Framed(Struct):
 
     cuts: Cuts
     progress: Progress
+
+    @classmethod
+    def join(cls, batches: Sequence["Framed"]) -> "Framed":
+        total = Progress()
+        for progress in (batch.progress for batch in batches):
+            total.stream_s, total.end = progress.stream_s, progress.end
+            total.samples += progress.samples
+            total.lost_samples += progress.lost_samples
+            if progress.noise_floor_db is not None:
+                total.noise_floor_db = progress.noise_floor_db
+            for reason, count in progress.skipped.items():
+                total.skipped[reason] = total.skipped.get(reason, 0) + count
+        return cls(Cuts.join([batch.cuts for batch in batches]), total)
 
 
 def first_rows(bursts: Records) -> Indices:

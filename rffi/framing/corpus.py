@@ -50,8 +50,14 @@ class Corpus:
         return len(self.cuts)
 
     def select(self, which: Indices | Mask) -> "Corpus":
+        """The bursts `which`. Recordings that thereby lose all of theirs no longer stand for a label."""
+        gone = set(self.sources.tolist()) - set(self.sources[which].tolist())
         return replace(
-            self, cuts=self.cuts.select(which), labels=self.labels[which], sources=self.sources[which]
+            self,
+            cuts=self.cuts.select(which),
+            labels=self.labels[which],
+            sources=self.sources[which],
+            source_labels=[UNLABELLED if k in gone else label for k, label in enumerate(self.source_labels)],
         )
 
     def labelled(self) -> "Corpus":
@@ -145,17 +151,11 @@ def _label(
     task: Task,
 ) -> Corpus:
     """Annotations, where they have labels, say more than the folder does."""
-    spans = [
-        (a.start, a.start + a.count, (task == "modulation" and a.modulation) or a.label) for a in annotations
-    ]
+    spans = [(a.start, a.start + a.count, (task == "modulation" and a.modulation) or a.label) for a in annotations]
     labelled = [(start, end, label) for start, end, label in spans if label]
     fallback = UNLABELLED if labelled else folder or UNLABELLED
-    labels, missed = (
-        _by_overlap(cuts.bursts, labelled) if labelled else (np.full(len(cuts), fallback, object), 0)
-    )
-    return Corpus(
-        profile, tuning, cuts, labels, np.zeros(len(cuts), int), [name], [fallback], len(labelled), missed
-    )
+    labels, missed = _by_overlap(cuts.bursts, labelled) if labelled else (np.full(len(cuts), fallback, object), 0)
+    return Corpus(profile, tuning, cuts, labels, np.zeros(len(cuts), int), [name], [fallback], len(labelled), missed)
 
 
 def _by_overlap(bursts: Records, spans: list[tuple[int, int, str]]) -> tuple[np.ndarray, int]:

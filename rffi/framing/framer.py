@@ -52,9 +52,7 @@ class Framer:
         cuts = self._detector.push(np.ascontiguousarray(samples, np.complex64))
         return self._finish(cuts, Progress(samples=len(samples)))
 
-    def restart(
-        self, source: Tuning | None = None, time_ns: int | None = None, lost_samples: int = 0
-    ) -> Framed:
+    def restart(self, source: Tuning | None = None, time_ns: int | None = None, lost_samples: int = 0) -> Framed:
         """Mark a gap or a retune before the next sample, taken at `time_ns`. No frame will span it."""
         tuner = self._tuner if source in (None, self.source) else Tuner(self.profile, source, self.target)
         batch = self._finish(self._detector.push(_NO_SAMPLES, last=True), Progress(lost_samples=lost_samples))
@@ -63,6 +61,15 @@ class Framer:
             time_ns = self.time_ns + round(lost_s * 1e9)
         self._tuner = tuner
         self._begin(time_ns, batch.progress.stream_s + lost_s)
+        return batch
+
+    def skip(self, count: int, reason: str) -> Framed:
+        """Pass over `count` samples that cannot be used, and count them under `reason`."""
+        self._skipped[reason] += count
+        batch = self.restart()
+        self.position += count
+        self._begin(self.time_ns, self._stream_s + self._elapsed_s)
+        batch.progress.samples, batch.progress.stream_s = count, self._stream_s
         return batch
 
     def flush(self) -> Framed:
@@ -115,9 +122,7 @@ class Framer:
         since_origin_s = bursts["start"] / self.source.rate_hz
         bursts["stream_s"] = self._stream_s + since_origin_s
         bursts["time_ns"] = (
-            NO_TIME
-            if self._time_ns is None
-            else self._time_ns + np.rint(since_origin_s * 1e9).astype(np.int64)
+            NO_TIME if self._time_ns is None else self._time_ns + np.rint(since_origin_s * 1e9).astype(np.int64)
         )
         bursts["start"] += self._origin
         bursts["clipped"] = burst_mean(bursts, clipped_share(raw.samples))

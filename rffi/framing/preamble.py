@@ -84,7 +84,7 @@ class PreambleDetector(Detector):
             return
         block = self._next + rows - 1
         found = self._aligner(self._history, block * self._block, self._repeats[rows])
-        packets = np.empty(len(rows), _PACKET)
+        packets: Records = np.empty(len(rows), _PACKET)
         packets["block"], packets["start"], packets["offset_hz"] = block, found.start, found.offset_hz
         packets["power"], packets["snr"] = found.power, found.snr
         packets["body"] = np.maximum((found.start + self._aligner.length) // self._block, block + 1)
@@ -103,9 +103,7 @@ class PreambleDetector(Detector):
         cuts, self._cuts = self._cuts[:count], self._cuts[count:]
 
         starts = packets["start"]
-        whole = (starts >= -self._aligner.short // 2) & (
-            starts + self._aligner.length <= self._history.end + 2
-        )
+        whole = (starts >= -self._aligner.short // 2) & (starts + self._aligner.length <= self._history.end + 2)
         usable = whole & (packets["snr"] >= self._min_snr)
         self._skipped.update(cut_off=int((~whole).sum()), too_weak=int((whole & ~usable).sum()))
         bursts = np.zeros(count, BURST)

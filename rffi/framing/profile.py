@@ -66,9 +66,7 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
             if self.equalise:
                 raise ValueError('equalise needs the detector kind "preamble"')
         elif not self.rates_hz or any(rate < ofdm.RATE_HZ or rate % 1.25e6 for rate in self.rates_hz):
-            raise ValueError(
-                "a preamble detector needs rates_hz, each 20e6 or above and a multiple of 1.25e6"
-            )
+            raise ValueError("a preamble detector needs rates_hz, each 20e6 or above and a multiple of 1.25e6")
         elif self.frame_samples > ofdm.preamble_samples(min(self.rates_hz)):
             raise ValueError("frame_samples reaches past the preamble, into addresses and payload")
 

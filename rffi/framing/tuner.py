@@ -35,7 +35,7 @@ class Tuner:
         self._check_coverage(profile.bandwidth_hz or USABLE_SHARE * target.rate_hz)
 
         self.ratio = Fraction(source.rate_hz / target.rate_hz).limit_denominator(1000)
-        self._guard = 0 if self.ratio == 1 else math.ceil(_ZERO_CROSSINGS * max(1, 1 / self.ratio))
+        self._guard = 0 if self.ratio == 1 else math.ceil(_ZERO_CROSSINGS * max(1.0, 1 / float(self.ratio)))
         self._length = profile.cut_samples(target.rate_hz)
         self.frame = round(profile.frame_samples * self.ratio)
         """Input samples in a frame."""

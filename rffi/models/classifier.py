@@ -57,9 +57,7 @@ def check_together(models: Sequence[Model]) -> None:
     for index, model in enumerate(models):
         check_framing(model, models[0])
         if any(model.manifest.task == other.manifest.task for other in models[:index]):
-            raise ModelError(
-                f"{model.name}: is a second {model.manifest.task} model. Give one for each task."
-            )
+            raise ModelError(f"{model.name}: is a second {model.manifest.task} model. Give one for each task.")
 
 
 def check_framing(model: Model, other: Model) -> None:

@@ -28,7 +28,5 @@ def equalise(preambles: Frames, offsets_hz: Floats, rate_hz: float, length: int)
 
     filtered = fft.ifft(spectra * weights, overwrite_x=True).reshape(len(preambles), -1)
     source = np.empty(preambles.shape[1], int)
-    source[stretches.ravel()[::-1]] = np.arange(stretches.size)[
-        ::-1
-    ]  # where stretches overlap, the earlier one
+    source[stretches.ravel()[::-1]] = np.arange(stretches.size)[::-1]  # where stretches overlap, the earlier one
     return np.ascontiguousarray(filtered[:, source[:length]]) * carrier[:, :length]

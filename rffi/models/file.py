@@ -52,12 +52,8 @@ class Model:
     def save(self, path: str | Path) -> None:
         """Write the file. Readers see the old one or the new one, never a part."""
         with atomic_write(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
-            for member, data in zip(
-                _MAX_BYTES, (self.manifest.to_json(), self.onnx, self.weights), strict=True
-            ):
-                archive.writestr(
-                    zipfile.ZipInfo(member), data
-                )  # undated, so that equal models are equal files
+            for member, data in zip(_MAX_BYTES, (self.manifest.to_json(), self.onnx, self.weights), strict=True):
+                archive.writestr(zipfile.ZipInfo(member), data)  # undated, so that equal models are equal files
 
 
 def load_model(path: str | Path) -> Model:
@@ -71,9 +67,7 @@ def load_model(path: str | Path) -> Model:
                     f"{path}: has model format {version}, and this gr-rffi reads up to {FORMAT}. Upgrade gr-rffi."
                 )
             manifest = Manifest.from_json(text)
-            return Model(
-                manifest, _member(archive, "model.onnx"), _member(archive, "weights.safetensors"), str(path)
-            )
+            return Model(manifest, _member(archive, "model.onnx"), _member(archive, "weights.safetensors"), str(path))
     except OSError as error:
         raise ModelError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from error
     except (
@@ -90,11 +84,13 @@ def load_model(path: str | Path) -> Model:
         ) from error
 
 
+def as_model(model: str | Path | Model) -> Model:
+    return model if isinstance(model, Model) else load_model(model)
+
+
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     size = archive.getinfo(name).file_size
     if size > _MAX_BYTES[name]:
         raise ValueError(f"{name} exceeds {_MAX_BYTES[name] >> 20} MB")
     with archive.open(name) as member:
-        return member.read(
-            size + 1
-        )  # to the end, where the checksum is verified, but no further than declared
+        return member.read(size + 1)  # to the end, where the checksum is verified, but no further than declared

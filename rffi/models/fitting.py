@@ -112,7 +112,7 @@ def _deviations_hz(bursts: Records, rate_hz: float) -> tuple[float, Floats]:
 
 
 def fit_threshold(distances: Floats, accept: float) -> Threshold:
-    """From the `distances` of held-out bursts. A fitted tail outlasts few bursts and stray ones; a quantile does not."""
+    """From the `distances` of held-out bursts. Unlike a quantile, a fitted tail bears few bursts and stray ones."""
     median, upper = np.quantile(np.log(distances + 1e-9), [0.5, 0.9])
     log_sigma = max((upper - median) / NormalDist().inv_cdf(0.9), _MIN_LOG_SIGMA)
     return Threshold(float(np.exp(median)), float(log_sigma * (1 + 2 / len(distances))), accept)

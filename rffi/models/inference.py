@@ -21,9 +21,7 @@ class Session:
     def __init__(self, onnx: bytes, threads: int = 1) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-        options.add_session_config_entry(
-            "session.intra_op.allow_spinning", "0"
-        )  # the Framer needs the other core
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the Framer needs the other core
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
 
@@ -42,9 +40,7 @@ class Scorer:
 
     def __init__(self, model: Model, threads: int = 1) -> None:
         self.model, self.manifest = model, model.manifest
-        probe = np.random.default_rng(0).standard_normal(
-            (2, 2, self.manifest.profile.frame_samples), np.float32
-        )
+        probe = np.random.default_rng(0).standard_normal((2, 2, self.manifest.profile.frame_samples), np.float32)
         try:
             self._session = Session(model.onnx, threads)
             logits, embeddings = self._session(probe)

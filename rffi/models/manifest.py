@@ -50,9 +50,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
             raise ValueError("the labels do not match the statistics")
         if self.nearest_from == "classifier" and self.labels != self.classifier_labels:
             raise ValueError("the labels do not match the classifier")
-        if self.confusion is not None and (
-            self.confusion.shape != (count, count) or not self.confusion.min() > 0
-        ):
+        if self.confusion is not None and (self.confusion.shape != (count, count) or not self.confusion.min() > 0):
             raise ValueError("the confusion matrix does not match the labels")
         if self.tuning.rate_hz != self.statistics.rate_hz:
             raise ValueError("the sample rate does not match the statistics")

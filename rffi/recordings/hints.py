@@ -54,8 +54,6 @@ def whole_samples(name: str, byte_count: int, component: np.dtype) -> int:
 def file_size(name: str, path: Path) -> int:
     """The size of `path`, which belongs to the recording `name`."""
     if not path.is_file():
-        problem = (
-            "is not a regular file. Name a recording" if path.exists() else "no such file. Check the path"
-        )
+        problem = "is not a regular file. Name a recording" if path.exists() else "no such file. Check the path"
         raise RecordingError(f"{name}: {problem}.")
     return path.stat().st_size

@@ -25,9 +25,7 @@ def open_recording(path: str | Path, hints: Hints = _NO_HINTS) -> Recording:
     return open_raw(name, hints)
 
 
-def find_recordings(
-    paths: Iterable[str | Path], hints: Hints = _NO_HINTS
-) -> Iterator[tuple[Recording, str | None]]:
+def find_recordings(paths: Iterable[str | Path], hints: Hints = _NO_HINTS) -> Iterator[tuple[Recording, str | None]]:
     """Open files, and all recordings in folders. Each comes with the emitter that its folder names, if any.
 
     In a folder of subfolders, each subfolder is an emitter. A folder that holds only recordings is one itself.
@@ -50,9 +48,7 @@ def _in_folder(folder: Path, hints: Hints) -> list[tuple[Path, str | None]]:
             f"{folder}: holds no recordings. Use SigMF or {', '.join(EXTENSIONS)} files, or give --format."
         )
     if others := [path for path in files if path.suffix.lower() not in wanted]:
-        log.warning(
-            "%s: skipping %d file(s) that are not recordings, like %s.", folder, len(others), others[0].name
-        )
+        log.warning("%s: skipping %d file(s) that are not recordings, like %s.", folder, len(others), others[0].name)
     if all(path.parent == folder for path in found):
         return [(path, folder.resolve().name) for path in found]
     return [(path, None if path.parent == folder else path.relative_to(folder).parts[0]) for path in found]

@@ -21,9 +21,7 @@ def open_raw(name: str, hints: Hints) -> Recording:
     size = file_size(name, path)
     sample_format = EXTENSIONS.get(path.suffix.lower(), hints.format)
     if sample_format not in FORMATS:
-        raise RecordingError(
-            f"{name}: the sample format is unknown. Give --format with one of {', '.join(FORMATS)}."
-        )
+        raise RecordingError(f"{name}: the sample format is unknown. Give --format with one of {', '.join(FORMATS)}.")
     component = np.dtype(FORMATS[sample_format])
     count = whole_samples(name, size, component)
     return Recording(name, path, component, [Segment(0, count, 0, hints.tuning(name, *parse_name(name)))])
@@ -35,7 +33,8 @@ def parse_name(name: str) -> tuple[float | None, float | None]:
     >>> parse_name("g001_433.92M_250k.cu8"), parse_name("ap_2462MHz_25Msps.cs16"), parse_name("at_3m.cu8")
     ((250000.0, 433920000.0), (25000000.0, 2462000000.0), (None, None))
     """
-    rates, frequencies = set(), set()
+    rates: set[float] = set()
+    frequencies: set[float] = set()
     file_name = Path(name).name
     for match in _QUANTITY.finditer(file_name.lower()):
         number, unit = match.groups()

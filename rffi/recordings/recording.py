@@ -61,9 +61,7 @@ class Recording:
                 file.seek(segment.byte_offset + 2 * first * self.component.itemsize)
                 complete = file.readinto(stored.view(np.uint8).data) == stored.nbytes
         except OSError as error:
-            raise RecordingError(
-                f"{self.name}: cannot be read ({error.strerror}). Check the file."
-            ) from error
+            raise RecordingError(f"{self.name}: cannot be read ({error.strerror}). Check the file.") from error
         if not complete:
             raise RecordingError(f"{self.name}: shrank while it was read. Run again when it is complete.")
         if stored is not values:

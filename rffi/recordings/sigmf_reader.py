@@ -76,9 +76,7 @@ def open_sigmf(name: str, hints: Hints) -> Recording:
 
 def _read_metadata(name: str, path: Path) -> _Metadata:
     if file_size(str(path), path) > MAX_METADATA_BYTES:
-        raise RecordingError(
-            f"{name}: its metadata exceeds {MAX_METADATA_BYTES >> 20} MB. Split the recording."
-        )
+        raise RecordingError(f"{name}: its metadata exceeds {MAX_METADATA_BYTES >> 20} MB. Split the recording.")
     try:
         return msgspec.json.decode(path.read_text("utf-8-sig"), type=_Metadata, strict=False)
     except (OSError, UnicodeError, msgspec.DecodeError) as error:
@@ -118,9 +116,7 @@ def _nanoseconds(time: datetime | None) -> int | None:
     """None also for years outside 1970 to 2262, which stand for an unset clock."""
     if time is None:
         return None
-    nanoseconds = (
-        (time.replace(tzinfo=time.tzinfo or timezone.utc) - _EPOCH) // timedelta(microseconds=1) * 1000
-    )
+    nanoseconds = (time.replace(tzinfo=time.tzinfo or timezone.utc) - _EPOCH) // timedelta(microseconds=1) * 1000
     return nanoseconds if 0 <= nanoseconds < 1 << 63 else None
 
 

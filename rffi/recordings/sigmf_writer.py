@@ -8,6 +8,7 @@ import numpy as np
 from sigmf import SigMFFile
 
 from rffi.arrays import Samples
+from rffi.errors import RecordingError
 from rffi.files import atomic_write
 from rffi.recordings.recording import Annotation
 from rffi.recordings.sigmf_reader import MODULATION_KEY, metadata_path
@@ -43,6 +44,15 @@ def write_sigmf(
     with atomic_write(meta_path) as file:
         file.write(metadata.dumps().encode() + b"\n")
     return meta_path
+
+
+def check_replaceable(stem: Path, made_by: str) -> None:
+    """Refuse to write over a recording unless its description starts with `made_by`. Real ones cannot be remade."""
+    meta_path = metadata_path(str(stem))
+    if meta_path.is_file() and f'"core:description": "{made_by}'.encode() in meta_path.read_bytes():
+        return
+    if meta_path.exists() or meta_path.with_suffix(".sigmf-data").exists():
+        raise RecordingError(f"{stem}: is a recording already. Choose another name, or delete it.")
 
 
 def _entry(annotation: Annotation) -> dict[str, Any]:

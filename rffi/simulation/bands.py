@@ -1,7 +1,8 @@
 """What is on the air in each simulated band."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from rffi.errors import RffiError
 from rffi.simulation.waveforms import MODULATIONS
 from rffi.tuning import Tuning
 
@@ -25,9 +26,7 @@ class Band:
 
 BANDS = {
     "wifi": Band(Tuning(25e6, 2462e6), "wifi-chip", ("ofdm",), (2, 6), (10e-6, 30e-6), (0.2e-6, 2e-6)),
-    "ism": Band(
-        Tuning(250e3, 433.92e6), "cc1111", MODULATIONS, (96, 160), (0.03, 0.06), (5e-6, 40e-6), 5e3, 20e3
-    ),
+    "ism": Band(Tuning(250e3, 433.92e6), "cc1111", MODULATIONS, (96, 160), (0.03, 0.06), (5e-6, 40e-6), 5e3, 20e3),
     "subghz": Band(
         Tuning(250e3, 915.25e6),
         "cc1111",
@@ -39,7 +38,13 @@ BANDS = {
         25e3,
         True,
     ),
-    "bfsk": Band(
-        Tuning(2e6, 915e6), "hackrf", ("2fsk",), (1500, 1600), (2e-3, 4e-3), (1e-6, 5e-6), 100e3, 250e3
-    ),
+    "bfsk": Band(Tuning(2e6, 915e6), "hackrf", ("2fsk",), (1500, 1600), (2e-3, 4e-3), (1e-6, 5e-6), 100e3, 250e3),
 }
+
+
+def band_named(name: str, rate_hz: float | None = None) -> Band:
+    """One of `BANDS`, sampled at `rate_hz` if that is given."""
+    if name not in BANDS:
+        raise RffiError(f"{name}: no such band. Use one of {', '.join(BANDS)}.")
+    band = BANDS[name]
+    return replace(band, tuning=Tuning(rate_hz or band.tuning.rate_hz, band.tuning.frequency_hz))

@@ -62,9 +62,7 @@ class FrontEnd:
 
     def digitise(self, samples: Samples) -> Samples:
         steps = np.float32(2 ** (self.adc_bits - 1))
-        return (np.clip(np.rint(samples.view(np.float32) * steps), -steps, steps - 1) / steps).view(
-            np.complex64
-        )
+        return (np.clip(np.rint(samples.view(np.float32) * steps), -steps, steps - 1) / steps).view(np.complex64)
 
 
 def ripple_taps(ripple_db: float, rng: np.random.Generator) -> np.ndarray:

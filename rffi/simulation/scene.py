@@ -64,9 +64,7 @@ class Scene:
             choice = rng.integers(len(band.modulations)) if band.mixed else emitter % len(band.modulations)
             symbols = int(rng.integers(*band.symbols, endpoint=True))
             time_s += gap_scale * rng.uniform(*band.gap_s)
-            packet = Transmission(
-                time_s, emitter, band.modulations[choice], symbols, int(rng.integers(1 << 62))
-            )
+            packet = Transmission(time_s, emitter, band.modulations[choice], symbols, int(rng.integers(1 << 62)))
             transmissions.append(packet)
             time_s += self._duration_s(packet.modulation, symbols)
         return transmissions
@@ -86,9 +84,7 @@ class Scene:
         """
         rate_hz = self.band.tuning.rate_hz
         if duration_s is None:
-            ends_s = [
-                packet.start_s + self._duration_s(packet.modulation, packet.symbols) for packet in traffic
-            ]
+            ends_s = [packet.start_s + self._duration_s(packet.modulation, packet.symbols) for packet in traffic]
             duration_s = max(ends_s, default=0) + self.band.gap_s[0]
         total = round(duration_s * rate_hz)
         emitters = {packet.emitter for packet in traffic}
@@ -105,9 +101,7 @@ class Scene:
                 packet = waiting.pop()
                 signal = self._arriving(packet, *units[packet.emitter], receiver, day)
                 on_air.append((start, signal))
-                annotations.append(
-                    Annotation(start, len(signal) - _RING_OUT, f"tx{packet.emitter}", packet.modulation)
-                )
+                annotations.append(Annotation(start, len(signal) - _RING_OUT, f"tx{packet.emitter}", packet.modulation))
             for start, signal in on_air:
                 part = signal[max(low - start, 0) : high - start]
                 air[max(start - low, 0) :][: len(part)] += part
@@ -126,9 +120,7 @@ class Scene:
         return path.carry(np.append(signal, np.zeros(_RING_OUT, np.complex64)), self.band.tuning.rate_hz, rng)
 
     def _duration_s(self, modulation: str, symbols: float) -> float:
-        return (
-            2 * ofdm.FIELD_S + symbols * OFDM_SYMBOL_S if modulation == "ofdm" else symbols / self.band.baud
-        )
+        return 2 * ofdm.FIELD_S + symbols * OFDM_SYMBOL_S if modulation == "ofdm" else symbols / self.band.baud
 
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *purpose])

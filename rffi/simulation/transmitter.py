@@ -48,9 +48,7 @@ class Transmitter:
         wander = _WANDER_PPM * np.sin(2 * np.pi * time_s / self.wander_period_s + self.wander_phase)
         return self.front_end.clock_ppm + wander + _JITTER_PPM * rng.normal()
 
-    def send(
-        self, band: Band, modulation: str, symbols: int, clock_ppm: float, rng: np.random.Generator
-    ) -> Samples:
+    def send(self, band: Band, modulation: str, symbols: int, clock_ppm: float, rng: np.random.Generator) -> Samples:
         """One packet of about unit power, as seen by a receiver whose clock is `clock_ppm` behind this one."""
         rate_hz = band.tuning.rate_hz
         pull_hz: Floats | float = 0.0

@@ -19,9 +19,7 @@ class FilterBank(nn.Module):
         super().__init__()
         turns = torch.outer(torch.arange(_FILTERS), torch.arange(_TAPS)) / _FILTERS
         tones = torch.exp(2j * math.pi * turns) * torch.hann_window(_TAPS + 2, periodic=False)[1:-1] / 4
-        self.taps = nn.Parameter(
-            torch.stack([tones.real, tones.imag]) + 0.04 * torch.randn(2, _FILTERS, _TAPS)
-        )
+        self.taps = nn.Parameter(torch.stack([tones.real, tones.imag]) + 0.04 * torch.randn(2, _FILTERS, _TAPS))
 
     def forward(self, frames: Tensor) -> Tensor:
         """[count, 2, length] to [count, filters, 1, positions]."""

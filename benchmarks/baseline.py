@@ -1,0 +1,69 @@
+"""The same job, written the usual way.
+
+A moving-average detector on default buffers, then one PDU and one default-session ONNX call per frame.
+"""
+
+import numpy as np
+import onnxruntime
+import pmt
+from gnuradio import blocks, gr
+
+from rffi.models.file import Model
+from rffi.recordings.recording import Recording
+
+AVERAGE = 32
+FRAMES, DECISIONS = pmt.intern("frames"), pmt.intern("decisions")
+
+
+class BurstToPdu(gr.sync_block):
+    """Publishes `length` samples from each point where the average power rises through `threshold`."""
+
+    def __init__(self, threshold: float, length: int) -> None:
+        super().__init__("burst_to_pdu", [np.complex64, np.float32], None)
+        self.threshold, self.length, self.sent = threshold, length, 0
+        self.set_history(length + 1)
+        self.message_port_register_out(FRAMES)
+
+    def work(self, input_items, output_items):
+        samples, power = input_items
+        count = len(samples) - self.length
+        above = power[: count + 1] > self.threshold
+        for start in np.flatnonzero(above[1:] & ~above[:-1]):
+            position = pmt.from_uint64(max(self.nitems_read(0) + int(start) - self.length, 0))
+            meta = pmt.dict_add(pmt.make_dict(), pmt.intern("start_sample"), position)
+            frame = pmt.init_c32vector(self.length, samples[start : start + self.length])
+            self.message_port_pub(FRAMES, pmt.cons(meta, frame))
+            self.sent += 1
+        return count
+
+
+class PduClassifier(gr.basic_block):
+    def __init__(self, model: Model) -> None:
+        super().__init__("pdu_classifier", None, None)
+        self.session = onnxruntime.InferenceSession(model.onnx)
+        self.labels = model.manifest.classifier_labels
+        self.message_port_register_in(FRAMES)
+        self.message_port_register_out(DECISIONS)
+        self.set_msg_handler(FRAMES, self.classify)
+
+    def classify(self, pdu):
+        frame = np.array(pmt.c32vector_elements(pmt.cdr(pdu)), np.complex64)
+        frame /= np.sqrt(np.mean(np.abs(frame) ** 2))
+        logits = self.session.run(["logits"], {"frames": np.stack([frame.real, frame.imag])[None]})[0]
+        label = pmt.intern(self.labels[logits.argmax()])
+        self.message_port_pub(DECISIONS, pmt.dict_add(pmt.car(pdu), pmt.intern("nearest"), label))
+
+
+class Baseline(gr.top_block):
+    """`store` collects the decisions. It is told a good `threshold`, which gr-rffi has to find for itself."""
+
+    def __init__(self, recording: Recording, model: Model, threshold: float) -> None:
+        super().__init__("baseline")
+        source = blocks.file_source(gr.sizeof_gr_complex, str(recording.data_path))
+        self.cutter = BurstToPdu(threshold, model.manifest.profile.frame_samples)
+        self.classifier, self.store = PduClassifier(model), blocks.message_debug()
+        self.connect(source, self.cutter)
+        average = blocks.moving_average_ff(AVERAGE, 1 / AVERAGE)
+        self.connect(source, blocks.complex_to_mag_squared(), average, (self.cutter, 1))
+        self.msg_connect(self.cutter, FRAMES, self.classifier, FRAMES)
+        self.msg_connect(self.classifier, "decisions", self.store, "store")

@@ -1,0 +1,5 @@
+def command() -> None:
+    """Take a tour with simulated radios. Needs no hardware and no download."""
+    from rffi_cli.tour import tour
+
+    tour()

@@ -1,0 +1,25 @@
+from rffi_cli import options
+
+
+def command(
+    data: options.Data,
+    model_path: options.ModelPath,
+    as_json: options.Json = False,
+    rule: options.Rule = "log-probability",
+    accept: options.Accept = None,
+    sample_format: options.Format = None,
+    rate: options.Rate = None,
+    frequency: options.Frequency = None,
+) -> None:
+    """Score a model on labelled recordings. Labels that it lacks count as strangers."""
+    from rffi.decisions.aggregator import check_accept
+    from rffi.decisions.evaluation import Outcome
+    from rffi.framing.corpus import load_corpus
+    from rffi.models.file import load_model
+    from rffi.recordings.hints import Hints
+    from rffi_cli.scores import show_evaluation
+
+    model = load_model(model_path)
+    manifest = model.manifest
+    corpus = load_corpus(data, manifest.profile, manifest.tuning, Hints(sample_format, rate, frequency), manifest.task)
+    show_evaluation(Outcome(model, corpus, rule, check_accept(accept)).summary(), as_json)

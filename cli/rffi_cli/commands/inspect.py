@@ -1,0 +1,28 @@
+from rffi_cli import options
+
+
+def command(
+    files: options.Files,
+    profile: options.Profile,
+    as_json: options.Json = False,
+    sample_format: options.Format = None,
+    rate: options.Rate = None,
+    frequency: options.Frequency = None,
+) -> None:
+    """Show the bursts that a profile finds. Needs no model."""
+    from rffi.decisions.decision import Burst, burst_columns
+    from rffi.decisions.tally import Tally
+    from rffi.framing.profile import load_profile
+    from rffi.framing.replay import frame_recording
+    from rffi.recordings.hints import Hints
+    from rffi.recordings.opening import find_recordings
+    from rffi_cli.listing import Listing
+    from rffi_cli.output import note_tally
+
+    settings, show, tally = load_profile(profile), Listing(as_json), Tally()
+    for recording, _ in list(find_recordings(files, Hints(sample_format, rate, frequency))):
+        for batch in frame_recording(recording, settings):
+            tally.add(batch.progress, len(batch.cuts))
+            if len(batch.cuts):
+                show(list(map(Burst, *burst_columns(batch.cuts.bursts, recording.name))))
+    note_tally(tally)

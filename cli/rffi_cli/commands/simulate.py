@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rffi.units import parse_hz
+from rffi_cli import options
+
+
+def command(
+    out: Annotated[Path, typer.Argument(help="The recording to write: OUT.sigmf-meta and OUT.sigmf-data.")],
+    band: Annotated[str, typer.Option(help="wifi, ism, subghz or bfsk.")] = "wifi",
+    emitters: Annotated[int, typer.Option(min=1, max=2000, help="How many transmitters are on the air.")] = 6,
+    first_emitter: Annotated[
+        int, typer.Option(min=0, max=10_000, help="The number of the first: raise it for strangers.")
+    ] = 0,
+    bursts: Annotated[int, typer.Option(min=1, max=1_000_000, help="From each transmitter.")] = 200,
+    snr: Annotated[float, typer.Option(min=-50, max=100, help="In dB, over the whole sampled band.")] = 25.0,
+    duty: Annotated[float | None, typer.Option(min=1e-4, max=1, help="The share of time that the air is busy.")] = None,
+    hardware: Annotated[int, typer.Option(min=0, help="The seed that fixes all transmitters and receivers.")] = 0,
+    receiver: Annotated[int, typer.Option(min=0, help="Which receiver listens.")] = 0,
+    receiver_kind: Annotated[str, typer.Option(help="b210, x310 or hackrf.")] = "b210",
+    multipath: Annotated[int, typer.Option(min=0, help="Each number is another arrangement of the room.")] = 0,
+    day: Annotated[int, typer.Option(min=0, help="Clocks wander from day to day.")] = 0,
+    rate: Annotated[float | None, typer.Option(parser=parse_hz, metavar="HZ", help="If not the band's own.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For traffic and noise. Change it for a test recording.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Write a labelled SigMF recording of simulated transmitters."""
+    from rffi.recordings.sigmf_writer import check_replaceable, write_sigmf
+    from rffi.simulation.bands import band_named
+    from rffi.simulation.scene import Scene
+    from rffi_cli.output import note, write_json
+
+    check_replaceable(out, "Simulated")
+    scene = Scene(band_named(band, rate), hardware)
+    traffic = scene.traffic([0] * first_emitter + [bursts] * emitters, seed, duty)
+    pieces = scene.record(traffic, scene.receiver(receiver, receiver_kind), snr, multipath, day)
+    description = f"Simulated {band} band, hardware {hardware}, {receiver_kind} receiver {receiver}"
+    path = write_sigmf(out, pieces, scene.band.tuning, description)
+    note(f"Wrote {path}: {len(traffic):,} simulated bursts, {scene.band.tuning}.")
+    if as_json:
+        write_json([{"event": "recording", "file": str(path), "bursts": len(traffic)}])

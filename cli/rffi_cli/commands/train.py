@@ -1,0 +1,57 @@
+from enum import Enum
+from typing import Annotated
+
+import typer
+
+from rffi_cli import options
+
+
+class Task(str, Enum):
+    emitter = "emitter"
+    modulation = "modulation"
+
+
+def command(
+    data: options.Data,
+    profile: options.Profile,
+    out: options.Out,
+    net: Annotated[str, typer.Option(help="The network.")] = "compact",
+    task: Annotated[Task, typer.Option(help="What the labels are.")] = Task.emitter,
+    recipe: Annotated[str, typer.Option(help="The training settings.")] = "default",
+    epochs: Annotated[int | None, typer.Option(min=1, help="At most this many, if not the recipe's number.")] = None,
+    accept: Annotated[float, typer.Option(help="The share of known bursts that the model accepts.")] = 0.98,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+    sample_format: options.Format = None,
+    rate: options.Rate = None,
+    frequency: options.Frequency = None,
+) -> None:
+    """Train a model on labelled recordings, and score it on the bursts held out."""
+    from dataclasses import replace
+
+    from rffi.decisions.evaluation import Outcome
+    from rffi.framing.corpus import load_corpus
+    from rffi.framing.profile import load_profile
+    from rffi.recordings.hints import Hints
+    from rffi_adaptation.recipes import recipe_named
+    from rffi_cli.output import note
+    from rffi_cli.progress import epoch_bar
+    from rffi_cli.scores import show_evaluation
+
+    options.check_output(out, [*data, profile])
+    settings = recipe_named(recipe)
+    settings = replace(settings, epochs=epochs or settings.epochs)
+    corpus = load_corpus(data, load_profile(profile), None, Hints(sample_format, rate, frequency), task.value)
+
+    from rffi_adaptation.training import (
+        Options,
+        train,
+    )  # after the data, which may be at fault: torch is slow to load
+
+    with epoch_bar() as on_epoch:
+        trained = train(corpus, Options(net, task.value, settings, accept, seed, device), on_epoch)
+    trained.model.save(out)
+    labels = trained.model.manifest.labels
+    note(f"Wrote {out}: model {trained.model.id}, {len(labels)} labels, {corpus.tuning}. On held-out bursts:")
+    show_evaluation(Outcome(trained.model, trained.held_out).summary(), as_json)

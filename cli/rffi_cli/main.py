@@ -1,0 +1,48 @@
+"""The entry point."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+
+# Before numpy loads: its matrices are small here, and idle BLAS threads spin on cores that have work to do.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import typer
+
+from rffi.errors import RffiError
+
+COMMANDS = ("inspect", "train", "identify", "run", "evaluate", "simulate", "profile", "demo")
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        help="Tell radio transmitters apart by their hardware fingerprints.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for name in COMMANDS:
+        command = import_module(f"rffi_cli.commands.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logging.basicConfig(format="rffi: %(message)s", level=logging.WARNING, force=True)
+    try:
+        build()(arguments, prog_name="rffi")
+    except (RffiError, PermissionError) as error:
+        _fail(str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in ("torch", "onnx", "safetensors"):
+            raise
+        _fail(f"This command needs {error.name}. Install gr-rffi with its `train` extra: pip install '.[train]'.")
+
+
+def _fail(message: str) -> None:
+    print(f"rffi: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,50 @@
+"""Arguments and options that several commands take."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rffi.errors import RffiError
+from rffi.units import parse_hz
+
+RAW = "Raw IQ whose name does not say"
+
+Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders of them.")]
+Data = Annotated[
+    list[str],
+    typer.Argument(metavar="DATA...", help="Annotated SigMF, or folders with one subfolder of recordings per emitter."),
+]
+Profile = Annotated[str, typer.Option(help="A name from `rffi profile`, or a TOML file of your own.")]
+ModelPath = Annotated[Path, typer.Option("--model", help="A model file.")]
+ModelPaths = Annotated[list[Path], typer.Option("--model", help="A model file. Repeat it to add a modulation model.")]
+Out = Annotated[Path, typer.Option(help="The model file to write.")]
+Json = Annotated[bool, typer.Option("--json", help="Write JSON Lines, and nothing else, to standard output.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+Device = Annotated[str, typer.Option(help="For torch: auto, cpu, cuda, cuda:1, mps.")]
+Rule = Annotated[str, typer.Option(help="How a burst's frames are combined: log-probability, vote or multinomial.")]
+Accept = Annotated[
+    float | None,
+    typer.Option(help="The share of known bursts to accept, if not the model's own (0.98 by default)."),
+]
+Format = Annotated[str | None, typer.Option("--format", help="cu8, cs8, cs16 or cf32.", rich_help_panel=RAW)]
+Rate = Annotated[
+    float | None,
+    typer.Option(parser=parse_hz, metavar="HZ", help="Sample rate, like 250k or 25e6.", rich_help_panel=RAW),
+]
+Frequency = Annotated[
+    float | None,
+    typer.Option(parser=parse_hz, metavar="HZ", help="Centre frequency, like 433.92M.", rich_help_panel=RAW),
+]
+
+
+def check_output(out: Path, inputs: Iterable[str | Path]) -> None:
+    """Refuse, before any work is done, an output that would replace an input or a recording."""
+    from rffi.recordings.raw import EXTENSIONS
+
+    if out.is_dir():
+        raise RffiError(f"{out}: is a folder. Name the file to write.")
+    is_recording = out.suffix.lower() in (*EXTENSIONS, ".sigmf-data", ".sigmf-meta")
+    if out.exists() and (is_recording or any(Path(path).exists() and out.samefile(path) for path in inputs)):
+        raise RffiError(f"{out}: is an input, and would be overwritten. Choose another name.")

@@ -1,0 +1,54 @@
+id: rffi_framer
+label: RFFI Framer
+category: '[RFFI]'
+flags: [python]
+
+parameters:
+- id: model
+  label: Model
+  dtype: file_open
+- id: rate_hz
+  label: Sample rate
+  dtype: real
+  default: samp_rate
+- id: frequency_hz
+  label: Centre frequency
+  dtype: real
+  default: '0'
+- id: idle_flush_s
+  label: Idle flush (s)
+  dtype: real
+  default: '1.0'
+  hide: part
+
+inputs:
+- domain: stream
+  dtype: complex
+
+outputs:
+- label: frames
+  domain: stream
+  dtype: byte
+
+asserts:
+- ${ len(model) > 0 }
+- ${ rate_hz >= 0 }
+- ${ frequency_hz >= 0 }
+- ${ idle_flush_s >= 0 }
+
+templates:
+  imports: import rffi_blocks.framer
+  make: rffi_blocks.framer.Framer(model=${model}, rate_hz=${rate_hz}, frequency_hz=${frequency_hz}, idle_flush_s=${idle_flush_s})
+
+documentation: |-
+  Finds bursts and cuts their frames, as the model's profile says.
+
+  Input: complex samples. The tags rx_rate and rx_freq override the two settings. rx_time gives bursts their time and shows lost samples. No frame spans a loss or a retune.
+
+  Output: batches of bursts, for the RFFI Classifier only.
+
+  Model: the file that the Classifier has.
+  Sample rate, Centre frequency: the input's, or 0 for the model's. Cuts are shifted and resampled to the model's.
+  Idle flush: open bursts are finished after this long without input, so that a File Source can end. Keep it above the longest pause of your source. 0 never flushes.
+
+file_format: 1

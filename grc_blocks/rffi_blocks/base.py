@@ -1,0 +1,79 @@
+"""What all blocks share: failing cleanly, and batches on a byte stream."""
+
+import logging
+from collections import deque
+
+import numpy as np
+from gnuradio import gr
+
+from rffi.errors import RffiError
+from rffi.wire import pack
+
+log = logging.getLogger(__name__)
+
+DONE = -1
+BUFFER_BYTES = 1 << 22
+
+
+class Block(gr.basic_block):
+    """A block with at most one stream in and one out.
+
+    An exception in GNU Radio's thread would leave a flowgraph that neither works nor ends. Here it is
+    kept in `error` and the block finishes, which finishes its neighbours.
+    """
+
+    def __init__(self, name: str, takes: type | None, gives: type | None) -> None:
+        super().__init__(name, [takes] if takes else None, [gives] if gives else None)
+        self.error: Exception | None = None
+        self.report_errors = True
+        """False where the flowgraph's owner raises `error` itself."""
+        self.set_tag_propagation_policy(gr.TPP_DONT)
+
+    def general_work(self, input_items: list[np.ndarray], output_items: list[np.ndarray]) -> int:
+        try:
+            return self.step(*input_items, *output_items)
+        except Exception as error:
+            self.error = error
+            if self.report_errors:
+                log.error("%s stopped: %s", self.name(), error, exc_info=not isinstance(error, RffiError))
+            return DONE
+
+    def step(self, *ports: np.ndarray) -> int:
+        """Work on the input and then the output, whichever exist. Return the count of items written, or DONE."""
+        raise NotImplementedError
+
+    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
+        return [1] * ninputs
+
+
+class BatchBlock(Block):
+    """A block that writes batches as bytes, so that its port does not depend on the model."""
+
+    def __init__(self, name: str, takes: type) -> None:
+        super().__init__(name, takes, np.uint8)
+        self.set_min_output_buffer(0, BUFFER_BYTES)
+        self._pending: deque[np.ndarray] = deque()
+
+    def send(self, batch: object) -> None:
+        self._pending.append(np.frombuffer(pack(batch), np.uint8))
+
+    def take(self, items: np.ndarray, room: int) -> int:
+        """Turn some of `items` into calls of `send`, and return how many. `room` bytes can go out at once."""
+        raise NotImplementedError
+
+    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
+        return [0 if self._pending else 1]  # asking for more would lose the tail of a file
+
+    def step(self, *ports: np.ndarray) -> int:
+        items, out = ports
+        if not self._pending:
+            self.consume_each(self.take(items, len(out)))
+        written = 0
+        while self._pending and written < len(out):
+            data = self._pending.popleft()
+            count = min(len(data), len(out) - written)
+            out[written : written + count] = data[:count]
+            written += count
+            if count < len(data):
+                self._pending.appendleft(data[count:])
+        return written

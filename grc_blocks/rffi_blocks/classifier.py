@@ -1,0 +1,34 @@
+"""The Classifier block."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rffi.framing.bursts import Framed
+from rffi.models import classifier as engine
+from rffi.models.file import Model, as_model
+from rffi.wire import Unpacker
+from rffi_blocks.base import BatchBlock
+
+
+class Classifier(BatchBlock):
+    """Runs the networks of `models` on whatever has arrived. It never waits for a batch to fill.
+
+    Input: the Framer's batches. Output: batches of scores, for the Aggregator.
+
+    Parameters: `models` is a model file, or one for each task. `threads` is ONNX Runtime's.
+    """
+
+    def __init__(self, models: str | Path | Model | Sequence[str | Path | Model], threads: int = 1) -> None:
+        super().__init__("rffi_classifier", np.uint8)
+        several = [models] if isinstance(models, str | Path | Model) else models
+        self.stage = engine.Classifier([as_model(model) for model in several], threads)
+        self._unpacker = Unpacker(Framed)
+        threadpool_limits(1, "blas")  # its idle threads would spin on the cores that the other blocks need
+
+    def take(self, items: np.ndarray, room: int) -> int:
+        if batches := self._unpacker.feed(items.data):
+            self.send(self.stage.push(Framed.join(batches)))
+        return len(items)
