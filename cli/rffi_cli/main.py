@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 # Before numpy loads: its matrices are small here, and idle BLAS threads spin on cores that have work to do.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -12,7 +13,10 @@ import typer
 
 from rffi.errors import RffiError
 
-COMMANDS = ("inspect", "train", "identify", "run", "evaluate", "simulate", "profile", "demo")
+COMMANDS = (
+    *("demo", "record", "simulate", "inspect", "profile", "train", "evaluate", "identify", "run"),
+    *("adapt", "finetune", "enroll", "adapter", "models", "exporter", "watch", "install", "doctor", "experiment"),
+)
 
 
 def build() -> typer.Typer:
@@ -23,6 +27,8 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for name in COMMANDS:
+        if not find_spec(f"rffi_cli.commands.{name}"):
+            continue
         command = import_module(f"rffi_cli.commands.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)

@@ -1,0 +1,47 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import Lab
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=25, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def captures():
+    folder = os.environ.get("RFFI_CAPTURES")
+    if not folder:
+        pytest.skip("RFFI_CAPTURES does not name a folder of outside captures")
+    return Path(folder)
+
+
+def _trained(lab, bursts):
+    from rffi_adaptation.recipes import Recipe
+    from rffi_adaptation.training import Options, train
+
+    lab.model = train(lab.corpus([bursts] * 4, seed=100), Options(recipe=replace(Recipe(), epochs=10))).model
+    lab.model_path = lab.folder / "model.rffi"
+    lab.model.save(lab.model_path)
+    lab.air = lab.record("air", [10] * 4, seed=101)
+    return lab
+
+
+@pytest.fixture(scope="session")
+def wifi(tmp_path_factory):
+    """Four simulated WiFi transmitters: `model`, `model_path`, and a test recording at `air`."""
+    return _trained(Lab("wifi", tmp_path_factory.mktemp("wifi")), 120)
+
+
+@pytest.fixture(scope="session")
+def ism(tmp_path_factory):
+    """The same for four 433 MHz transmitters."""
+    return _trained(Lab("ism", tmp_path_factory.mktemp("ism")), 24)

@@ -1,0 +1,69 @@
+"""Simulated recordings, and the `rffi` command as users run it."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+
+from rffi.framing.bursts import Framed
+from rffi.framing.corpus import stream_corpus
+from rffi.framing.framer import Framer
+from rffi.framing.profile import load_profile
+from rffi.recordings.sigmf_writer import write_sigmf
+from rffi.simulation.bands import band_named
+from rffi.simulation.scene import Scene
+
+
+class Lab:
+    """One simulated band. `counts` is the number of bursts from each emitter."""
+
+    def __init__(self, band, folder=None, profile=None, hardware=7, rate_hz=None):
+        self.scene, self.folder = Scene(band_named(band, rate_hz), hardware), folder
+        self.profile, self.tuning = load_profile(profile or band), self.scene.band.tuning
+
+    def pieces(self, counts, seed=0, receiver=None, duty=None, **conditions):
+        traffic = self.scene.traffic(counts, seed, duty)
+        return self.scene.record(traffic, receiver or self.scene.receiver(0), **conditions)
+
+    def stream(self, counts, **conditions):
+        """The samples, and their annotations."""
+        chunks, annotations = zip(*self.pieces(counts, **conditions), strict=True)
+        return np.concatenate(chunks), [entry for more in annotations for entry in more]
+
+    def corpus(self, counts, **conditions):
+        return stream_corpus(self.pieces(counts, **conditions), self.profile, self.tuning)
+
+    def record(self, name, counts, **conditions):
+        return write_sigmf(self.folder / name, self.pieces(counts, **conditions), self.tuning, "Simulated")
+
+
+def frame(samples, profile, source, target=None, sizes=(1 << 18,)):
+    """All of `samples` through a Framer, in chunks whose sizes cycle through `sizes`, as one batch."""
+    framer = Framer(load_profile(profile) if isinstance(profile, str) else profile, source, target)
+    batches = []
+    while framer.position < len(samples):
+        chunk = samples[framer.position :][: sizes[len(batches) % len(sizes)]].copy()
+        batches.append(framer.push(chunk))
+        chunk[:] = np.nan  # as GNU Radio reuses its buffers
+    return Framed.join([*batches, framer.flush()])
+
+
+def rffi(*arguments, status=0, timeout=180, **options):
+    """Run the command in a process of its own, and check how it ended."""
+    line = [sys.executable, "-m", "rffi_cli", *map(str, arguments)]
+    result = subprocess.run(line, capture_output=True, text=True, timeout=timeout, **options)
+    assert result.returncode == status and "Traceback" not in result.stderr, result.stderr
+    return result
+
+
+def events(*arguments, **options):
+    """What the command writes with --json."""
+    return [json.loads(line) for line in rffi(*arguments, "--json", **options).stdout.splitlines()]
+
+
+def refusal(*arguments, **options):
+    """The one message with which the command refuses bad input."""
+    result = rffi(*arguments, status=2, **options)
+    assert result.stdout == "" and len(result.stderr.splitlines()) == 1, result.stderr
+    return result.stderr
