@@ -2,19 +2,25 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rffi.errors import RffiError
 from rffi.units import parse_hz
 
+if TYPE_CHECKING:
+    from rffi.recordings.hints import Hints
+
 RAW = "Raw IQ whose name does not say"
+CHOICE = "Data sets"
 
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders of them.")]
 Data = Annotated[
     list[str],
-    typer.Argument(metavar="DATA...", help="Annotated SigMF, or folders with one subfolder of recordings per emitter."),
+    typer.Argument(
+        metavar="DATA...", help="Annotated SigMF, folders with one subfolder of recordings per emitter, or data sets."
+    ),
 ]
 Profile = Annotated[str, typer.Option(help="A name from `rffi profile`, or a TOML file of your own.")]
 ModelPath = Annotated[Path, typer.Option("--model", help="A model file.")]
@@ -37,14 +43,32 @@ Frequency = Annotated[
     float | None,
     typer.Option(parser=parse_hz, metavar="HZ", help="Centre frequency, like 433.92M.", rich_help_panel=RAW),
 ]
+Receivers = Annotated[
+    list[str] | None,
+    typer.Option("--receiver", help="Only this receiver, like 1-19. May be repeated.", rich_help_panel=CHOICE),
+]
+Days = Annotated[
+    list[str] | None,
+    typer.Option("--day", help="Only this day, like 2021_03_01. May be repeated.", rich_help_panel=CHOICE),
+]
+
+
+def hints(
+    sample_format: Format, rate: Rate, frequency: Frequency, receivers: Receivers = None, days: Days = None
+) -> "Hints":
+    """The options that describe DATA, for `load_corpus`."""
+    from rffi.recordings.hints import Hints
+
+    return Hints(sample_format, rate, frequency, tuple(receivers or ()), tuple(days or ()))
 
 
 def check_output(out: Path, inputs: Iterable[str | Path]) -> None:
     """Refuse, before any work is done, an output that would replace an input or a recording."""
+    from rffi.recordings.opening import DATA_SETS
     from rffi.recordings.raw import EXTENSIONS
 
     if out.is_dir():
         raise RffiError(f"{out}: is a folder. Name the file to write.")
-    is_recording = out.suffix.lower() in (*EXTENSIONS, ".sigmf-data", ".sigmf-meta")
+    is_recording = out.suffix.lower() in (*EXTENSIONS, *DATA_SETS, ".sigmf-data", ".sigmf-meta")
     if out.exists() and (is_recording or any(Path(path).exists() and out.samefile(path) for path in inputs)):
         raise RffiError(f"{out}: is an input, and would be overwritten. Choose another name.")

@@ -10,13 +10,16 @@ from typing import Literal
 import numpy as np
 
 from rffi.arrays import Indices, Mask, Records, Samples
+from rffi.datasets.cutting import cut_dataset, fitted_profile, without_margins
+from rffi.datasets.dataset import DataSet
+from rffi.datasets.opening import open_dataset
 from rffi.errors import RecordingError
 from rffi.framing.bursts import Cuts, Framed
 from rffi.framing.framer import Framer
 from rffi.framing.profile import Profile
 from rffi.framing.replay import frame_recording
 from rffi.recordings.hints import Hints
-from rffi.recordings.opening import find_recordings
+from rffi.recordings.opening import find_files, is_dataset, open_recordings
 from rffi.recordings.recording import Annotation
 from rffi.tuning import Tuning
 
@@ -93,14 +96,28 @@ def load_corpus(
     hints: Hints | None = None,
     task: Task = "emitter",
 ) -> Corpus:
-    """Frame DATA for a model at `target`, or else at the tuning that most recordings have."""
-    found = list(find_recordings(paths, hints or Hints()))
+    """Frame DATA for a model at `target`, or else for a new one.
+
+    A new model gets the tuning that most data sets have, or else most recordings, and no longer frames than the
+    data sets' examples: see the profile and tuning of the result.
+    """
+    hints = hints or Hints()
+    files = list(find_files(paths, hints))
+    found = list(open_recordings([file for file in files if not is_dataset(file[0])], hints))
+    named = {Path(path).resolve(): (path, folder) for path, folder in files if is_dataset(path)}
+    datasets = [(open_dataset(path, hints, profile.equalise), folder) for path, folder in named.values()]
+    if not datasets:
+        hints.refuse_choice(found[0][0].name)
     if target is None:
-        tunings = Counter(recording.segments[0].tuning for recording, _ in found)
+        for dataset, _ in datasets:
+            profile = fitted_profile(profile, dataset)
+        tunings = Counter([dataset.tuning for dataset, _ in datasets] or [r.segments[0].tuning for r, _ in found])
         target = profile.tuning_for(max(tunings, key=lambda tuning: (tunings[tuning], -tuning.rate_hz)))
-    parts = []
+    parts = [dataset_corpus(dataset, profile, target, task, folder) for dataset, folder in datasets]
     for recording, folder in found:
         cuts = _collect(recording.name, frame_recording(recording, profile, target))
+        if datasets:
+            cuts = without_margins(cuts, profile, target.rate_hz)
         parts.append(_label(recording.name, profile, target, cuts, recording.annotations, folder, task))
     corpus = Corpus.join(parts)
     empty = [part.names[0] for part in parts if not len(part)]
@@ -112,6 +129,17 @@ def load_corpus(
     if empty:
         log.warning("No burst in %d of %d recordings, like %s.", len(empty), len(parts), empty[0])
     return corpus
+
+
+def dataset_corpus(
+    dataset: DataSet, profile: Profile, target: Tuning, task: Task = "emitter", folder: str | None = None
+) -> Corpus:
+    """The examples of `dataset` as bursts. If it has no labels, `folder` is the label of all."""
+    cuts, rows = cut_dataset(dataset, profile, target)
+    given = dataset.modulations if task == "modulation" and dataset.modulations is not None else dataset.labels
+    fallback = folder or UNLABELLED if given is None else UNLABELLED
+    labels = np.full(len(cuts), fallback, object) if given is None else given[rows]
+    return Corpus(profile, target, cuts, labels, np.zeros(len(cuts), int), [dataset.name], [fallback])
 
 
 def stream_corpus(

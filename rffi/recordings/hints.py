@@ -17,11 +17,21 @@ MAX_RATE_HZ = 10e9
 
 @dataclass(frozen=True)
 class Hints:
-    """The options `--format`, `--rate` and `--frequency`. They fill in what a file does not say itself."""
+    """The options `--format`, `--rate` and `--frequency`. They fill in what a file does not say itself.
+
+    `receivers` and `days` choose among those of a data set. Empty, they take all.
+    """
 
     format: str | None = None
     rate_hz: float | None = None
     frequency_hz: float | None = None
+    receivers: tuple[str, ...] = ()
+    days: tuple[str, ...] = ()
+
+    def refuse_choice(self, name: str) -> None:
+        """For DATA that names neither receivers nor days: using all of it would pass for the choice."""
+        if self.receivers or self.days:
+            raise RecordingError(f"{name}: names no receivers or days to choose from. Leave out --receiver and --day.")
 
     def tuning(self, name: str, rate_hz: float | None, frequency_hz: float | None) -> Tuning:
         """The tuning of the recording `name`, which states `rate_hz` and `frequency_hz` or leaves them None."""

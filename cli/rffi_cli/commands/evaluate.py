@@ -10,16 +10,18 @@ def command(
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    receivers: options.Receivers = None,
+    days: options.Days = None,
 ) -> None:
     """Score a model on labelled recordings. Labels that it lacks count as strangers."""
     from rffi.decisions.aggregator import check_accept
     from rffi.decisions.evaluation import Outcome
     from rffi.framing.corpus import load_corpus
     from rffi.models.file import load_model
-    from rffi.recordings.hints import Hints
     from rffi_cli.scores import show_evaluation
 
     model = load_model(model_path)
     manifest = model.manifest
-    corpus = load_corpus(data, manifest.profile, manifest.tuning, Hints(sample_format, rate, frequency), manifest.task)
+    hints = options.hints(sample_format, rate, frequency, receivers, days)
+    corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
     show_evaluation(Outcome(model, corpus, rule, check_accept(accept)).summary(), as_json)

@@ -26,6 +26,8 @@ def command(
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    receivers: options.Receivers = None,
+    days: options.Days = None,
 ) -> None:
     """Train a model on labelled recordings, and score it on the bursts held out."""
     from dataclasses import replace
@@ -33,7 +35,6 @@ def command(
     from rffi.decisions.evaluation import Outcome
     from rffi.framing.corpus import load_corpus
     from rffi.framing.profile import load_profile
-    from rffi.recordings.hints import Hints
     from rffi_adaptation.recipes import recipe_named
     from rffi_cli.output import note
     from rffi_cli.progress import epoch_bar
@@ -42,7 +43,8 @@ def command(
     options.check_output(out, [*data, profile])
     settings = recipe_named(recipe)
     settings = replace(settings, epochs=epochs or settings.epochs)
-    corpus = load_corpus(data, load_profile(profile), None, Hints(sample_format, rate, frequency), task.value)
+    hints = options.hints(sample_format, rate, frequency, receivers, days)
+    corpus = load_corpus(data, load_profile(profile), None, hints, task.value)
 
     from rffi_adaptation.training import (
         Options,

@@ -1,0 +1,1 @@
+"""Data sets: files of ready-cut examples, as researchers publish them."""

@@ -1,0 +1,113 @@
+"""A data set's examples as the bursts that the Framer would have made of them, less the margins."""
+
+import logging
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from rffi.arrays import Floats, Frames, Indices, Mask, mean_power
+from rffi.datasets.dataset import DataSet
+from rffi.errors import BandError, RecordingError
+from rffi.framing import ofdm
+from rffi.framing.alignment import correlate
+from rffi.framing.bursts import Cuts
+from rffi.framing.measure import spectral_offset_hz
+from rffi.framing.profile import Energy, Preamble, Profile
+from rffi.models.conditioning import condition
+from rffi.tuning import Tuning
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_FRAME = 64
+_SAMPLES_PER_CALL = 1 << 20
+
+
+def fitted_profile(profile: Profile, dataset: DataSet) -> Profile:
+    """`profile` for a new model, with its frames shortened to the examples of `dataset` if need be."""
+    length = dataset.examples.shape[1]
+    if length < _SHORTEST_FRAME:
+        raise RecordingError(f"{dataset.name}: its examples have {length} samples. Cut {_SHORTEST_FRAME} or more.")
+    if length >= profile.frame_samples:
+        return profile
+    log.warning("%s: its examples have %d samples, so the model's frames will too.", dataset.name, length)
+    return replace(profile, frame_samples=length)
+
+
+def cut_dataset(dataset: DataSet, profile: Profile, target: Tuning) -> tuple[Cuts, Indices]:
+    """One burst for each usable example, and which examples those are."""
+    _check(dataset, profile, target)
+    examples, length = dataset.examples, dataset.examples.shape[1]
+    power = mean_power(examples)
+    rows = np.flatnonzero(np.isfinite(power) & (power > 1e-30))
+    if not len(rows):
+        raise RecordingError(f"{dataset.name}: all its examples are silent or not finite. Check how it was saved.")
+    if len(rows) < len(examples):
+        log.warning("%s: skipping %d silent or not finite example(s).", dataset.name, len(examples) - len(rows))
+    step = max(1, _SAMPLES_PER_CALL // length)
+    parts = np.split(rows, range(step, len(rows), step))
+    cuts = Cuts.join([_cut(examples[part], profile, target.rate_hz) for part in parts])
+    cuts.bursts["start"], cuts.bursts["count"] = rows * length, length
+    cuts.bursts["stream_s"] = cuts.bursts["start"] / target.rate_hz
+    if dataset.snr_db is not None:
+        cuts.bursts["snr_db"] = dataset.snr_db[rows]
+    return cuts, rows
+
+
+def without_margins(cuts: Cuts, profile: Profile, rate_hz: float) -> Cuts:
+    """A recording's raw cuts as ready frames, so that they can join a data set's."""
+    planes = condition(cuts, replace(profile, normalise="rms"), rate_hz)
+    return Cuts(cuts.bursts, (planes[:, 0] + 1j * planes[:, 1]).astype(np.complex64))
+
+
+def _check(dataset: DataSet, profile: Profile, target: Tuning) -> None:
+    name, tuning, length = dataset.name, dataset.tuning, dataset.examples.shape[1]
+    apart_hz = tuning.frequency_hz - target.frequency_hz if tuning.frequency_hz and target.frequency_hz else 0
+    if not math.isclose(tuning.rate_hz, target.rate_hz) or abs(apart_hz) > 1:
+        raise BandError(
+            f"{name}: is at {tuning}, not the {target} that is needed, and examples are too short to retune. "
+            "Train a model on it alone, or correct --rate or --frequency."
+        )
+    if length < profile.frame_samples:
+        raise RecordingError(
+            f"{name}: its examples have {length} samples, and the model reads {profile.frame_samples}. "
+            "Train a model on this data set."
+        )
+    if isinstance(profile.detector, Preamble) and length < round(ofdm.FIELD_S * target.rate_hz):
+        raise RecordingError(f"{name}: its examples are shorter than WiFi's short symbols. Use another profile.")
+
+
+def _cut(examples: Frames, profile: Profile, rate_hz: float) -> Cuts:
+    size = profile.frame_samples
+    if isinstance(profile.detector, Preamble):
+        cuts = Cuts.of_frames(np.ascontiguousarray(examples[:, :size]))
+        cuts.bursts["offset_hz"], cuts.bursts["snr_db"] = _measure_preambles(examples, rate_hz, profile.equalise)
+        return cuts
+    frames = examples[:, : examples.shape[1] // size * size].reshape(-1, size)
+    kept = _kept_frames(mean_power(frames).reshape(len(examples), -1), profile)
+    cuts = Cuts(Cuts.of_frames(examples).bursts, frames[kept.ravel()])
+    cuts.bursts["frames"] = kept.sum(axis=1)
+    cuts.bursts["offset_hz"] = spectral_offset_hz(cuts, rate_hz)
+    return cuts
+
+
+def _kept_frames(power: Floats, profile: Profile) -> Mask:
+    """Of [examples, frames]: the first `max_frames`, or for bursts of energy the strongest that are not pauses."""
+    if not isinstance(profile.detector, Energy):
+        return np.broadcast_to(np.arange(power.shape[1]) < profile.max_frames, power.shape)
+    rank = np.argsort(np.argsort(-power, axis=1, kind="stable"), axis=1)
+    return (rank < profile.max_frames) & (power >= power.max(axis=1, keepdims=True) / 4)
+
+
+def _measure_preambles(examples: Frames, rate_hz: float, equalised: bool) -> tuple[Floats, Floats]:
+    """The carrier offset in Hz and the SNR in dB, as `Aligner` has them, but from the short symbols alone."""
+    short, long = round(ofdm.SHORT_PERIOD_S * rate_hz), round(ofdm.LONG_PERIOD_S * rate_hz)
+    first, stop = 2 * short, round(ofdm.FIELD_S * rate_hz) - 2
+    coarse = np.angle(correlate(examples, first, stop, short)) / short
+    repeated = correlate(examples, first, stop, long)
+    radians = coarse + np.angle(repeated * np.exp(-1j * coarse * long)) / long
+    power = (mean_power(examples[:, first : stop - long]) + mean_power(examples[:, first + long : stop])) / 2
+    noise = np.maximum(power - np.abs(repeated), 1e-6 * power + 1e-30)
+    if equalised:  # that removed the noise outside the 52 subcarriers
+        noise *= long / np.count_nonzero(ofdm.LONG)
+    return radians * rate_hz / (2 * np.pi), 10 * np.log10(np.maximum(np.abs(repeated) / noise, 1e-3))

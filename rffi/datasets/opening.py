@@ -1,0 +1,49 @@
+"""From a file to its reader."""
+
+from pathlib import Path
+
+from rffi.datasets.dataset import DataSet
+from rffi.datasets.numpy_files import read_numpy
+from rffi.datasets.pickles import load_pickle
+from rffi.datasets.radioml import read_radioml
+from rffi.datasets.wisig import read_wisig
+from rffi.errors import RecordingError
+from rffi.recordings.hints import Hints, file_size
+from rffi.recordings.opening import DATA_SETS
+
+
+def open_dataset(path: str | Path, hints: Hints, equalised: bool = False) -> DataSet:
+    """Read the examples of `path` that `hints` choose, `equalised` or raw."""
+    name = str(path)
+    file_size(name, Path(path))
+    try:
+        dataset = _read(name, hints, equalised)
+    except (OSError, LookupError, TypeError, ValueError, MemoryError) as error:
+        raise RecordingError(
+            f"{name}: cannot be read as a data set ({type(error).__name__}: {str(error)[:200]!r}). "
+            "Check it against the layouts in docs/datasets.md."
+        ) from error
+    if not len(dataset.examples):
+        raise RecordingError(f"{name}: holds no examples. Choose other receivers or days, or leave it out.")
+    if dataset.equalised != equalised:
+        form, remedy = ("raw", "does not equalise") if equalised else ("equalised", "equalises, like wifi-equalised")
+        raise RecordingError(f"{name}: has {form} examples only. Use a profile that {remedy}.")
+    return dataset
+
+
+def _read(name: str, hints: Hints, equalised: bool) -> DataSet:
+    container = DATA_SETS[Path(name).suffix.lower()]
+    if container == "numpy":
+        return read_numpy(name, hints)
+    if container == "hdf5":
+        from rffi.datasets.lora import read_lora  # h5py is slow to import
+
+        hints.refuse_choice(name)
+        return read_lora(name, hints)
+    content = load_pickle(name)
+    if isinstance(content, dict) and "tx_list" in content:
+        return read_wisig(name, content, hints, equalised)
+    if isinstance(content, dict) and content and all(isinstance(key, tuple) and len(key) == 2 for key in content):
+        hints.refuse_choice(name)
+        return read_radioml(name, content, hints)
+    raise RecordingError(f"{name}: is neither a WiSig compact pickle nor RadioML 2016. Convert it to .npz.")
