@@ -16,6 +16,11 @@ class Network(nn.Module):
         super().__init__()
         self.extractor, self.classifier = extractor, classifier
 
+    @property
+    def class_vectors(self) -> Tensor:
+        """The rows of the classifier's last layer, [classes, embedding size]."""
+        return self.classifier[-1].get_parameter("weight").detach()
+
     def classify(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The logits and the embedding of what the extractor gave."""
         *hidden, last = self.classifier

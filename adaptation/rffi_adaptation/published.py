@@ -1,0 +1,48 @@
+"""The published source-free methods, from a model and unlabelled bursts to a new model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rffi.errors import ModelError, RecordingError
+from rffi.framing.corpus import Corpus
+from rffi.models.file import Model
+from rffi_adaptation import cscnet, shot
+from rffi_adaptation.adapted import adapted_model
+from rffi_adaptation.descent import OnPass
+from rffi_adaptation.devices import pick_device
+from rffi_adaptation.examples import Examples
+from rffi_adaptation.networks.registry import load_network
+
+_MIN_BURSTS = 16
+
+
+def adapt_as_published(
+    model: Model,
+    corpus: Corpus,
+    settings: cscnet.Settings | shot.Settings,
+    seed: int = 0,
+    device: str = "auto",
+    on_pass: OnPass | None = None,
+) -> Model:
+    """Adapt `model` to the raw bursts of `corpus` by the method that `settings` are for. Labels are never read."""
+    manifest = model.manifest
+    if manifest.labels != manifest.classifier_labels:
+        raise ModelError(
+            f"{model.name}: has enrolled emitters, which its classifier cannot name. "
+            "Adapt the model from before they were enrolled, and enrol them again."
+        )
+    if len(corpus) < _MIN_BURSTS:
+        raise RecordingError(
+            f"{corpus.names[0]}: found {len(corpus)} burst(s), and adapting takes {_MIN_BURSTS}. Record for longer."
+        )
+    network, rate_hz, rng = load_network(model), manifest.tuning.rate_hz, np.random.default_rng(seed)
+    corrected = replace(corpus, cuts=manifest.correction.apply(corpus.cuts, rate_hz))
+    examples = Examples(corrected.cuts, manifest.profile, rate_hz, pick_device(device))
+    if isinstance(settings, cscnet.Settings):
+        action = "cscnet"
+        cscnet.adapt(network, examples, settings, rng, on_pass)
+    else:
+        action = "shot"
+        shot.adapt(network, examples, settings, rng, on_pass)
+    return adapted_model(model, network, corrected, action, f"{len(corpus)} bursts, seed {seed}")
