@@ -81,7 +81,7 @@ def _cut(examples: Frames, profile: Profile, rate_hz: float) -> Cuts:
     size = profile.frame_samples
     if isinstance(profile.detector, Preamble):
         cuts = Cuts.of_frames(np.ascontiguousarray(examples[:, :size]))
-        cuts.bursts["offset_hz"], cuts.bursts["snr_db"] = _measure_preambles(examples, rate_hz, profile.equalise)
+        cuts.bursts["offset_hz"], cuts.bursts["snr_db"] = _measure_preambles(examples, rate_hz)
         return cuts
     frames = examples[:, : examples.shape[1] // size * size].reshape(-1, size)
     kept = _kept_frames(mean_power(frames).reshape(len(examples), -1), profile)
@@ -99,7 +99,7 @@ def _kept_frames(power: Floats, profile: Profile) -> Mask:
     return (rank < profile.max_frames) & (power >= power.max(axis=1, keepdims=True) / 4)
 
 
-def _measure_preambles(examples: Frames, rate_hz: float, equalised: bool) -> tuple[Floats, Floats]:
+def _measure_preambles(examples: Frames, rate_hz: float) -> tuple[Floats, Floats]:
     """The carrier offset in Hz and the SNR in dB, as `Aligner` has them, but from the short symbols alone."""
     short, long = round(ofdm.SHORT_PERIOD_S * rate_hz), round(ofdm.LONG_PERIOD_S * rate_hz)
     first, stop = 2 * short, round(ofdm.FIELD_S * rate_hz) - 2
@@ -108,6 +108,4 @@ def _measure_preambles(examples: Frames, rate_hz: float, equalised: bool) -> tup
     radians = coarse + np.angle(repeated * np.exp(-1j * coarse * long)) / long
     power = (mean_power(examples[:, first : stop - long]) + mean_power(examples[:, first + long : stop])) / 2
     noise = np.maximum(power - np.abs(repeated), 1e-6 * power + 1e-30)
-    if equalised:  # that removed the noise outside the 52 subcarriers
-        noise *= long / np.count_nonzero(ofdm.LONG)
     return radians * rate_hz / (2 * np.pi), 10 * np.log10(np.maximum(np.abs(repeated) / noise, 1e-3))
