@@ -1,6 +1,6 @@
 """Settings for supervised training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from rffi.errors import RffiError
@@ -27,7 +27,27 @@ class Recipe:
     nearest_from: Literal["statistics", "classifier"] = "statistics"
 
 
-RECIPES = {"default": Recipe()}
+PAPER = Recipe(
+    name="paper",
+    learning_rate=1e-4,
+    anneal=False,
+    weight_decay=0.0,
+    label_smoothing=0.0,
+    batch_frames=64,
+    epochs=50,
+    patience=None,
+    epoch_frames=None,
+    held_out=0.2,
+    augment=False,
+    normalise="min-max",
+    nearest_from="classifier",
+)
+"""The CSCNet paper's source model."""
+
+TRANSFER = replace(PAPER, name="transfer", learning_rate=1e-3, patience=4, held_out=0.09, normalise=None)
+"""Each training phase of the transfer paper."""
+
+RECIPES = {recipe.name: recipe for recipe in (Recipe(), PAPER, TRANSFER)}
 
 
 def recipe_named(name: str) -> Recipe:

@@ -8,9 +8,16 @@ from safetensors import SafetensorError
 from rffi.errors import ModelError, RffiError
 from rffi.models.file import Model
 from rffi_adaptation.networks.base import Network
+from rffi_adaptation.networks.cldnn import cldnn
 from rffi_adaptation.networks.compact import Compact
+from rffi_adaptation.networks.resnet import resnet18, resnet50_stft
 
-NETWORKS: dict[str, Callable[[int, int], Network]] = {"compact": Compact}
+NETWORKS: dict[str, Callable[[int, int], Network]] = {
+    "compact": Compact,
+    "resnet18": resnet18,
+    "resnet50-stft": resnet50_stft,
+    "cldnn": cldnn,
+}
 
 
 def build_network(name: str, classes: int, frame_samples: int) -> Network:
