@@ -1,0 +1,49 @@
+from typing import Annotated
+
+import typer
+
+from rffi_cli import options
+
+
+def command(
+    data: options.Data,
+    model_path: options.ModelPath,
+    out: options.Out,
+    split: Annotated[
+        bool, typer.Option("--paper-split", help="Learn from 8% of the bursts, and score on another 8%.")
+    ] = False,
+    epochs: Annotated[int, typer.Option(min=1, help="At most this many. It stops after 4 without gain.")] = 50,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+    sample_format: options.Format = None,
+    rate: options.Rate = None,
+    frequency: options.Frequency = None,
+    receivers: options.Receivers = None,
+    days: options.Days = None,
+) -> None:
+    """Transfer a model to another radio with labelled recordings, and score it on the bursts held out."""
+    from rffi.decisions.evaluation import Outcome
+    from rffi.framing.corpus import load_corpus
+    from rffi.models.file import load_model
+    from rffi_cli.output import note, percent
+    from rffi_cli.progress import epoch_bar
+    from rffi_cli.scores import show_evaluation
+
+    options.check_output(out, [*data, model_path])
+    model = load_model(model_path)
+    manifest = model.manifest
+    hints = options.hints(sample_format, rate, frequency, receivers, days)
+    corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
+
+    # After the data, which may be at fault: torch is slow to load.
+    from rffi_adaptation.finetuning import finetune, paper_split
+
+    corpus, evaluation = paper_split(corpus, seed) if split else (corpus, None)
+    with epoch_bar("Fine-tuning") as on_epoch:
+        tuned = finetune(model, corpus, epochs, seed, device, on_epoch)
+    tuned.model.save(out)
+    evaluation = evaluation or tuned.held_out
+    before = percent(Outcome(model, evaluation).summary().accuracy)
+    note(f"Wrote {out}: model {tuned.model.id}. On held-out bursts, of which {model.id} got {before} right:")
+    show_evaluation(Outcome(tuned.model, evaluation).summary(), as_json)
