@@ -12,9 +12,10 @@ from gnuradio import blocks
 
 from baseline import Baseline
 from harness import Bench, in_turns, share_right
+from rffi.decisions.decision import only_decisions
 from rffi.decisions.identify import Identifier
 from rffi.recordings.recording import Recording
-from rffi_blocks.aggregator import PORT
+from rffi_blocks.aggregator import DECISIONS
 from rffi_blocks.replay import Replay
 from rffi_cli.output import percent, print_table
 
@@ -32,13 +33,13 @@ def paths(bench: Bench, recording: Recording, with_baseline: bool) -> tuple[dict
 
     def with_messages():
         graph, store = Replay(recording, [bench.model]), blocks.message_debug()
-        graph.msg_connect(graph.aggregator, PORT, store, "store")
+        graph.msg_connect(graph.aggregator, DECISIONS, store, "store")
         results["flowgraph, messages"] = lambda: stored(store)
         return graph.play
 
     def with_callback():
         decisions = []
-        results["flowgraph, callback"] = lambda: [(d.start_sample, d.nearest) for d in decisions]
+        results["flowgraph, callback"] = lambda: [(d.start_sample, d.nearest) for d in only_decisions(decisions)]
         return Replay(recording, [bench.model], decisions.extend).play
 
     def library():

@@ -1,5 +1,6 @@
-"""Output files that appear whole or not at all."""
+"""Files that appear whole or not at all, and that one process changes at a time."""
 
+import fcntl
 import os
 import secrets
 from collections.abc import Iterator
@@ -13,10 +14,21 @@ PARTIAL_SUFFIX = ".partial"
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's errors into one that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise RffiError(
+            f"{path}: cannot be written ({error.strerror}). Check the path, its permissions and free space."
+        ) from error
+
+
+@contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Open a hidden file beside `path`, which replaces `path` once it is complete and on disk."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
@@ -26,7 +38,25 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise RffiError(
-            f"{path}: cannot be written ({error.strerror}). Check the path, its permissions and free space."
-        ) from error
+
+
+def remove_partials(path: Path) -> None:
+    """Delete what killed writers of `path` left. Call it only as the one process that writes `path`."""
+    for partial in path.parent.glob(f".{path.name}.*{PARTIAL_SUFFIX}"):
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, busy_message: str | None = None) -> Iterator[None]:
+    """Hold a lock that ends with the process. Wait for it, or with a `busy_message` raise that instead."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o644)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy_message else 0))
+        except BlockingIOError:
+            raise RffiError(busy_message) from None
+        yield
+    finally:
+        os.close(descriptor)

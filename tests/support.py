@@ -62,6 +62,10 @@ def events(*arguments, **options):
     return [json.loads(line) for line in rffi(*arguments, "--json", **options).stdout.splitlines()]
 
 
+def decisions(*arguments, **options):
+    return [event for event in events(*arguments, **options) if event["event"] == "decision"]
+
+
 def refusal(*arguments, **options):
     """The one message with which the command refuses bad input."""
     result = rffi(*arguments, status=2, **options)

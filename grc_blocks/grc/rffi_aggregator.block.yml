@@ -25,6 +25,9 @@ outputs:
 - id: decisions
   domain: message
   optional: true
+- id: tracks
+  domain: message
+  optional: true
 
 asserts:
 - ${ 0 <= accept < 1 }

@@ -6,54 +6,64 @@ import numpy as np
 import pmt
 
 from rffi.decisions import aggregator as engine
-from rffi.decisions.decision import Decision
+from rffi.decisions.decision import Decision, StreamEvent
 from rffi.decisions.rules import DEFAULT_RULE
-from rffi.decisions.tally import Tally
+from rffi.decisions.strangers import Saved
+from rffi.decisions.tracks import MIN_SILENCE_S
+from rffi.events.monitor import Monitor
 from rffi.models.classifier import Scored
 from rffi.wire import Unpacker
 from rffi_blocks.base import Block
 from rffi_blocks.messages import to_message
 
-PORT = "decisions"
+DECISIONS, TRACKS = "decisions", "tracks"
+
+Listener = Callable[[list[StreamEvent]], None]
 
 
 class Aggregator(Block):
-    """Makes one decision per burst.
+    """Makes one decision per burst, and keeps track of who is on the air.
 
-    Input: the Classifier's batches. Output: a PMT dictionary per decision, on the message port `decisions`.
+    Input: the Classifier's batches. Output: PMT dictionaries on two message ports: `decisions`, and
+    `tracks` for the events `arrived`, `left` and `drifted`.
 
     Parameters: `rule` combines a burst's frames. `accept` is the share of known bursts to accept, if not
-    the model's own. `file` is copied into decisions. `on_decisions` gets each batch of them in the
-    block's thread; unlike a message queue, it holds a file back rather than grow.
+    the model's own. No emitter has left before `min_silence_s`. `file` is copied into events. `strangers`
+    are those of an earlier run.
+
+    Each of `listeners` gets every batch of events in the block's thread. Unlike a message queue, that
+    holds a file back rather than grow.
     """
 
     def __init__(
         self,
         rule: str = DEFAULT_RULE,
         accept: float | None = None,
+        min_silence_s: float = MIN_SILENCE_S,
         file: str | None = None,
-        on_decisions: Callable[[list[Decision]], None] | None = None,
+        strangers: Saved | None = None,
     ) -> None:
         super().__init__("rffi_aggregator", np.uint8, None)
-        self.stage = engine.Aggregator(rule, accept or None, file or None)
-        self.tally = Tally()
-        self._on_decisions = on_decisions
+        self.monitor = Monitor(engine.Aggregator(rule, accept or None, file, min_silence_s, strangers))
+        self.listeners: list[Listener] = []
         self._unpacker = Unpacker(Scored)
-        self._port = pmt.intern(PORT)
-        self.message_port_register_out(self._port)
+        self._ports = {True: pmt.intern(DECISIONS), False: pmt.intern(TRACKS)}
+        for port in self._ports.values():
+            self.message_port_register_out(port)
 
     def step(self, *ports: np.ndarray) -> int:
         for batch in self._unpacker.feed(ports[0].data):
-            self.tally.add(batch.progress, len(batch.bursts))
-            if decisions := self.stage.push(batch):
-                self._publish(decisions)
+            if events := self.monitor.push(batch):
+                self._publish(events)
         self.consume_each(len(ports[0]))
         return 0
 
-    def _publish(self, decisions: list[Decision]) -> None:
-        if self._on_decisions:
-            self._on_decisions(decisions)
-        if not pmt.is_null(self.message_subscribers(self._port)):
-            publish = self.message_port_pub
-            for decision in decisions:
-                publish(self._port, to_message(decision))
+    def _publish(self, events: list[StreamEvent]) -> None:
+        for listener in self.listeners:
+            listener(events)
+        publish = self.message_port_pub
+        for of_decisions, port in self._ports.items():
+            if not pmt.is_null(self.message_subscribers(port)):
+                for event in events:
+                    if (type(event) is Decision) == of_decisions:
+                        publish(port, to_message(event))

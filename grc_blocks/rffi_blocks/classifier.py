@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from rffi.framing.bursts import Framed
 from rffi.models import classifier as engine
 from rffi.models.file import Model, as_model
+from rffi.models.watcher import ModelWatcher
 from rffi.wire import Unpacker
 from rffi_blocks.base import BatchBlock
 
@@ -19,14 +20,30 @@ class Classifier(BatchBlock):
     Input: the Framer's batches. Output: batches of scores, for the Aggregator.
 
     Parameters: `models` is a model file, or one for each task. `threads` is ONNX Runtime's.
+    When one of the files changes, or one of `watch` in their place, the new model is swapped in between bursts.
     """
 
-    def __init__(self, models: str | Path | Model | Sequence[str | Path | Model], threads: int = 1) -> None:
+    def __init__(
+        self,
+        models: str | Path | Model | Sequence[str | Path | Model],
+        threads: int = 1,
+        watch: Sequence[Path | None] = (),
+    ) -> None:
         super().__init__("rffi_classifier", np.uint8)
         several = [models] if isinstance(models, str | Path | Model) else models
         self.stage = engine.Classifier([as_model(model) for model in several], threads)
+        paths = watch or [None if isinstance(model, Model) else Path(model) for model in several]
+        self._watcher = ModelWatcher(self.stage, paths)
         self._unpacker = Unpacker(Framed)
         threadpool_limits(1, "blas")  # its idle threads would spin on the cores that the other blocks need
+
+    def start(self) -> bool:
+        self._watcher.start()
+        return True
+
+    def stop(self) -> bool:
+        self._watcher.stop()
+        return True
 
     def take(self, items: np.ndarray, room: int) -> int:
         if batches := self._unpacker.feed(items.data):

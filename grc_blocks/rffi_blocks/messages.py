@@ -10,7 +10,7 @@ import pmt
 
 # Building a dictionary call by call takes longer than deciding on a burst. Writing it in PMT's own
 # serial form and having that read in one call is several times faster.
-_ENTRY, _NIL = b"\x09\x07", b"\x06"
+_ENTRY, _NIL, _TRUE, _FALSE = b"\x09\x07", b"\x06", b"\x00", b"\x01"
 _DOUBLE, _INT64 = struct.Struct(">Bd"), struct.Struct(">Bq")
 
 
@@ -23,7 +23,9 @@ def to_message(event: msgspec.Struct) -> Any:
     parts = [header]
     for key, value in zip(keys, msgspec.structs.astuple(event), strict=True):
         kind = type(value)
-        if kind is float:
+        if kind is bool:
+            parts += (key, _TRUE if value else _FALSE)
+        elif kind is float:
             parts += (key, _DOUBLE.pack(0x04, value))
         elif kind is int:
             parts += (key, _INT64.pack(0x0D, value))

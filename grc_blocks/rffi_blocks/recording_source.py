@@ -8,7 +8,7 @@ from rffi.recordings.hints import Hints
 from rffi.recordings.opening import open_recording
 from rffi.recordings.recording import CHUNK_SAMPLES, Recording
 from rffi_blocks.base import DONE, Block
-from rffi_blocks.tags import Mark
+from rffi_blocks.tags import Mark, add_mark
 
 
 class RecordingSource(Block):
@@ -38,14 +38,10 @@ class RecordingSource(Block):
         segment = segments[self._index]
         count = len(self.recording.read(segment, self._done, ports[0][:CHUNK_SAMPLES]))
         if self._done == 0:
-            self._tag(0, Mark(segment.tuning.rate_hz, segment.tuning.frequency_hz, segment.time_ns, segment=True))
+            add_mark(self, 0, Mark(segment.tuning.rate_hz, segment.tuning.frequency_hz, segment.time_ns, segment=True))
         self._done += count
         if self._done == segment.count:
             self._index, self._done = self._index + 1, 0
         if self._index == len(segments):
-            self._tag(count - 1, Mark(end=True))
+            add_mark(self, count - 1, Mark(end=True))
         return count
-
-    def _tag(self, index: int, mark: Mark) -> None:
-        for key, value in mark.to_tags():
-            self.add_item_tag(0, self.nitems_written(0) + index, key, value)

@@ -46,6 +46,12 @@ class Mark:
         )
 
 
+def add_mark(block: Any, index: int, mark: Mark) -> None:
+    """Tag item `index` of what `block` is about to write."""
+    for key, value in mark.to_tags():
+        block.add_item_tag(0, block.nitems_written(0) + index, key, value)
+
+
 def read_marks(tags: list[Any]) -> dict[int, Mark]:
     """The marks in `tags`, in order of the stream position from which each holds."""
     marks: dict[int, Mark] = {}

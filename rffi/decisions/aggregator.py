@@ -1,53 +1,127 @@
-"""The third stage: scores in, one decision per burst out."""
+"""The third stage: scores in; one decision per burst out, with news of who came, left and drifted."""
 
-from itertools import repeat
+from itertools import pairwise, repeat
 
 import numpy as np
 from msgspec import UNSET
 
-from rffi.decisions.decision import Decision, burst_columns
+from rffi.decisions.decision import Decision, StreamEvent, burst_columns
+from rffi.decisions.drift import STEP_S, DriftFollower
+from rffi.decisions.judge import Judge
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
-from rffi.decisions.verdicts import REASONS, judge
+from rffi.decisions.strangers import Saved, Strangers
+from rffi.decisions.tracks import MIN_SILENCE_S, Tracks
+from rffi.decisions.verdicts import REASONS, Verdicts
 from rffi.errors import RffiError
+from rffi.framing.bursts import Cuts
 from rffi.models.classifier import Scored
+from rffi.models.file import Model
 from rffi.models.manifest import Manifest
+
+_NEAR_MISS = 3.0
+"""Thresholds. A rejected burst that is closer than this is more often a known emitter's outlier than a stranger."""
 
 
 class Aggregator:
     """Combines the frames of each burst by `rule`, and rejects all but the share `accept` of known bursts.
 
-    Without `accept`, the share that the model was trained with holds. `file` is copied into each decision.
+    Without `accept`, the share that the model was trained with holds.
     """
 
-    def __init__(self, rule: str = DEFAULT_RULE, accept: float | None = None, file: str | None = None) -> None:
-        self._rule, self._accept, self.file = rule_named(rule), check_accept(accept), file
-        self._manifests: dict[str, Manifest] = {}
+    def __init__(
+        self,
+        rule: str = DEFAULT_RULE,
+        accept: float | None = None,
+        file: str | None = None,
+        min_silence_s: float = MIN_SILENCE_S,
+        strangers: Saved | None = None,
+    ) -> None:
+        self._rule, self._accept, self._min_silence_s = rule_named(rule), check_accept(accept), min_silence_s
+        self._judges: dict[str, Judge] = {}
+        self.begin(file, strangers)
 
-    def push(self, batch: Scored) -> list[Decision]:
-        """Batches hold whole bursts, so nothing is held back."""
-        self._manifests = {
-            entry.model: Manifest.from_json(entry.manifest) if entry.manifest else self._manifests[entry.model]
-            for entry in batch.scores
-        }
-        if not len(batch.bursts):
-            return []
-        judged = {}
+    def begin(self, file: str | None, strangers: Saved | None = None) -> None:
+        """Start on a new stream, whose events name `file`."""
+        self._file, self._based_on = file, ""
+        self.tracks, self.strangers, self._drift = Tracks(self._min_silence_s), Strangers(strangers), DriftFollower()
+
+    @property
+    def manifest(self) -> Manifest | None:
+        """Of the model that names `nearest`, once a batch has come."""
+        return self._main.manifest if self._judges else None
+
+    def push(self, batch: Scored) -> list[StreamEvent]:
+        """Batches hold whole bursts, so no decision is held back."""
+        events: list[StreamEvent] = []
+        self._follow_models(batch, events)
+        if len(batch.cuts):
+            by_id = {entry.model: entry for entry in batch.scores}
+            verdicts = {
+                task: judge.of_scores(batch.cuts.bursts, by_id[judge.model.id].logits, by_id[judge.model.id].embeddings)
+                for task, judge in self._judges.items()
+            }
+            steps = (batch.cuts.bursts["stream_s"] // STEP_S).astype(int)
+            for first, stop in pairwise([0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]):
+                part = {task: entry.take(slice(first, stop)) for task, entry in verdicts.items()}
+                self._decide(batch.cuts.between(first, stop), part, int(steps[first]), events)
+        # The Framer may still hold a burst that began this long ago.
+        holding_s = 0 if batch.progress.end else self._main.manifest.profile.longest_hold_s
+        self.tracks.advance(batch.progress.stream_s - holding_s, events)
+        return events
+
+    @property
+    def _main(self) -> Judge:
+        return self._judges.get("emitter") or self._judges["modulation"]
+
+    def _follow_models(self, batch: Scored, events: list[StreamEvent]) -> None:
         for entry in batch.scores:
-            manifest = self._manifests[entry.model]
-            verdicts = judge(manifest, batch.bursts, entry.logits, entry.embeddings, self._rule, self._accept)
-            judged[manifest.task] = manifest, verdicts, np.array(manifest.labels, object)[verdicts.nearest]
+            if entry.version:
+                model = Model(Manifest.from_json(entry.version[0]), entry.version[1], b"")
+                self._judges[model.manifest.task] = Judge(model, self._rule, self._accept)
+        judge = self._judges.get("emitter")
+        if judge and judge.model.id != self._based_on:
+            self._based_on = judge.model.id
+            self.strangers.rebase(judge)
+            self._forget_the_gone(events)
+            for label, drift_hz in self._drift.rebase(judge):
+                self.tracks.drifted(label, drift_hz, events)
 
-        manifest, verdicts, nearest = judged.get("emitter") or judged["modulation"]
-        reasons = REASONS[verdicts.reason] if "emitter" in judged else np.full(len(nearest), "no_emitter_model", object)
-        emitters = np.where(reasons.astype(bool), None, nearest)  # type: ignore[call-overload]
-        modulations = judged["modulation"][2].tolist() if "modulation" in judged else repeat(UNSET)
-        columns = [
-            emitters.tolist(),
-            nearest.tolist(),
-            verdicts.confidence.round(3).tolist(),
-            reasons.tolist(),
-        ]
-        return list(map(Decision, *burst_columns(batch.bursts, self.file), *columns, repeat(manifest.id), modulations))
+    def _forget_the_gone(self, events: list[StreamEvent]) -> None:
+        self.tracks.keep_only({*self._main.manifest.labels, *self.strangers.names}, events)
+
+    def _decide(self, cuts: Cuts, verdicts: dict[str, Verdicts], step: int, events: list[StreamEvent]) -> None:
+        if "emitter" not in verdicts:
+            events += self._decisions(cuts, verdicts)
+            return
+        tracks, times_s = self.tracks, cuts.bursts["stream_s"].tolist()
+        tracks.advance(times_s[0], events)
+        for label, drift_hz in self._drift.advance(step, self._main):
+            tracks.drifted(label, drift_hz, events)
+        self._drift.revise(cuts, verdicts["emitter"], self._main)
+        for row, (decision, time_s) in enumerate(zip(self._decisions(cuts, verdicts), times_s, strict=True)):
+            tracks.advance(time_s, events)
+            events.append(decision)
+            if decision.emitter:
+                tracks.hear(decision.emitter, decision, time_s, decision.confidence, events)
+            elif decision.reason == "unknown":
+                far = verdicts["emitter"].distance[row] > _NEAR_MISS
+                decision.track, bursts = self.strangers.hear(cuts, row, verdicts["emitter"].points[row], far)
+                if decision.track:
+                    tracks.hear(decision.track, decision, time_s, bursts, events)
+                if bursts > 1:  # it was just named, perhaps in place of another
+                    self._forget_the_gone(events)
+                if not far:
+                    tracks.doubt(decision.nearest)
+
+    def _decisions(self, cuts: Cuts, verdicts: dict[str, Verdicts]) -> list[Decision]:
+        names = {task: self._judges[task].labels[entry.nearest] for task, entry in verdicts.items()}
+        manifest = self._main.manifest
+        main, nearest = verdicts[manifest.task], names[manifest.task]
+        reasons = REASONS[main.reason] if manifest.task == "emitter" else np.full(len(cuts), "no_emitter_model", object)
+        emitters = np.where(reasons.astype(bool), None, nearest).tolist()  # type: ignore[call-overload]
+        modulations = names["modulation"].tolist() if "modulation" in names else repeat(UNSET)
+        columns = [emitters, nearest.tolist(), main.confidence.round(3).tolist(), reasons.tolist(), repeat(manifest.id)]
+        return list(map(Decision, *burst_columns(cuts.bursts, self._file), *columns, emitters, modulations))
 
 
 def check_accept(accept: float | None) -> float | None:

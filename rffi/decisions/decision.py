@@ -32,7 +32,43 @@ class Decision(Burst, tag="decision", gc=False):
     confidence: float
     reason: str | None
     model: str
+    track: str | None = None
     modulation: str | UnsetType = UNSET
+
+
+class TrackState(Struct, tag_field="event", tag="track", gc=False):
+    """What is known of one emitter, or of one stranger that keeps coming back."""
+
+    file: str | None
+    track: str
+    known: bool
+    present: bool
+    time: str | None
+    """Of the last burst, as is `last_seen_s`."""
+    last_seen_s: float
+    bursts: int
+    snr_db: float | None
+    frequency_offset_hz: float
+    drift_hz: float
+
+
+class Arrived(TrackState, tag="arrived", gc=False):
+    """Enough bursts have come."""
+
+
+class Left(TrackState, tag="left", gc=False):
+    """It has been silent for much longer than it usually is."""
+
+
+class Drifted(TrackState, tag="drifted", gc=False):
+    """Its carrier has moved, and is being followed."""
+
+
+StreamEvent = Decision | Arrived | Left | Drifted
+
+
+def only_decisions(events: Iterable[object]) -> list[Decision]:
+    return [event for event in events if type(event) is Decision]
 
 
 def burst_columns(bursts: Records, file: str | None) -> list[Iterable[Any]]:

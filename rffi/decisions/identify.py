@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rffi.decisions.aggregator import Aggregator
-from rffi.decisions.decision import Decision
+from rffi.decisions.decision import Decision, StreamEvent, only_decisions
 from rffi.decisions.rules import DEFAULT_RULE
 from rffi.decisions.tally import Tally
 from rffi.framing.replay import frame_recording
@@ -20,13 +20,17 @@ class Identifier:
         self._manifest = models[0].manifest
         self.tally = Tally()
 
-    def batches(self, recording: Recording, chunk_samples: int = CHUNK_SAMPLES) -> Iterator[list[Decision]]:
-        """The decisions on `recording`, as they come. Memory does not grow with its size."""
-        self._aggregator.file = recording.name
+    def events(self, recording: Recording, chunk_samples: int = CHUNK_SAMPLES) -> Iterator[list[StreamEvent]]:
+        """The decisions and track events of `recording`, as they come. Memory does not grow with its size."""
+        self._aggregator.begin(recording.name)
         for framed in frame_recording(recording, self._manifest.profile, self._manifest.tuning, chunk_samples):
             self.tally.add(framed.progress, len(framed.cuts))
-            if decisions := self._aggregator.push(self._classifier.push(framed)):
-                yield decisions
+            if events := self._aggregator.push(self._classifier.push(framed)):
+                yield events
+
+    def batches(self, recording: Recording, chunk_samples: int = CHUNK_SAMPLES) -> Iterator[list[Decision]]:
+        """The same, with decisions only."""
+        return filter(None, map(only_decisions, self.events(recording, chunk_samples)))
 
     def __call__(self, recording: Recording, chunk_samples: int = CHUNK_SAMPLES) -> list[Decision]:
         return [decision for batch in self.batches(recording, chunk_samples) for decision in batch]

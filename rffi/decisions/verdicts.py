@@ -10,8 +10,8 @@ from rffi.framing.bursts import burst_mean, per_frame
 from rffi.models.manifest import Manifest
 from rffi.models.statistics import MAX_WIDENING
 
-REASONS = np.array([None, "unknown", "too_weak", "not_finite"], object)
-ACCEPTED, UNKNOWN, TOO_WEAK, NOT_FINITE = range(len(REASONS))
+REASONS = np.array([None, "unknown", "too_weak", "overlapped", "not_finite"], object)
+ACCEPTED, UNKNOWN, TOO_WEAK, OVERLAPPED, NOT_FINITE = range(len(REASONS))
 
 
 @dataclass
@@ -31,6 +31,13 @@ class Verdicts:
     def accepted(self) -> Mask:
         return self.reason == ACCEPTED
 
+    def take(self, rows: slice | Indices | Mask) -> "Verdicts":
+        return Verdicts(*(column[rows] for column in vars(self).values()))
+
+    def put(self, rows: Indices, other: "Verdicts") -> None:
+        for name, column in vars(self).items():
+            column[rows] = getattr(other, name)
+
 
 def corrected_bursts(manifest: Manifest, bursts: Records) -> Records:
     """`bursts` with the carrier offsets that the training receiver would have measured."""
@@ -45,7 +52,7 @@ def frame_logits(manifest: Manifest, bursts: Records, logits: Floats, embeddings
         return logits.astype(np.float64) / manifest.temperature
     statistics = manifest.statistics
     carrier = statistics.offset_log_likelihoods(corrected_bursts(manifest, bursts)["offset_hz"])
-    shape = statistics.log_likelihoods(statistics.points(embeddings))
+    shape = statistics.log_likelihoods(statistics.points(embeddings), bursts)
     return (shape + per_frame(bursts, carrier)) / manifest.temperature
 
 
@@ -73,7 +80,7 @@ def judge(
         if manifest.task == "emitter":
             far = np.flatnonzero(distance > 1)
             weak = statistics.widening(bursts[far], nearest[far]) > MAX_WIDENING
-            reason[far] = np.where(weak, TOO_WEAK, UNKNOWN)
+            reason[far] = np.where(bursts["crowded"][far], OVERLAPPED, np.where(weak, TOO_WEAK, UNKNOWN))
             confidence[far] *= (1 - (accept or statistics.threshold.accept)) / distance[far]
     broken = ~np.isfinite(distance + confidence)
     reason[broken], confidence[broken], distance[broken] = NOT_FINITE, 0, np.inf

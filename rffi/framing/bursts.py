@@ -19,6 +19,7 @@ BURST = np.dtype(
         ("offset_hz", "<f4"),  # of the carrier, from the model's centre frequency
         ("clipped", "<f4"),  # the share of cut I and Q values at full scale
         ("frames", "<i4"),  # at least 1
+        ("crowded", "?"),  # there are signs of a second transmitter
     ]
 )
 
@@ -57,6 +58,21 @@ class Cuts(Struct):
         """The bursts `which`, in that order."""
         return Cuts(self.bursts[which], self.samples[frame_rows(self.bursts, which)])
 
+    def between(self, first: int, stop: int) -> "Cuts":
+        """A view of the bursts from `first` to `stop`."""
+        frames = self.bursts["frames"]
+        return Cuts(self.bursts[first:stop], self.samples[frames[:first].sum() : frames[:stop].sum()])
+
+    def thinned(self, most: int) -> "Cuts":
+        """At most `most` frames of each burst, evenly spread."""
+        bursts = self.bursts.copy()
+        bursts["frames"] = np.minimum(bursts["frames"], most)
+        place = np.arange(bursts["frames"].sum()) - per_frame(bursts, first_rows(bursts))
+        stride = per_frame(bursts, self.bursts["frames"] / bursts["frames"])
+        return Cuts(
+            bursts, self.samples[per_frame(bursts, first_rows(self.bursts)) + ((place + 0.5) * stride).astype(int)]
+        )
+
     def split(self, size: int) -> list["Cuts"]:
         """Views of `size` bursts each."""
         edges = np.arange(size, len(self), size)
@@ -68,12 +84,16 @@ class Progress(Struct):
 
     stream_s: float = 0.0
     """Time since the stream began, up to the last sample seen."""
+    rate_hz: float = 1.0
+    """Of the input."""
     samples: int = 0
     lost_samples: int = 0
     skipped: dict[str, int] = {}
     """What was left out, by reason."""
     noise_floor_db: float | None = None
     end: bool = False
+    clock_s: float = 0.0
+    """`time.monotonic` when the last sample reached the Framer."""
 
 
 class Framed(Struct):
@@ -86,7 +106,8 @@ class Framed(Struct):
     def join(cls, batches: Sequence["Framed"]) -> "Framed":
         total = Progress()
         for progress in (batch.progress for batch in batches):
-            total.stream_s, total.end = progress.stream_s, progress.end
+            total.stream_s, total.end, total.clock_s = progress.stream_s, progress.end, progress.clock_s
+            total.rate_hz = progress.rate_hz
             total.samples += progress.samples
             total.lost_samples += progress.lost_samples
             if progress.noise_floor_db is not None:

@@ -24,9 +24,13 @@ _MAX_WARM_UP_SAMPLES = 1 << 22
 _WEAKEST_FRAME = 0.25
 """Of the energy of the burst's best frame. Weaker ones are tails and spikes of noise."""
 
+_UNEVEN_DB = 1.0
+"""One transmitter holds its level more steadily than this, from frame to frame."""
+
+# `plateaus` is the count, sum and sum of squares of the frames' levels, in whole hundredths of a dB.
 # All positions in blocks. A burst is known by its first block.
-_SPAN = np.dtype([("first", "i8"), ("last", "i8"), ("on_blocks", "i8")])
-_FRAME = np.dtype([("burst", "i8"), ("block", "i8"), ("energy", "f8"), ("on_power", "f8")])
+_SPAN = np.dtype([("first", "i8"), ("last", "i8"), ("on_blocks", "i8"), ("plateaus", "i8", 3)])
+_FRAME = np.dtype([("burst", "i8"), ("block", "i8"), ("energy", "f8"), ("on_power", "f8"), ("plateau", "f8")])
 
 
 class EnergyDetector(Detector):
@@ -84,7 +88,7 @@ class EnergyDetector(Detector):
             powers.append(self._power(cells.reshape(-1, self._block)).reshape(-1, _CELL_BLOCKS))
             noise_like.append(looks_like_noise(cells, powers[-1]))
         power = np.concatenate(powers)
-        floors = self._noise.push(power.mean(axis=1), np.concatenate(noise_like), last)
+        floors = self._noise.push(power, np.concatenate(noise_like), last)
         self._powers = np.concatenate([self._powers, power.ravel()])
         self._floors = np.concatenate([self._floors, np.repeat(floors, _CELL_BLOCKS)])
         if last and spare and len(self._floors):  # too little for a floor of its own
@@ -101,15 +105,19 @@ class EnergyDetector(Detector):
         burst = on - (on - train_first) % self._longest
 
         firsts, index, counts = np.unique(burst, return_index=True, return_counts=True)
-        spans = np.empty(len(firsts), _SPAN)
+        spans = np.zeros(len(firsts), _SPAN)
         spans["first"], spans["last"], spans["on_blocks"] = firsts, on[index + counts - 1], counts
+        starts_frame = (on - run_first) % self._frame_blocks == 0
+        frames = self._rate_frames(burst[starts_frame], on[starts_frame])
+        clear = frames[frames["plateau"] > 0]
+        levels = np.rint(1000 * np.log10(clear["plateau"])).astype(np.int64)
+        np.add.at(spans["plateaus"], np.searchsorted(firsts, clear["burst"]), levels[:, None] ** np.arange(3))
         if len(self._open) and self._open["first"][0] == firsts[0]:
             spans["on_blocks"][0] += self._open["on_blocks"][0]
+            spans["plateaus"][0] += self._open["plateaus"][0]
             self._open = self._open[:0]
         self._open = np.concatenate([self._open, spans])
-
-        starts_frame = (on - run_first) % self._frame_blocks == 0
-        self._keep_strongest(self._rate_frames(burst[starts_frame], on[starts_frame]))
+        self._keep_strongest(frames)
 
     def _rate_frames(self, burst: Indices, block: Indices) -> Records:
         rows = block[:, None] - self._next + np.arange(self._frame_blocks)
@@ -120,6 +128,8 @@ class EnergyDetector(Detector):
         frames = np.empty(len(block), _FRAME)
         frames["burst"], frames["block"], frames["energy"] = burst, block, power.sum(axis=1)
         frames["on_power"] = (power * is_on).sum(axis=1) / is_on.sum(axis=1)
+        top = np.sort(power, axis=1)[:, -_MIN_ON_BLOCKS:]
+        frames["plateau"] = top.mean(axis=1) * (top[:, 0] > _MARGIN * self._threshold * self._floors[rows[:, 0]])
         return frames[np.isfinite(frames["energy"])]
 
     def _keep_strongest(self, new: Records) -> None:
@@ -162,4 +172,6 @@ class EnergyDetector(Detector):
         bursts["count"] = np.minimum((spans["last"] + 1) * self._block, self._history.end) - bursts["start"]
         bursts["snr_db"] = np.minimum(10 * np.log10(level / floor - 1), 100)
         bursts["frames"] = frame_counts
+        mean, mean_square = spans["plateaus"].T[1:] / spans["plateaus"][:, 0]
+        bursts["crowded"] = mean_square - np.square(mean) > (100 * _UNEVEN_DB) ** 2
         return Cuts(bursts[real], cuts[strong & real[owner]])

@@ -8,6 +8,7 @@ _STEPS_PER_DB = 100
 _UNKNOWN = 1000 * _STEPS_PER_DB
 _STEADY = 3 * _STEPS_PER_DB // 2
 _PROBE_SAMPLES = 128
+_PARTS = 4
 
 
 def looks_like_noise(cells: Frames, block_power: Floats) -> Mask:
@@ -41,13 +42,16 @@ class NoiseFloor:
         self._floor = self._previous = self._quietest = self._opening = _UNKNOWN
         self._warm = False
 
-    def push(self, power: Floats, noise_like: Mask, last: bool = False) -> Floats:
-        """The floor for each cell that has none yet, unless it is too early to say."""
+    def push(self, block_power: Floats, noise_like: Mask, last: bool = False) -> Floats:
+        """Take cells' `block_power` ([cells, blocks]). Return the floors still owed, unless it is too early to say."""
+        # On a busy band no whole cell is quiet, but a part of one is.
+        parts = block_power.reshape(len(block_power), _PARTS, block_power.shape[1] // _PARTS).mean(axis=2)
+        power = np.where(noise_like, parts.mean(axis=1), parts.min(axis=1))
         # Whole steps keep the running minimum exact, however the cells are grouped into calls.
         level = np.rint(10 * _STEPS_PER_DB * np.log10(power.astype(np.float64) + 1e-30))
         level = np.nan_to_num(level, nan=_UNKNOWN).astype(np.int64)
         settled = self._settled(level, noise_like)
-        waiting = self._seen
+        waiting, before = self._seen, self._floor
         floor = self._follow(level, settled)
         if not self._warm:
             over = np.flatnonzero(settled | (waiting + np.arange(len(level)) >= self._warm_up))
@@ -56,8 +60,10 @@ class NoiseFloor:
             self._warm = len(over) > 0 or last
             if not self._warm:
                 return np.zeros(0)
+            before = self._opening
             floor = np.concatenate([np.full(waiting + early, self._opening), floor[early:]])
-        return 10 ** (floor / (10 * _STEPS_PER_DB))
+        # A fall counts from the next cell on, or the louder start of this one would be a burst.
+        return 10 ** (np.maximum(floor, np.append(before, floor[:-1])[: len(floor)]) / (10 * _STEPS_PER_DB))
 
     def _settled(self, level: np.ndarray, noise_like: Mask) -> Mask:
         steady = noise_like & (np.abs(np.diff(level, prepend=self._previous)) <= _STEADY)

@@ -1,6 +1,7 @@
 """The first stage: samples in, bursts with their raw cuts out."""
 
 import math
+import time
 from collections import Counter
 
 import numpy as np
@@ -33,6 +34,7 @@ class Framer:
         self.profile, self.target = profile, target or profile.tuning_for(source)
         self.position = 0
         """How many input samples have been pushed."""
+        self._clock_s = time.monotonic()
         self._skipped: Counter[str] = Counter()
         self._tuner = Tuner(profile, source, self.target)
         self._begin(time_ns, stream_s=0.0)
@@ -49,6 +51,7 @@ class Framer:
     def push(self, samples: Samples) -> Framed:
         """The bursts that ended in `samples`, which the caller may then overwrite."""
         self.position += len(samples)
+        self._clock_s = time.monotonic()
         cuts = self._detector.push(np.ascontiguousarray(samples, np.complex64))
         return self._finish(cuts, Progress(samples=len(samples)))
 
@@ -96,7 +99,8 @@ class Framer:
     def _finish(self, cuts: Cuts, progress: Progress) -> Framed:
         cuts = self._usable(cuts) if len(cuts) else cuts
         cuts = self._tune(cuts) if len(cuts) else Cuts.none(self.profile.cut_samples(self.target.rate_hz))
-        progress.stream_s = self._stream_s + self._elapsed_s
+        progress.stream_s, progress.clock_s = self._stream_s + self._elapsed_s, self._clock_s
+        progress.rate_hz = self.source.rate_hz
         if self._detector.noise_floor:
             progress.noise_floor_db = 10 * math.log10(self._detector.noise_floor)
         progress.skipped = dict(+self._skipped)

@@ -16,9 +16,18 @@ _MIN_REPETITION = 0.45
 """Correlation with the next short symbol. A packet at 3 dB has 0.67; noise passes in 1 block of 30,000."""
 
 _ROWS_IN_CACHE = 1024
+_FLOOR_BLOCKS = 2048
 
 _PACKET = np.dtype(
-    [("block", "i8"), ("start", "i8"), ("power", "f8"), ("snr", "f8"), ("offset_hz", "f8"), ("body", "i8")]
+    [
+        ("block", "i8"),
+        ("start", "i8"),
+        ("power", "f8"),
+        ("snr", "f8"),
+        ("offset_hz", "f8"),
+        ("body", "i8"),
+        ("crowded", "?"),
+    ]
 )
 
 
@@ -43,6 +52,7 @@ class PreambleDetector(Detector):
         self._next = 0  # the first block not yet examined; the two arrays below start one before it
         self._powers: Floats = np.zeros(1, np.float32)
         self._repeats: np.ndarray = np.zeros(1, np.complex64)
+        self._recent: Floats = np.zeros(0, np.float32)
         self._last_start = -2 * self._aligner.length
         self._open: Records = np.zeros(0, _PACKET)
         self._cuts: Frames = np.zeros((0, tuner.width), np.complex64)
@@ -55,6 +65,7 @@ class PreambleDetector(Detector):
             self._find(ready)
             if len(self._open):
                 cuts = self._close(ready, last)
+            self._follow_floor(self._powers[1 : 1 + ready])
             self._powers, self._repeats = self._powers[ready:], self._repeats[ready:]
             self._next += ready
         return cuts, self._next * self._block - self._aligner.before
@@ -70,6 +81,14 @@ class PreambleDetector(Detector):
                 repeats.append(correlate(blocks, 0, self._block, self._aligner.short))
         self._powers, self._repeats = np.concatenate(powers), np.concatenate(repeats)
 
+    def _follow_floor(self, powers: Floats) -> None:
+        """For display only: detection needs no floor. It is the level of the quiet blocks of the last few thousand."""
+        self._recent = np.concatenate([self._recent, powers[-_FLOOR_BLOCKS:]])
+        if len(self._recent) >= _FLOOR_BLOCKS:
+            heard = self._recent[self._recent > 0]
+            self.noise_floor = float(heard[heard < 4 * heard.min()].mean()) if len(heard) else None
+            self._recent = self._recent[:0]
+
     def _find(self, ready: int) -> None:
         """Open a packet for each preamble in the next `ready` blocks."""
         score = np.abs(self._repeats[: ready + 2]) / self._powers[: ready + 2]
@@ -84,7 +103,7 @@ class PreambleDetector(Detector):
             return
         block = self._next + rows - 1
         found = self._aligner(self._history, block * self._block, self._repeats[rows])
-        packets: Records = np.empty(len(rows), _PACKET)
+        packets: Records = np.zeros(len(rows), _PACKET)
         packets["block"], packets["start"], packets["offset_hz"] = block, found.start, found.offset_hz
         packets["power"], packets["snr"] = found.power, found.snr
         packets["body"] = np.maximum((found.start + self._aligner.length) // self._block, block + 1)
@@ -111,7 +130,7 @@ class PreambleDetector(Detector):
         ends = np.minimum(np.maximum(ends[:count], starts + self._aligner.length), self._history.end)
         bursts["count"] = ends - bursts["start"]
         bursts["snr_db"], bursts["offset_hz"] = 10 * np.log10(packets["snr"]), packets["offset_hz"]
-        bursts["frames"] = 1
+        bursts["frames"], bursts["crowded"] = 1, packets["crowded"]
         return Cuts(bursts, cuts) if usable.all() else Cuts(bursts[usable], cuts[usable])
 
     def _ends(self, ready: int) -> tuple[np.ndarray, bool]:
@@ -135,4 +154,6 @@ class PreambleDetector(Detector):
         stops = np.minimum(falls, limit)
         interrupted = packets["block"][1:] <= stops[:-1]
         ends[:-1][interrupted] = packets["start"][1:][interrupted]
+        # A packet that merely follows closely leaves a silence. One that collides has its own noise raised.
+        packets["crowded"][1:] |= interrupted & (noise[1:] > packets["power"][:-1] / 4)
         return ends, bool(stops[-1] < examined)

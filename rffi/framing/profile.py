@@ -70,6 +70,11 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
         elif self.frame_samples > ofdm.preamble_samples(min(self.rates_hz)):
             raise ValueError("frame_samples reaches past the preamble, into addresses and payload")
 
+    @property
+    def longest_hold_s(self) -> float:
+        """A generous bound on the time from a burst's start until the Framer hands it on."""
+        return 2 * self.max_burst_s + getattr(self.detector, "hang_s", 0) + 1
+
     def cut_samples(self, rate_hz: float) -> int:
         """The length of a raw cut: all that conditioning needs, and a margin on each side."""
         return (ofdm.preamble_samples(rate_hz) if self.equalise else self.frame_samples) + 2 * MARGIN

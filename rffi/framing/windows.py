@@ -24,4 +24,6 @@ class WindowDetector(Detector):
         bursts["frames"] = np.minimum(per_burst, count - per_burst * np.arange(len(bursts)))
         bursts["count"] = bursts["frames"].astype(np.int64) * frame
         bursts["snr_db"] = np.nan
-        return Cuts(bursts, self._cut(starts)), self._next
+        cuts = self._cut(starts)
+        self._power(cuts[:, self._tuner.lead :][:, :frame])  # for its count of samples that are not finite
+        return Cuts(bursts, cuts), self._next

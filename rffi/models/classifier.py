@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rffi.errors import ModelError
-from rffi.framing.bursts import Framed, Progress
+from rffi.framing.bursts import Cuts, Framed, Progress
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
 from rffi.models.manifest import Manifest
@@ -19,16 +19,19 @@ class Scores(Struct):
     model: str
     logits: np.ndarray
     embeddings: np.ndarray
-    manifest: bytes | None = None
-    """As JSON, in the first batch of each version. The Aggregator needs no model file of its own."""
+    version: tuple[bytes, bytes] | None = None
+    """The manifest and the ONNX network, in the first batch of each version. The Aggregator needs no model file."""
 
 
 class Scored(Struct):
     """One batch from the Classifier."""
 
-    bursts: np.ndarray
+    cuts: Cuts
+    """Still raw."""
     scores: list[Scores]
     progress: Progress
+    refused_models: int = 0
+    """Since the start."""
 
 
 class Classifier:
@@ -37,17 +40,30 @@ class Classifier:
     def __init__(self, models: Sequence[Model], threads: int = 1) -> None:
         check_together(models)
         self.scorers = [Scorer(model, threads) for model in models]
+        self.refused_models = 0
+        self._threads = threads
         self._announced: list[str] = []
 
     def push(self, batch: Framed) -> Scored:
         """Score all of `batch` at once. Nothing is held back, so there is nothing to flush."""
         scores = []
-        for scorer in self.scorers:
-            manifest = scorer.manifest
-            text = None if manifest.id in self._announced else manifest.to_json()
-            scores.append(Scores(manifest.id, *scorer(batch.cuts), text))
+        for scorer in list(self.scorers):  # batches hold whole bursts, so one version scores each
+            model = scorer.model
+            version = None if model.id in self._announced else (model.manifest.to_json(), model.onnx)
+            scores.append(Scores(model.id, *scorer(batch.cuts), version))
         self._announced = [entry.model for entry in scores]
-        return Scored(batch.cuts.bursts, scores, batch.progress)
+        return Scored(batch.cuts, scores, batch.progress, self.refused_models)
+
+    def swap(self, index: int, model: Model) -> None:
+        """Load and warm up `model`, then let it replace model `index`. Call this from another thread than `push`.
+
+        Raises `ModelError`, and changes nothing, if `model` is broken or does not fit the stream.
+        """
+        serving = self.scorers[index].model
+        check_framing(model, serving)
+        if model.manifest.task != serving.manifest.task:
+            raise ModelError(f"{model.name}: is for another task than the {serving.manifest.task} model in use.")
+        self.scorers[index] = Scorer(model, self._threads)
 
 
 def check_together(models: Sequence[Model]) -> None:

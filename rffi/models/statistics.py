@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from rffi.arrays import Floats, Indices, Records
+from rffi.framing.bursts import burst_mean, per_frame
 from rffi.models.correction import wrap_hz
 
 DEFAULT_ACCEPT = 0.98
@@ -15,7 +16,7 @@ DEFAULT_ACCEPT = 0.98
 MAX_WIDENING = 4.0
 """How many times its usual spread an emitter is allowed when it is weaker than usual."""
 
-_DIRECTIONS = 8
+DIRECTIONS = 8
 """In about how many independent ways the embedding of one emitter varies. The carrier offset is one more."""
 
 _Positive = Annotated[float, Meta(gt=0)]
@@ -55,9 +56,12 @@ class Statistics(Struct, frozen=True):
     noise_gain: Annotated[float, Meta(ge=0)]
     """Squared distance added per unit of 1/SNR."""
     threshold: Threshold
+    doubts: np.ndarray | None = None
+    """The squared distance by which each mean may be off, for emitters not yet heard on this receiver."""
 
     def __post_init__(self) -> None:
         columns = (self.spreads, self.noise_ratios, self.offsets_hz, self.offset_sigmas_hz)
+        columns += () if self.doubts is None else (self.doubts,)  # type: ignore[assignment]
         if self.means.ndim != 2 or self.whitening.shape != (self.means.shape[1],) * 2:
             raise ValueError("the means do not fit the whitening")
         if any(column.shape != (len(self.means),) for column in columns):
@@ -70,10 +74,15 @@ class Statistics(Struct, frozen=True):
     def points(self, embeddings: Floats) -> Floats:
         return embeddings.astype(np.float64) @ self.whitening
 
-    def log_likelihoods(self, points: Floats) -> Floats:
-        """[count, labels], up to a constant in each row. The embedding's values count as `_DIRECTIONS` in all."""
-        gaussian = points @ self.means.T - np.square(self.means).sum(axis=1) / 2
-        return gaussian * (_DIRECTIONS / points.shape[1])
+    def log_likelihoods(self, points: Floats, bursts: Records) -> Floats:
+        """[frames, labels], up to a constant in each row. Over a burst, they average to those of its mean point."""
+        size = points.shape[1]
+        closeness = points @ self.means.T - np.square(self.means).sum(axis=1) / 2
+        if self.doubts is None:
+            return closeness * (DIRECTIONS / size)
+        closeness -= per_frame(bursts, np.square(burst_mean(bursts, points)).sum(axis=1, keepdims=True)) / 2
+        variances = size + self.doubts
+        return DIRECTIONS * (closeness / variances - np.log(variances) / 2)
 
     def offset_log_likelihoods(self, offsets_hz: Floats) -> Floats:
         """[count, labels], under a Student's t with 3 degrees of freedom, so that drift cannot veto a match."""
@@ -90,7 +99,7 @@ class Statistics(Struct, frozen=True):
         shape = np.square(points - self.means[classes]).sum(axis=1) / self.spreads[classes]
         apart_hz = wrap_hz(bursts["offset_hz"] - self.offsets_hz[classes], self.rate_hz)
         carrier = np.square(apart_hz / np.maximum(self.offset_sigmas_hz[classes], self.drift_hz))
-        return shape / np.minimum(self.widening(bursts, classes), MAX_WIDENING) + carrier / _DIRECTIONS
+        return shape / np.minimum(self.widening(bursts, classes), MAX_WIDENING) + carrier / DIRECTIONS
 
 
 def noise_ratio(bursts: Records) -> Floats:

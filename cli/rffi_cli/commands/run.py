@@ -1,21 +1,41 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from rffi.errors import RffiError
 from rffi_cli import options
 
 
 def command(
-    models: options.ModelPaths,
-    inputs: Annotated[list[str], typer.Option("--input", help="A recording, or a folder of them. May be repeated.")],
+    config: Annotated[Path | None, typer.Option(help="A receiver's TOML file. It replaces the options below.")] = None,
     as_json: options.Json = False,
+    models: Annotated[
+        list[Path] | None, typer.Option("--model", help="A model file. Repeat it for modulation.")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None, typer.Option("--input", help="A recording or a folder. May be repeated.")
+    ] = None,
     rule: options.Rule = "log-probability",
     accept: options.Accept = None,
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
 ) -> None:
-    """Say which transmitter sent each burst, through GNU Radio."""
+    """Say which transmitter sent each burst, through GNU Radio, from a radio or from recordings."""
+    for_files = models or inputs or accept or sample_format or rate or frequency or rule != "log-probability"
+    if for_files if config else not (models and inputs):
+        raise RffiError("Give either --config, or --model and --input with their options.")
+
+    from rffi_cli.output import reserve_stdout
+
+    reserve_stdout()
+    if config:
+        from rffi_cli.serving import serve
+
+        serve(config, as_json)
+        return
+
     from rffi.decisions.aggregator import check_accept
     from rffi.decisions.tally import Tally
     from rffi.models.file import load_model
@@ -23,12 +43,11 @@ def command(
     from rffi.recordings.opening import find_recordings
     from rffi_blocks.replay import Replay
     from rffi_cli.listing import Listing
-    from rffi_cli.output import note_tally, reserve_stdout
+    from rffi_cli.output import note_tally
 
-    reserve_stdout()
-    loaded, show, tally = [load_model(path) for path in models], Listing(as_json), Tally()
-    for recording, _ in list(find_recordings(inputs, Hints(sample_format, rate, frequency))):
+    loaded, show, tally = [load_model(path) for path in models or ()], Listing(as_json), Tally()
+    for recording, _ in list(find_recordings(inputs or (), Hints(sample_format, rate, frequency))):
         replay = Replay(recording, loaded, show, rule, check_accept(accept))
-        replay.aggregator.tally = tally
+        replay.aggregator.monitor.tally = tally
         replay.play()
     note_tally(tally)

@@ -1,0 +1,86 @@
+"""The Emulated Radio block."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+from rffi.recordings.recording import CHUNK_SAMPLES, Recording
+from rffi_blocks.base import DONE
+from rffi_blocks.recording_source import RecordingSource
+from rffi_blocks.tags import Mark, add_mark
+
+_PACKET_S = 0.002
+
+
+class EmulatedRadio(RecordingSource):
+    """Plays a recording as a USRP would deliver it: paced, and losing samples when it is not read in time.
+
+    Output: complex samples, with `rx_time`, `rx_rate` and `rx_freq` at the start, and after each retune
+    and overflow. `lost_samples` counts what overflowed.
+
+    Parameters: as for the Recording Source. `repeat` starts the recording again at its end. `speed` is
+    stream time per second. The radio overflows when it is more than `buffer_s` ahead of its reader.
+    """
+
+    def __init__(
+        self,
+        recording: str | Path | Recording,
+        sample_format: str | None = None,
+        rate_hz: float | None = None,
+        frequency_hz: float | None = None,
+        repeat: bool = True,
+        speed: float = 1.0,
+        buffer_s: float = 0.1,
+    ) -> None:
+        super().__init__(recording, sample_format, rate_hz, frequency_hz)
+        self.lost_samples = 0
+        self._repeat, self._speed, self._buffer_s = repeat, speed, buffer_s
+        self._tuning = self.recording.segments[0].tuning
+        self._taken = 0  # delivered or lost
+        self._to_lose = 0
+        self._tags_due = True
+        self._started_s: float | None = None
+        self._epoch_ns = 0
+
+    def overflow(self, samples: int) -> None:
+        """Lose `samples` before the next packet, as if the host had been late."""
+        self._to_lose += samples
+
+    def step(self, *ports: np.ndarray) -> int:
+        rate_hz = self._tuning.rate_hz  # SigMF has one rate for all segments
+        if self._started_s is None:
+            self._started_s, self._epoch_ns = time.monotonic(), time.time_ns()
+        # A source that returns nothing is put to sleep for 250 ms, so it waits for a packet itself.
+        per_s = rate_hz * self._speed
+        time.sleep(max(self._started_s + self._taken / per_s + _PACKET_S - time.monotonic(), 0))
+        waiting = max(int((time.monotonic() - self._started_s) * per_s) - self._taken, 1)
+        if waiting > self._buffer_s * per_s + 1:
+            self._to_lose += waiting - 1
+            waiting = 1
+        if self._to_lose:
+            lost, self._to_lose = self._to_lose, 0
+            self.lost_samples += lost
+            self._advance(lost)
+            self._tags_due = True
+        if self._index == len(self.recording.segments):
+            return DONE
+
+        segment = self.recording.segments[self._index]
+        count = len(self.recording.read(segment, self._done, ports[0][: min(waiting, CHUNK_SAMPLES)]))
+        if self._tags_due or segment.tuning != self._tuning:
+            self._tuning, self._tags_due = segment.tuning, False
+            time_ns = self._epoch_ns + round(self._taken / rate_hz * 1e9)
+            add_mark(self, 0, Mark(rate_hz, segment.tuning.frequency_hz, time_ns))
+        self._advance(count)
+        if self._index == len(self.recording.segments):
+            add_mark(self, count - 1, Mark(end=True))
+        return count
+
+    def _advance(self, count: int) -> None:
+        segments = self.recording.segments
+        self._taken += count
+        self._done += count % self.recording.sample_count if self._repeat else count
+        while self._index < len(segments) and self._done >= segments[self._index].count:
+            self._done -= segments[self._index].count
+            self._index = (self._index + 1) % len(segments) if self._repeat else self._index + 1

@@ -1,0 +1,33 @@
+"""The Tap block."""
+
+from collections import Counter
+
+import numpy as np
+
+from rffi.events.tap import TapSender
+from rffi.framing.bursts import Framed
+from rffi.tuning import Tuning
+from rffi.wire import Unpacker
+from rffi_blocks.base import Block
+
+
+class Tap(Block):
+    """Sends a sample of the uncorrected cuts to the adapter. A missing or stalled adapter costs the stream nothing.
+
+    Input: the Framer's batches, cut for a model at `tuning`.
+
+    Parameters: at most `bursts_per_s` go to `endpoint`. Those sent and dropped are added to `counts`.
+    """
+
+    def __init__(self, endpoint: str, tuning: Tuning, bursts_per_s: float, counts: Counter[str]) -> None:
+        super().__init__("rffi_tap", np.uint8, None)
+        self._sender, self._unpacker = TapSender(endpoint, tuning, bursts_per_s, counts), Unpacker(Framed)
+
+    def step(self, *ports: np.ndarray) -> int:
+        if batches := self._unpacker.feed(ports[0].data):
+            self._sender.send(Framed.join(batches).cuts)
+        self.consume_each(len(ports[0]))
+        return 0
+
+    def close(self) -> None:
+        self._sender.close()

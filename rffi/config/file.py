@@ -1,0 +1,117 @@
+"""The whole file, and where it puts things."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, field
+
+from rffi.config.evidence import EvidenceTable
+from rffi.config.exporter import ExporterTable
+from rffi.config.radio import AnyRadio
+from rffi.config.table import Endpoint, Hertz, Seconds, Table
+from rffi.decisions.rules import DEFAULT_RULE, rule_named
+from rffi.decisions.tracks import MIN_SILENCE_S
+from rffi.errors import RffiError
+from rffi.models.statistics import Share
+from rffi.settings import read_toml
+from rffi.units import parse_hz
+
+
+class ModelTable(Table):
+    path: Path
+    modulation: Path | None = None
+    rule: str = DEFAULT_RULE
+    accept: Share | None = None
+    threads: Annotated[int, Meta(ge=1, le=256)] = 1
+
+    def __post_init__(self) -> None:
+        try:
+            rule_named(self.rule)
+        except RffiError as error:
+            raise ValueError(str(error).rstrip(".")) from None
+
+
+class AdapterTable(Table):
+    enabled: bool = True
+    buffer_bursts: Annotated[int, Meta(ge=10, le=100_000)] = 3000
+    max_age_s: Seconds = 6 * 3600
+    min_new_bursts: Annotated[int, Meta(ge=1)] = 100
+    interval_s: Seconds = 60
+    tap_bursts_per_s: Annotated[float, Meta(gt=0)] = 200
+    anchors: list[Path] = []
+    device: str = "auto"
+
+
+class TracksTable(Table):
+    min_silence_s: Seconds = MIN_SILENCE_S
+
+
+class EventsTable(Table):
+    """Where the two processes publish. By default, on sockets in the state folder."""
+
+    receiver: Endpoint | None = None
+    adapter: Endpoint | None = None
+    health_s: Seconds = 1.0
+
+
+class Config(Table):
+    model: ModelTable
+    name: Annotated[str, Meta(max_length=100, pattern=r"^(?!\.)[^/\x00-\x1f]*$")] = ""
+    state_dir: Path | None = None
+    radio: AnyRadio | None = None
+    adapter: AdapterTable = field(default_factory=AdapterTable)
+    tracks: TracksTable = field(default_factory=TracksTable)
+    events: EventsTable = field(default_factory=EventsTable)
+    evidence: EvidenceTable = field(default_factory=EvidenceTable)
+    exporter: ExporterTable = field(default_factory=ExporterTable)
+
+    @property
+    def state(self) -> Path:
+        """The folder of everything that outlasts a restart."""
+        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+        return self.state_dir or home / "rffi" / self.name
+
+    @property
+    def store_dir(self) -> Path:
+        return self.state / "models"
+
+    @property
+    def strangers_path(self) -> Path:
+        return self.state / "strangers"
+
+    @property
+    def socket_dir(self) -> Path:
+        """Only its owner may enter it."""
+        return self.state / "sockets"
+
+    @property
+    def tap_endpoint(self) -> str:
+        return f"ipc://{self.socket_dir}/tap"
+
+    @property
+    def receiver_endpoint(self) -> str:
+        return self.events.receiver or f"ipc://{self.socket_dir}/receiver"
+
+    @property
+    def adapter_endpoint(self) -> str:
+        return self.events.adapter or f"ipc://{self.socket_dir}/adapter"
+
+
+def load_config(path: str | Path) -> Config:
+    """Read and validate the file. Paths in it count from its folder, and `name` defaults to its stem."""
+    path = Path(path)
+
+    def convert(kind: type, value: Any) -> Any:
+        if kind is Path and isinstance(value, str) and value and "\0" not in value:
+            return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111
+        if kind is Hertz and not isinstance(value, bool):
+            try:
+                return Hertz(parse_hz(str(value)))
+            except RffiError as error:
+                raise ValueError(str(error).rstrip(".")) from None
+        raise ValueError(f"Expected a {'path' if kind is Path else 'frequency'}, got {value!r}")
+
+    config = read_toml(path, Config, RffiError, convert)
+    config.name = config.name or path.stem
+    return config

@@ -1,0 +1,31 @@
+"""One version of a model, as the Aggregator uses it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from rffi.arrays import Floats, Records
+from rffi.decisions.rules import Rule, log_probability
+from rffi.decisions.verdicts import Verdicts, judge
+from rffi.framing.bursts import Cuts
+from rffi.models.file import Model
+from rffi.models.inference import Scorer
+
+
+class Judge:
+    def __init__(self, model: Model, rule: Rule = log_probability, accept: float | None = None) -> None:
+        self.model, self.manifest = model, model.manifest
+        self.labels = np.array(self.manifest.labels, object)
+        self.limit = self.manifest.statistics.threshold.limit(accept)
+        self._rule, self._accept = rule, accept
+
+    def of_scores(self, bursts: Records, logits: Floats, embeddings: Floats) -> Verdicts:
+        return judge(self.manifest, bursts, logits, embeddings, self._rule, self._accept)
+
+    def of_cuts(self, raw: Cuts) -> Verdicts:
+        """For the few cuts that the Classifier has not scored, or not in this form."""
+        return self.of_scores(raw.bursts, *self._scorer(raw))
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.model)

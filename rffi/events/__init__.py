@@ -1,0 +1,1 @@
+"""What the processes tell one another, over ZeroMQ."""

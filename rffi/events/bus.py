@@ -1,0 +1,74 @@
+"""Publishing and following events: one JSON object per ZeroMQ message."""
+
+import secrets
+import threading
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+import zmq
+
+from rffi.events.schema import VERSION, Event, Origin
+from rffi.events.sockets import attach, open_socket
+
+_QUEUE = 20_000
+_PARTING_MS = 200
+
+
+class Publisher:
+    """Binds `endpoint`. A subscriber that falls behind loses events; the publisher never waits. Thread-safe."""
+
+    def __init__(self, endpoint: str, receiver: str) -> None:
+        self._socket = open_socket(zmq.PUB, _QUEUE)
+        attach(self._socket, endpoint, bind=True)
+        self._origin = b"," + msgspec.json.encode(Origin(VERSION, receiver, secrets.token_hex(4)))[1:]
+        self._encode, self._lock = msgspec.json.Encoder().encode, threading.Lock()
+
+    def publish(self, events: Iterable[Event]) -> None:
+        with self._lock:
+            if not self._socket.closed:
+                for event in events:
+                    self._socket.send(self._encode(event)[:-1] + self._origin)
+
+    def close(self) -> None:
+        with self._lock:
+            self._socket.close(_PARTING_MS)
+
+
+class Message(NamedTuple):
+    origin: Origin
+    event: Event
+    json: bytes
+
+
+class Subscriber:
+    """Follows any number of `endpoints`, which need not exist yet. `kinds` narrows it to some events."""
+
+    def __init__(self, endpoints: Iterable[str], kinds: Iterable[str] = ()) -> None:
+        self.bad_messages = 0
+        """Malformed, or of another version."""
+        self._socket = open_socket(zmq.SUB, _QUEUE)
+        for prefix in [f'{{"event":"{kind}"' for kind in kinds] or [""]:
+            self._socket.subscribe(prefix)
+        for endpoint in endpoints:
+            attach(self._socket, endpoint, bind=False)
+        self._origin, self._event = msgspec.json.Decoder(Origin), msgspec.json.Decoder(Event)
+
+    def receive(self, timeout_s: float) -> list[Message]:
+        """What has come, after waiting up to `timeout_s` for the first."""
+        messages: list[Message] = []
+        for count in range(_QUEUE):
+            if not self._socket.poll(0 if count else round(1000 * timeout_s)):
+                break
+            data = self._socket.recv()
+            try:
+                origin = self._origin.decode(data)
+                if origin.version != VERSION:
+                    raise ValueError
+                messages.append(Message(origin, self._event.decode(data), data))
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                self.bad_messages += 1
+        return messages
+
+    def close(self) -> None:
+        self._socket.close()

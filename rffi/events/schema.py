@@ -1,0 +1,101 @@
+"""The events of the receiver and the adapter, beside decisions and tracks. See docs/events.md."""
+
+from datetime import datetime, timezone
+from typing import Literal
+
+from msgspec import Struct, field
+
+from rffi.decisions.decision import Arrived, Decision, Drifted, Left, TrackState
+
+VERSION = 1
+
+LATENCY_BOUNDS_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.25, 1.0, 5.0)
+CONFIDENCE_BOUNDS = (0.1, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+class Histogram(Struct):
+    """`counts[i]` values were above `bounds[i - 1]` and at most `bounds[i]`. The last count is of all above."""
+
+    bounds: tuple[float, ...]
+    counts: list[int]
+    sum: float = 0.0
+
+
+class Health(Struct, tag_field="event", tag="health", kw_only=True):
+    """The receiver's totals since it started, so that a lost event loses nothing."""
+
+    time: str = field(default_factory=now)
+    period_s: float
+    """When to expect the next."""
+    stopped: bool = False
+    stream_s: float
+    samples: int
+    lost_samples: int
+    bursts: int
+    skipped: dict[str, int]
+    noise_floor_db: float | None
+    decisions: dict[str, int]
+    """Accepted bursts by emitter, for each label of the model in use."""
+    rejected: dict[str, int]
+    """By reason."""
+    confidence: Histogram
+    latency_s: Histogram
+    """From the end of a burst to its decision."""
+    model: str | None
+    correction_hz: float
+    swaps: int
+    refused_models: int
+    tracks: list[TrackState]
+    counts: dict[str, int]
+    """Of the optional blocks, such as `tap_sent` and `tap_dropped`."""
+
+
+Verdict = Literal["accepted", "unchanged", "waiting", "rejected", "discarded", "failed"]
+
+
+class Round(Struct, tag_field="event", tag="round", kw_only=True):
+    """The verdict on one round of adaptation."""
+
+    time: str = field(default_factory=now)
+    verdict: Verdict
+    reason: str
+    base: str
+    model: str | None = None
+    bursts: int = 0
+    steps: list[str] = []
+    """What the model has: `correction`, `statistics`, `cscnet`."""
+    heard: dict[str, int] = {}
+    figures: dict[str, float] = {}
+    cpu_s: float = 0.0
+
+
+class AdapterHealth(Struct, tag_field="event", tag="adapter_health", kw_only=True):
+    """The adapter's totals since it started."""
+
+    time: str = field(default_factory=now)
+    period_s: float
+    stopped: bool = False
+    buffer_bursts: int
+    buffer_capacity: int
+    received_bursts: int
+    bad_messages: int
+    rounds: dict[str, int]
+    """By verdict."""
+    last_verdict: Verdict | None
+    pinned: bool
+
+
+Event = Decision | Arrived | Left | Drifted | Health | Round | AdapterHealth
+
+
+class Origin(Struct, frozen=True):
+    """The fields that every published event has besides its own."""
+
+    version: int
+    receiver: str
+    run: str
+    """It changes when the process restarts, and its totals with it."""

@@ -1,0 +1,172 @@
+"""A receiver's models: the one that serves, those that it came from, and the verdict on every round.
+
+`state.json` is the truth. A model file is written before the state names it, and the link `current.rffi`,
+which the Classifier watches, is moved afterwards. So a crash at any point leaves a store that opens.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from rffi.errors import ModelError
+from rffi.events.schema import Round, now
+from rffi.files import PARTIAL_SUFFIX, atomic_write, locked, writing
+from rffi.models.file import Model, load_model
+from rffi.models.inference import Scorer
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+KEPT_VERSIONS = 20
+KEPT_ROUNDS = 200
+
+
+class Version(Struct):
+    id: str
+    time: str
+    base: str
+    """The model that adaptation started from. Its own id if it is a base."""
+    origin: str
+    round: Round | None = None
+
+
+class State(Struct):
+    format: int = FORMAT
+    current: str | None = None
+    base: str | None = None
+    configured: str | None = None
+    """The model that the configuration named when it was last read."""
+    pinned: bool = False
+    versions: list[Version] = []
+    """Oldest first."""
+    rounds: list[Round] = []
+
+    def version(self, prefix: str) -> Version:
+        matches = [version for version in self.versions if version.id.startswith(prefix)]
+        if len(matches) != 1:
+            raise ModelError(f"{prefix}: names {len(matches)} stored models. Take an id from `rffi models list`.")
+        return matches[0]
+
+
+class Store:
+    """Any number of processes may use one store at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.current_path = folder / "current.rffi"
+        self._state_path = folder / "state.json"
+
+    def state(self) -> State:
+        try:
+            state = msgspec.json.decode(self._state_path.read_bytes(), type=State)
+        except FileNotFoundError:
+            return State()
+        except (OSError, msgspec.DecodeError) as error:
+            raise ModelError(
+                f"{self._state_path}: cannot be read ({error}). Check its permissions, or move its folder aside."
+            ) from error
+        if state.format > FORMAT:
+            raise ModelError(f"{self._state_path}: has store format {state.format}. Upgrade gr-rffi.")
+        return state
+
+    def load(self, model_id: str | None) -> Model:
+        if model_id is None:
+            raise ModelError(f"{self.folder}: holds no model yet. Add one with `rffi models import`.")
+        return load_model(self._path(model_id))
+
+    def adopt(self, path: Path) -> None:
+        """Import the model that the configuration names, unless it was the same one last time."""
+        model = load_model(path)
+        with self._changing() as state:
+            if state.configured != model.id:
+                state.configured = model.id
+                self._add_base(state, model, "imported", keep_pin=True)
+            elif not self._path(model.id).exists():
+                model.save(self._path(model.id))
+
+    def add_base(self, model: Model, origin: str = "imported", adapted: Model | None = None) -> None:
+        """Start all further rounds from `model`, and serve it, or its `adapted` form if there is one."""
+        with self._changing() as state:
+            self._add_base(state, model, origin, keep_pin=False)
+            if adapted:
+                state.current = self._add(state, adapted, model.id, "adapted")
+
+    def publish(self, verdict: Round, model: Model | None) -> Round:
+        """Record a round and serve its `model`, if it has one. Returns the verdict as it was recorded."""
+        with self._changing() as state:
+            if model and (state.pinned or verdict.base != state.base):
+                reason = "a model is pinned" if state.pinned else "a new base model came while it ran"
+                verdict = msgspec.structs.replace(verdict, verdict="discarded", reason=reason, model=None)
+            elif model:
+                state.current = self._add(state, model, verdict.base, "adapted", verdict)
+            state.rounds = [*state.rounds, verdict][-KEPT_ROUNDS:]
+        return verdict
+
+    def pin(self, prefix: str | None = None) -> str:
+        """Serve that model, or the current one, whatever later rounds find."""
+        with self._changing() as state:
+            return self._pin(state, state.version(prefix or state.current or ""))
+
+    def roll_back(self) -> str:
+        """Pin the model before the current one."""
+        with self._changing() as state:
+            index = state.versions.index(state.version(state.current or ""))
+            if index == 0:
+                raise ModelError(f"{state.current}: is the oldest stored model, so there is none to go back to.")
+            return self._pin(state, state.versions[index - 1])
+
+    def unpin(self) -> None:
+        with self._changing() as state:
+            state.pinned = False
+
+    def _pin(self, state: State, version: Version) -> str:
+        Scorer(self.load(version.id))
+        state.current, state.base, state.pinned = version.id, version.base, True
+        return version.id
+
+    def _add_base(self, state: State, model: Model, origin: str, keep_pin: bool) -> None:
+        Scorer(model)
+        state.base = self._add(state, model, model.id, origin)
+        if keep_pin and state.pinned:
+            log.warning("Model %s stays pinned in place of %s. See `rffi models`.", state.current, model.id)
+        else:
+            state.current, state.pinned = model.id, False
+
+    def _add(self, state: State, model: Model, base: str, origin: str, verdict: Round | None = None) -> str:
+        model.save(self._path(model.id))
+        earlier = next((version for version in state.versions if version.id == model.id), None)
+        if earlier:
+            state.versions.remove(earlier)
+            origin = earlier.origin if origin == "adapted" else origin  # a round may go back to the base
+        state.versions.append(Version(model.id, now(), base, origin, verdict))
+        return model.id
+
+    @contextmanager
+    def _changing(self) -> Iterator[State]:
+        with writing(self.folder), locked(self.folder / "lock"):
+            state = self.state()
+            before = msgspec.json.encode(state)
+            yield state
+            # Bases cannot be made again here, so only adapted models are ever dropped.
+            stale = [v for v in state.versions if v.origin == "adapted" and v.id != state.current][:-KEPT_VERSIONS]
+            state.versions = [version for version in state.versions if version not in stale]
+            if msgspec.json.encode(state) != before:
+                with atomic_write(self._state_path) as file:
+                    file.write(msgspec.json.format(msgspec.json.encode(state)))
+            self._link(state)
+            for path in [*self.folder.glob(f".*{PARTIAL_SUFFIX}"), *(self._path(version.id) for version in stale)]:
+                path.unlink(missing_ok=True)
+
+    def _link(self, state: State) -> None:
+        if state.current and self.current_path.resolve() != self._path(state.current).resolve():
+            link = self.folder / f".current{PARTIAL_SUFFIX}"
+            link.unlink(missing_ok=True)
+            link.symlink_to(self._path(state.current).name)
+            link.replace(self.current_path)
+
+    def _path(self, model_id: str) -> Path:
+        return self.folder / f"{model_id}.rffi"
