@@ -1,0 +1,119 @@
+"""Test beds shaped like those of the papers. `seed` draws all hardware, from the ranges in `rffi.simulation`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+import msgspec
+import numpy as np
+
+from rffi.arrays import Indices, Samples
+from rffi.datasets.cutting import without_margins
+from rffi.framing.corpus import Corpus, Task, load_corpus, stream_corpus
+from rffi.framing.profile import load_profile
+from rffi.recordings.hints import Hints
+from rffi.recordings.recording import Annotation
+from rffi.simulation.bands import BANDS
+from rffi.simulation.scene import Scene
+
+WIFI_RECEIVERS = ("1-1", "1-19", "14-7", "18-2", "19-2", "2-1", "2-19", "20-1", "3-19", "7-14", "7-7", "8-8")
+"""Those of ManySig. A simulated receiver shares nothing with the real one but its name."""
+HACKRFS = ("hackrf1", "hackrf2", "hackrf3")
+RADIOS = {"A": (0, "x310"), "B": (1, "x310"), "C": (0, "b210")}
+
+SNR_DB = 25.0
+SHORT_FRAME_SAMPLES = 1024
+
+_WIFI_PROFILE = "wifi-equalised"
+_WIFI_TRANSMITTERS, _DAYS = 6, 4
+_BFSK_TRANSMITTERS = 4
+_POWERS_DBM = (10, 9, 8, 5, 0, -10)
+"""Of the transfer paper's runs. The strongest arrives at `SNR_DB`."""
+
+
+def wisig(path: str, receiver: str) -> Corpus:
+    """The equalised examples of one receiver of a WiSig pickle, on all days."""
+    return load_corpus([path], load_profile(_WIFI_PROFILE), None, Hints(receivers=(receiver,)))
+
+
+def wifi(receiver: str, bursts: int, seed: int) -> Corpus:
+    """`bursts` equalised preambles from each of 6 transmitters, over 4 days, at a B210 or an X310.
+
+    Each receiver has its own traffic, and its own paths on each day.
+    """
+    scene, number, profile = Scene(BANDS["wifi"], seed), WIFI_RECEIVERS.index(receiver), load_profile(_WIFI_PROFILE)
+    front_end, tuning, days = scene.receiver(number, "x310" if number % 2 else "b210"), scene.band.tuning, []
+    for day, share in enumerate(_shares(bursts, _DAYS)):
+        capture = number * _DAYS + day
+        pieces = scene.record(scene.traffic([share] * _WIFI_TRANSMITTERS, capture), front_end, SNR_DB, capture, day)
+        days.append(stream_corpus(pieces, profile, tuning))
+    corpus = _as_one(days, receiver)
+    return replace(corpus, cuts=without_margins(corpus.cuts, profile, tuning.rate_hz))
+
+
+def bfsk(receiver: str, bursts: int, seed: int, long_frames: bool) -> Corpus:
+    """One frame from each of `bursts` packets of 4 HackRFs, at another HackRF, over fixed paths.
+
+    Frames have the paper's 28,000 samples, or else `SHORT_FRAME_SAMPLES`.
+    """
+    scene, number = Scene(BANDS["bfsk"], seed), HACKRFS.index(receiver)
+    profile = msgspec.structs.replace(load_profile("spectrogram"), max_frames=1)
+    if not long_frames:
+        profile = msgspec.structs.replace(profile, frame_samples=SHORT_FRAME_SAMPLES)
+    traffic = scene.traffic([bursts] * _BFSK_TRANSMITTERS, number)
+    pieces = scene.record(traffic, scene.receiver(number, "hackrf"), SNR_DB, number)
+    return _as_one([stream_corpus(pieces, profile, scene.band.tuning)], receiver)
+
+
+@dataclass(frozen=True)
+class SharedAntenna:
+    """The same transmissions, as each of `RADIOS` heard them."""
+
+    heard: dict[str, tuple[Corpus, Indices]]
+    """For each radio: its bursts, and the transmission that each is part of."""
+    labels: dict[Task, np.ndarray]
+    """Of each transmission."""
+
+
+def subghz(emitters: int, bursts: int, seed: int) -> SharedAntenna:
+    """`bursts` packets of each CC1111, in any of five modulations, in one run for each power. Runs differ in paths.
+
+    Packets that one of the radios missed are left out for all.
+    """
+    scene, profile = Scene(BANDS["subghz"], seed), load_profile("ism")
+    runs = [scene.traffic([share] * emitters, run) for run, share in enumerate(_shares(bursts, len(_POWERS_DBM)))]
+    found = {}
+    for radio, unit in RADIOS.items():
+        numbers, parts = count(), []
+        for run, traffic in enumerate(runs):
+            pieces = scene.record(traffic, scene.receiver(*unit), SNR_DB + _POWERS_DBM[run] - max(_POWERS_DBM), run)
+            parts.append(stream_corpus(_numbered(pieces, numbers), profile, scene.band.tuning))
+        corpus = _as_one(parts, f"radio {radio}")
+        found[radio] = corpus, corpus.labels.astype(int)
+
+    common = np.array(sorted(set.intersection(*(set(sent.tolist()) for _, sent in found.values()))))
+    heard: dict[str, tuple[Corpus, Indices]] = {}
+    for radio, (corpus, sent) in found.items():
+        kept = np.isin(sent, common)
+        heard[radio] = corpus.select(kept), np.searchsorted(common, sent[kept])
+    packets = [packet for traffic in runs for packet in traffic]
+    names = np.array([(f"tx{packet.emitter:02}", packet.modulation) for packet in packets], object)[common]
+    return SharedAntenna(heard, {"emitter": names[:, 0], "modulation": names[:, 1]})
+
+
+def _shares(total: int, parts: int) -> list[int]:
+    return [len(part) for part in np.array_split(np.arange(total), parts) if len(part)]
+
+
+def _numbered(
+    pieces: Iterator[tuple[Samples, list[Annotation]]], numbers: Iterator[int]
+) -> Iterator[tuple[Samples, list[Annotation]]]:
+    """`pieces` with a serial number as the label of each packet."""
+    for samples, annotations in pieces:
+        yield samples, [replace(annotation, label=str(next(numbers))) for annotation in annotations]
+
+
+def _as_one(parts: Sequence[Corpus], name: str) -> Corpus:
+    """The labelled bursts as one recording, from which bursts are held out at random, as from a data set."""
+    corpus = Corpus.join(parts).labelled()
+    return replace(corpus, sources=np.zeros(len(corpus), int), names=[name], source_labels=[""])

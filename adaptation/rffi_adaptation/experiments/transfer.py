@@ -1,0 +1,137 @@
+"""The runs of the transfer paper: phase 1 on one radio, phase 2 on the same or another, then scores on all three."""
+
+from dataclasses import replace
+from functools import cache, cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from rffi.arrays import Floats, Indices
+from rffi.decisions.evaluation import Outcome
+from rffi.decisions.rules import RULES, Rule
+from rffi.errors import RffiError
+from rffi.framing.bursts import BURST, Cuts, first_rows, per_frame
+from rffi.framing.corpus import Corpus, Task
+from rffi.models.file import Model
+from rffi.models.fitting import members
+from rffi_adaptation.experiments import beds
+from rffi_adaptation.experiments.journal import Journal
+from rffi_adaptation.finetuning import EVALUATION, PHASE_1, PHASE_2, finetune, segments
+from rffi_adaptation.recipes import TRANSFER
+from rffi_adaptation.training import Options, train
+
+DECISIONS = (1, 2, 5, 10, 20, 50, 100)
+
+_TRAINING_FRAMES = 3
+"""Of each burst. More would add less than other bursts do. Scoring uses all."""
+_TRIALS = 50
+
+
+class Plan(Struct, frozen=True, tag="transfer"):
+    """All that the results depend on."""
+
+    net: str = "compact"
+    emitters: int = 60
+    bursts: int = 100
+    """From each transmitter."""
+    epochs: int = 50
+    """At most, in each phase."""
+    pairs: tuple[tuple[str, str], ...] = ()
+    """If any, only these transfers are run, with the baselines of their first radios."""
+    tasks: tuple[Task, ...] = ("emitter", "modulation")
+    seed: int = 0
+
+
+class Score(Struct):
+    """Of one model on one radio's evaluation segment."""
+
+    accuracy: float
+    offset_only: float
+    labels: tuple[str, ...]
+    confusion: list[list[int]]
+    """Frames, by true label and by answer."""
+
+
+class Bench:
+    """Runs each step of `plan` once. A transmission lies in the same segment for all radios."""
+
+    def __init__(self, plan: Plan, journal: Journal, device: str = "auto") -> None:
+        self._plan, self._journal, self._device = plan, journal, device
+        self._segments = cache(self._split)
+        for pair in plan.pairs:
+            if not set(pair) <= set(beds.RADIOS):
+                raise RffiError(f"{':'.join(pair)}: the bed has no such radio. Choose two of {', '.join(beds.RADIOS)}.")
+
+    def score(self, task: Task, first: str, second: str, scored: str) -> Score:
+        def run() -> Score:
+            outcome = self._outcome(task, first, second, scored)
+            labels, summary = outcome.manifest.labels, outcome.summary()
+            confusion = np.zeros((len(labels),) * 2, int)
+            np.add.at(confusion, (per_frame(outcome.bursts, outcome.truth), outcome.frame_logits.argmax(axis=1)), 1)
+            return Score(summary.frame_accuracy or 0.0, summary.offset_only_accuracy or 0.0, labels, confusion.tolist())
+
+        return self._journal.result(f"{task} {first} to {second} scored on {scored}", Score, run)
+
+    def aggregation(self, radio: str) -> dict[str, list[float]]:
+        """For each rule, the accuracy of the baseline emitter model of `radio` after each number of `DECISIONS`."""
+
+        def run() -> dict[str, list[float]]:
+            outcome = self._outcome("emitter", radio, radio, radio)
+            frames = outcome.frame_logits, per_frame(outcome.bursts, outcome.truth), outcome.manifest.confusion
+            return {name: [aggregated(rule, count, *frames) for count in DECISIONS] for name, rule in RULES.items()}
+
+        return self._journal.result(f"aggregation on {radio}", dict[str, list[float]], run)
+
+    def segment(self, task: Task, radio: str, which: int) -> Corpus:
+        corpus, sent = self._bed.heard[radio]
+        corpus = replace(corpus, labels=self._bed.labels[task][sent]).select(self._segments(task)[sent] == which)
+        if which == EVALUATION:
+            return corpus
+        return replace(corpus, cuts=_thinned(corpus.cuts, _TRAINING_FRAMES, np.random.default_rng(self._plan.seed)))
+
+    @cached_property
+    def _bed(self) -> beds.SharedAntenna:
+        return beds.subghz(self._plan.emitters, self._plan.bursts, self._plan.seed)
+
+    def _split(self, task: Task) -> Indices:
+        labels = self._bed.labels[task]
+        segment = segments(labels, np.random.default_rng(self._plan.seed))
+        if set(labels[segment == PHASE_1]) != set(labels):
+            raise RffiError(f"--bursts {self._plan.bursts}: is too few to split by {task}. Give more.")
+        return segment
+
+    def _outcome(self, task: Task, first: str, second: str, scored: str) -> Outcome:
+        plan = self._plan
+
+        def phase_1() -> Model:
+            recipe = replace(TRANSFER, epochs=plan.epochs)
+            options = Options(plan.net, task, recipe, seed=plan.seed, device=self._device)
+            return train(self.segment(task, first, PHASE_1), options).model
+
+        def phase_2() -> Model:
+            start = self._journal.model(f"{task} phase 1 on {first}", phase_1)
+            return finetune(start, self.segment(task, second, PHASE_2), plan.epochs, plan.seed, self._device).model
+
+        model = self._journal.model(f"{task} {first} to {second}", phase_2)
+        return Outcome(model, self.segment(task, scored, EVALUATION))
+
+
+def aggregated(rule: Rule, count: int, logits: Floats, truth: Indices, confusion: Floats | None) -> float:
+    """The share of right answers when `rule` combines `count` random frames of one emitter. Ties fall by chance."""
+    rng, right = np.random.default_rng(0), []
+    groups = np.zeros(_TRIALS, BURST)
+    groups["frames"] = count
+    for emitter, rows in enumerate(members(truth)):
+        evidence = rule(logits[rng.choice(rows, _TRIALS * count)], groups, confusion)
+        right.append((evidence + 1e-9 * rng.random(evidence.shape)).argmax(axis=1) == emitter)
+    return float(np.mean(right))
+
+
+def _thinned(cuts: Cuts, frames: int, rng: np.random.Generator) -> Cuts:
+    """At most `frames` of each burst, at random."""
+    numbers = per_frame(cuts.bursts, np.arange(len(cuts)))
+    rows = np.argsort(numbers + rng.random(len(numbers)))
+    kept = np.arange(len(rows)) - first_rows(cuts.bursts)[numbers] < frames
+    bursts = cuts.bursts.copy()
+    bursts["frames"] = np.minimum(bursts["frames"], frames)
+    return Cuts(bursts, cuts.samples[rows[kept]])

@@ -1,0 +1,99 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rffi.errors import RffiError
+from rffi_cli import options
+from rffi_cli.commands.train import Task
+
+if TYPE_CHECKING:
+    from rffi_adaptation.experiments.pages import Table
+
+command = typer.Typer(help="Repeat a paper's experiments, beside its figures.", no_args_is_help=True)
+
+Folder = Annotated[Path, typer.Option(help="The folder for the results. Name it again to resume.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For training, and for the simulated hardware.")]
+
+
+@command.command()
+def cscnet(
+    out: Folder,
+    wisig: Annotated[
+        Path | None, typer.Argument(metavar="[MANYSIG]", help="WiSig's ManySig.pkl. Without it, beds are simulated.")
+    ] = None,
+    net: Annotated[
+        str | None, typer.Option(help="A network, or `paper`. By default `paper` on WiSig, and else compact.")
+    ] = None,
+    pair: Annotated[
+        list[str] | None, typer.Option(help="Only source-only and CSCNet, on receivers like 1-1:7-7. May be repeated.")
+    ] = None,
+    bursts: Annotated[int, typer.Option(min=8, help="From each simulated transmitter at each receiver.")] = 400,
+    epochs: Annotated[int, typer.Option(min=1, help="Of training, and again of adaptation.")] = 50,
+    seed: Seed = 0,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Source-free adaptation: CSCNet's Tables 1 to 3, its SNR sweep and its t-SNE."""
+    from rffi_cli.output import note
+
+    pairs = _pairs(pair, "1-1:7-7")
+
+    from rffi_adaptation.experiments.cross_receiver import Plan
+    from rffi_adaptation.experiments.cross_receiver_report import run
+    from rffi_adaptation.experiments.journal import Journal
+
+    path = str(wisig.resolve()) if wisig else None
+    plan = Plan(path, net or ("paper" if wisig else "compact"), bursts, epochs, pairs, seed)
+    _show(run(plan, Journal(out, plan, note), device), out, as_json)
+
+
+@command.command()
+def transfer(
+    out: Folder,
+    net: Annotated[str, typer.Option(help="The network. The paper's is cldnn.")] = "compact",
+    pair: Annotated[
+        list[str] | None, typer.Option(help="Only this transfer, like A:C, and its baseline. May be repeated.")
+    ] = None,
+    task: Annotated[Task | None, typer.Option(help="Only this one.")] = None,
+    emitters: Annotated[int, typer.Option(min=2, max=2000, help="How many simulated transmitters.")] = 60,
+    bursts: Annotated[int, typer.Option(min=8, help="From each transmitter.")] = 100,
+    epochs: Annotated[int, typer.Option(min=1, help="At most, in each phase.")] = 50,
+    seed: Seed = 0,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Transfer with labels between three simulated radios, and the aggregation curve."""
+    from rffi_cli.output import note
+
+    pairs = _pairs(pair, "A:C")
+
+    from rffi_adaptation.experiments.journal import Journal
+    from rffi_adaptation.experiments.transfer import Plan
+    from rffi_adaptation.experiments.transfer_report import run
+
+    plan = Plan(net, emitters, bursts, epochs, pairs, tuple(each.value for each in ([task] if task else Task)), seed)
+    _show(run(plan, Journal(out, plan, note), device), out, as_json)
+
+
+def _pairs(texts: list[str] | None, example: str) -> tuple[tuple[str, str], ...]:
+    pairs = []
+    for text in dict.fromkeys(texts or ()):
+        source, _, target = text.partition(":")
+        if not source or not target:
+            raise RffiError(f"--pair {text}: does not name two receivers. Write it like {example}.")
+        pairs.append((source, target))
+    return tuple(pairs)
+
+
+def _show(tables: list["Table"], folder: Path, as_json: bool) -> None:
+    from rffi_adaptation.experiments.pages import PAGE
+    from rffi_cli.output import note, print_table, write_json
+
+    if as_json:
+        write_json(tables)
+    else:
+        for table in tables:
+            print(f"\n{table.caption()}")
+            print_table(table.headings, table.lines())
+    note(f"Wrote {folder / PAGE}, with its pictures.")
