@@ -1,14 +1,17 @@
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench
+.PHONY: setup tools demo test lint bench
 
 setup:
 	@bash bootstrap.sh
 
+tools:
+	@bash tests/get-tools.sh
+
 demo: setup
 	$(BIN)/rffi demo
 
-test: setup
+test: setup tools
 	$(BIN)/python -m pytest
 
 lint: setup

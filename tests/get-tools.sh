@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Unpacks the servers and checkers that the tests use, and that this machine lacks, into .tools/.
+# It installs nothing, starts no service and needs no root.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools
+
+declare -A packages=([prometheus]=prometheus [promtool]=prometheus [mosquitto]=mosquitto
+    [mosquitto_passwd]=mosquitto [openssl]=openssl [systemd-analyze]=systemd)
+missing=()
+for program in "${!packages[@]}"; do
+    PATH=$tools/bin:$PATH:/usr/sbin command -v "$program" >/dev/null || missing+=("$program")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+if ! command -v apt-get >/dev/null; then
+    echo "Install ${missing[*]} with your package manager. The tests that need them are skipped until then." >&2
+    exit 0
+fi
+
+echo "Unpacking ${missing[*]} into .tools."
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir -p "$scratch"/{lists/partial,cache/archives/partial} "$tools"/{bin,root}
+cd "$scratch"
+# Package lists of its own, since the system's may be stale or absent, and only root can update them.
+apt=(apt-get -qq -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch/cache"
+    -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)")
+"${apt[@]}" update
+mapfile -t wanted < <(for program in "${missing[@]}"; do echo "${packages[$program]}"; done | sort -u)
+mapfile -t libraries < <("${apt[@]}" --simulate install --no-install-recommends "${wanted[@]}" |
+    awk '$1 == "Inst" && $2 ~ /^lib/ && $2 !~ /^libjs-/ { print $2 }')
+"${apt[@]}" download "${wanted[@]}" "${libraries[@]}"
+for archive in *.deb; do
+    dpkg -x "$archive" "$tools/root"
+done
+
+for program in "${missing[@]}"; do
+    cat >"$tools/bin/$program" <<'WRAPPER'
+#!/bin/sh
+root=$(dirname "$0")/../root
+for folder in "$root"/lib/*-linux-* "$root"/usr/lib/*-linux-* "$root"/usr/lib/*-linux-*/systemd; do
+    export LD_LIBRARY_PATH="$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+done
+export SYSTEMD_UNIT_PATH="$root/lib/systemd/system:$root/usr/lib/systemd/system:"
+PATH=$root/usr/bin:$root/usr/sbin:$root/bin exec "$(basename "$0")" "$@"
+WRAPPER
+    chmod +x "$tools/bin/$program"
+done
