@@ -1,6 +1,6 @@
 """Arguments and options that several commands take."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +11,8 @@ from rffi.units import parse_hz
 
 if TYPE_CHECKING:
     from rffi.recordings.hints import Hints
+    from rffi.recordings.recording import Recording
+    from rffi_cli.plot import Plot as Picture
 
 RAW = "Raw IQ whose name does not say"
 CHOICE = "Data sets"
@@ -27,6 +29,7 @@ ModelPath = Annotated[Path, typer.Option("--model", help="A model file.")]
 ModelPaths = Annotated[list[Path], typer.Option("--model", help="A model file. Repeat it to add a modulation model.")]
 Out = Annotated[Path, typer.Option(help="The model file to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Write JSON Lines, and nothing else, to standard output.")]
+Plot = Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the spectrogram with its bursts.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Device = Annotated[str, typer.Option(help="For torch: auto, cpu, cuda, cuda:1, mps.")]
 Rule = Annotated[str, typer.Option(help="How a burst's frames are combined: log-probability, vote or multinomial.")]
@@ -60,6 +63,23 @@ def hints(
     from rffi.recordings.hints import Hints
 
     return Hints(sample_format, rate, frequency, tuple(receivers or ()), tuple(days or ()))
+
+
+def check_suffix(out: Path, *suffixes: str) -> None:
+    """Refuse a picture or page under another name: `--plot *.cu8` would take the first recording for it."""
+    if out.suffix.lower() not in suffixes:
+        raise RffiError(f"{out}: would hold {suffixes[0][1:].upper()}. Give it a name that ends in {suffixes[0]}.")
+
+
+def open_plot(path: Path | None, recordings: Sequence["Recording"]) -> "Picture | None":
+    """The picture that `--plot` asks for, if it does."""
+    if path is None:
+        return None
+    check_output(path, [recording.data_path for recording in recordings])
+    check_suffix(path, ".png")
+    from rffi_cli.plot import Plot as Picture  # matplotlib is slow to import
+
+    return Picture(path, recordings)
 
 
 def check_output(out: Path, inputs: Iterable[str | Path]) -> None:

@@ -20,7 +20,13 @@ def show_evaluation(result: Evaluation, as_json: bool) -> None:
     ]
     print_table(["label", "bursts", "nearest right", "accepted", "mistaken for"], rows, text_columns=(0, 4))
     print()
-    totals = {
+    for title, share in totals(result).items():
+        print(f" {title:<40}{percent(share):>7}")
+
+
+def totals(result: Evaluation) -> dict[str, float]:
+    """The headline shares by their titles, without those that had nothing to count."""
+    shares = {
         "Annotated bursts found": result.found,
         f"Nearest right, of {result.bursts:,} bursts": result.accuracy,
         "  per frame": result.frame_accuracy,
@@ -31,6 +37,4 @@ def show_evaluation(result: Evaluation, as_json: bool) -> None:
         "Accepted and right": result.accepted_and_right,
         f"Rejected, of {result.stranger_bursts:,} strangers' bursts": result.strangers_rejected,
     }
-    for title, share in totals.items():
-        if share is not None:
-            print(f" {title:<40}{percent(share):>7}")
+    return {title: share for title, share in shares.items() if share is not None}

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -48,6 +48,8 @@ class Corpus:
     """How many labelled annotations the sources have."""
     missed: int = 0
     """How many of those no burst was found in."""
+    guessed: int = 0
+    """How many of the sources' bursts are model-labelled."""
 
     def __len__(self) -> int:
         return len(self.cuts)
@@ -86,6 +88,7 @@ class Corpus:
             [label for part in parts for label in part.source_labels],
             sum(part.annotated for part in parts),
             sum(part.missed for part in parts),
+            sum(part.guessed for part in parts),
         )
 
 
@@ -109,6 +112,8 @@ def load_corpus(
     if not datasets:
         hints.refuse_choice(found[0][0].name)
     if target is None:
+        if len({folder for _, folder in files}) == 1:  # one name for all is a place, not a label to tell apart
+            found = [(r, None if any(a.guessed for a in r.annotations) else folder) for r, folder in found]
         for dataset, _ in datasets:
             profile = fitted_profile(profile, dataset)
         tunings = Counter([dataset.tuning for dataset, _ in datasets] or [r.segments[0].tuning for r, _ in found])
@@ -128,6 +133,8 @@ def load_corpus(
         )
     if empty:
         log.warning("No burst in %d of %d recordings, like %s.", len(empty), len(parts), empty[0])
+    if corpus.guessed:
+        log.warning("%d of %d bursts are model-labelled, by `rffi identify --annotate`.", corpus.guessed, len(corpus))
     return corpus
 
 
@@ -178,12 +185,26 @@ def _label(
     folder: str | None,
     task: Task,
 ) -> Corpus:
-    """Annotations, where they have labels, say more than the folder does."""
-    spans = [(a.start, a.start + a.count, (task == "modulation" and a.modulation) or a.label) for a in annotations]
-    labelled = [(start, end, label) for start, end, label in spans if label]
-    fallback = UNLABELLED if labelled else folder or UNLABELLED
-    labels, missed = _by_overlap(cuts.bursts, labelled) if labelled else (np.full(len(cuts), fallback, object), 0)
-    return Corpus(profile, tuning, cuts, labels, np.zeros(len(cuts), int), [name], [fallback], len(labelled), missed)
+    """The user's annotations say more than the folder does. A model's count only where neither says anything."""
+    own = _spans(
+        [a for a in annotations if not a.guessed], lambda a: (task == "modulation" and a.modulation) or a.label
+    )
+    guesses = _spans([a for a in annotations if a.guessed], lambda a: a.modulation if task == "modulation" else a.label)
+    fallback = UNLABELLED if own else folder or UNLABELLED
+    labels, missed = _by_overlap(cuts.bursts, own) if own else (np.full(len(cuts), fallback, object), 0)
+    free = np.zeros(len(cuts), bool)
+    if guesses and not fallback:
+        offered = _by_overlap(cuts.bursts, guesses)[0]
+        free = offered != UNLABELLED
+        if own:  # also where two of the user's labels disagree
+            free &= _by_overlap(cuts.bursts, [(start, end, "taken") for start, end, _ in own])[0] == UNLABELLED
+        labels[free] = offered[free]
+    sources = np.zeros(len(cuts), int)
+    return Corpus(profile, tuning, cuts, labels, sources, [name], [fallback], len(own), missed, int(free.sum()))
+
+
+def _spans(annotations: list[Annotation], label_of: Callable[[Annotation], str | None]) -> list[tuple[int, int, str]]:
+    return [(entry.start, entry.start + entry.count, label) for entry in annotations if (label := label_of(entry))]
 
 
 def _by_overlap(bursts: Records, spans: list[tuple[int, int, str]]) -> tuple[np.ndarray, int]:

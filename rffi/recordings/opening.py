@@ -8,7 +8,7 @@ from rffi.errors import RecordingError
 from rffi.recordings.hints import Hints
 from rffi.recordings.raw import EXTENSIONS, open_raw
 from rffi.recordings.recording import Recording
-from rffi.recordings.sigmf_reader import metadata_path, open_sigmf
+from rffi.recordings.sigmf_reader import find_sidecar, metadata_path, open_sigmf
 
 log = logging.getLogger(__name__)
 
@@ -23,13 +23,15 @@ _PLAIN_EXTENSIONS = {".raw", ".bin", ".dat", ".data", ".iq", ""}
 
 
 def open_recording(path: str | Path, hints: Hints = _NO_HINTS) -> Recording:
-    """Open SigMF or raw IQ."""
+    """Open SigMF, or raw IQ with whatever SigMF metadata lies beside it."""
     name = str(path)
     if is_dataset(name):
         raise RecordingError(f"{name}: is a data set, not a recording. Give it to `rffi train` or `rffi evaluate`.")
     is_stem = not Path(name).is_file() and metadata_path(name).is_file()
     if is_stem or name.endswith((".sigmf-meta", ".sigmf-data")):
         return open_sigmf(name, hints)
+    if Path(name).is_file() and (sidecar := find_sidecar(Path(name))):
+        return open_sigmf(name, hints, sidecar)
     return open_raw(name, hints)
 
 

@@ -33,6 +33,8 @@ class Annotation:
     count: int
     label: str | None
     modulation: str | None = None
+    guessed: bool = False
+    """Whether a model said so, and not the user."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Recording:
     """The type of one I or Q value on disk."""
     segments: list[Segment]
     annotations: list[Annotation] = field(default_factory=list)
+    meta_path: Path | None = None
+    """Its SigMF metadata, if it has any."""
 
     @property
     def sample_count(self) -> int:

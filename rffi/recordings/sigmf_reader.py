@@ -19,6 +19,9 @@ from rffi.recordings.recording import Annotation, Recording, Segment
 log = logging.getLogger(__name__)
 
 MODULATION_KEY = "rffi:modulation"
+EMITTER_KEY = "rffi:emitter"
+GUESS_KEY = "rffi:guess"
+"""The `core:label` that a model gave an annotation, or "" if it gave none."""
 MAX_METADATA_BYTES = 256 << 20
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _Count = Annotated[int, Meta(ge=0, lt=1 << 60)]
@@ -49,6 +52,8 @@ class _Annotation(_Core):
     sample_count: _Count | None = None
     label: str | int | None = None
     modulation: str | None = msgspec.field(default=None, name=MODULATION_KEY)
+    emitter: str | None = msgspec.field(default=None, name=EMITTER_KEY)
+    guess: str | None = msgspec.field(default=None, name=GUESS_KEY)
 
 
 class _Metadata(Struct):
@@ -61,8 +66,29 @@ def metadata_path(name: str) -> Path:
     return Path(re.sub(r"\.sigmf-(meta|data)$", "", name) + ".sigmf-meta")
 
 
-def open_sigmf(name: str, hints: Hints) -> Recording:
-    meta_path = metadata_path(name)
+def sidecar_paths(data_path: Path) -> list[Path]:
+    """Where the metadata of raw IQ may lie. The second serves when another recording has the same stem."""
+    return [data_path.with_suffix(".sigmf-meta"), data_path.with_name(f"{data_path.name}.sigmf-meta")]
+
+
+def find_sidecar(data_path: Path) -> Path | None:
+    """The metadata beside raw IQ that names it in `core:dataset`."""
+    for path in filter(Path.is_file, sidecar_paths(data_path)):
+        try:
+            if _read_metadata(str(path), path).general.dataset == data_path.name:
+                return path
+        except RecordingError as error:
+            log.warning("%s", error)
+    return None
+
+
+def is_guess(label: object, guess: object) -> bool:
+    """Whether an annotation is a model's. Once the user has changed its label, it is theirs."""
+    return guess == ("" if label is None else label)
+
+
+def open_sigmf(name: str, hints: Hints, meta_path: Path | None = None) -> Recording:
+    meta_path = meta_path or metadata_path(name)
     metadata = _read_metadata(name, meta_path)
     component = _component(name, metadata.general)
     data_path = meta_path.with_suffix(".sigmf-data")
@@ -71,7 +97,7 @@ def open_sigmf(name: str, hints: Hints) -> Recording:
     if not data_path.is_file():
         raise RecordingError(f"{name}: its samples, {data_path.name}, are missing. Put them beside it.")
     segments = _segments(name, metadata, data_path.stat().st_size, component, hints)
-    return Recording(name, data_path, component, segments, _annotations(name, metadata, segments))
+    return Recording(name, data_path, component, segments, _annotations(name, metadata, segments), meta_path)
 
 
 def _read_metadata(name: str, path: Path) -> _Metadata:
@@ -129,7 +155,8 @@ def _annotations(name: str, metadata: _Metadata, segments: list[Segment]) -> lis
         if count is None:  # it then lasts to the end of its capture
             count = max(int(ends[min(np.searchsorted(ends, start, "right"), len(ends) - 1)]) - start, 0)
         label = None if entry.label is None else str(entry.label).strip() or None
-        annotations.append(Annotation(start, count, label, entry.modulation))
+        guessed = is_guess(entry.label, entry.guess)
+        annotations.append(Annotation(start, count, entry.emitter if guessed else label, entry.modulation, guessed))
     if missing := sum(entry.start + entry.count > ends[-1] for entry in annotations):
         log.warning("%s: looks truncated: %d annotation(s) reach past its last sample.", name, missing)
     return sorted(annotations, key=lambda entry: entry.start)

@@ -1,3 +1,8 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from rffi_cli import options
 
 
@@ -5,6 +10,7 @@ def command(
     data: options.Data,
     model_path: options.ModelPath,
     as_json: options.Json = False,
+    report: Annotated[Path | None, typer.Option(metavar="HTML", help="Also write a page with charts.")] = None,
     rule: options.Rule = "log-probability",
     accept: options.Accept = None,
     sample_format: options.Format = None,
@@ -18,10 +24,20 @@ def command(
     from rffi.decisions.evaluation import Outcome
     from rffi.framing.corpus import load_corpus
     from rffi.models.file import load_model
+    from rffi_cli.output import note
     from rffi_cli.scores import show_evaluation
 
+    if report:
+        options.check_output(report, [*data, model_path])
+        options.check_suffix(report, ".html", ".htm")
     model = load_model(model_path)
     manifest = model.manifest
     hints = options.hints(sample_format, rate, frequency, receivers, days)
     corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
-    show_evaluation(Outcome(model, corpus, rule, check_accept(accept)).summary(), as_json)
+    outcome = Outcome(model, corpus, rule, check_accept(accept))
+    show_evaluation(outcome.summary(), as_json)
+    if report:
+        from rffi_cli.report import write_report  # matplotlib is slow to import
+
+        write_report(report, outcome, data, rule)
+        note(f"Wrote {report}.")

@@ -1,3 +1,7 @@
+from typing import Annotated
+
+import typer
+
 from rffi_cli import options
 
 
@@ -5,6 +9,10 @@ def command(
     files: options.Files,
     models: options.ModelPaths,
     as_json: options.Json = False,
+    plot: options.Plot = None,
+    annotating: Annotated[
+        bool, typer.Option("--annotate", help="Add the decisions to each recording's SigMF metadata.")
+    ] = False,
     rule: options.Rule = "log-probability",
     accept: options.Accept = None,
     sample_format: options.Format = None,
@@ -12,15 +20,30 @@ def command(
     frequency: options.Frequency = None,
 ) -> None:
     """Say which transmitter sent each burst of some recordings. Needs no GNU Radio."""
+    from rffi.decisions.annotating import annotate
     from rffi.decisions.identify import Identifier
     from rffi.models.file import load_model
     from rffi.recordings.hints import Hints
     from rffi.recordings.opening import find_recordings
     from rffi_cli.listing import Listing
-    from rffi_cli.output import note_tally
+    from rffi_cli.output import note, note_tally
 
-    identifier, show = Identifier([load_model(path) for path in models], rule, accept), Listing(as_json)
-    for recording, _ in list(find_recordings(files, Hints(sample_format, rate, frequency))):
+    loaded = [load_model(path) for path in models]
+    identifier, show = Identifier(loaded, rule, accept), Listing(as_json)
+    recordings = [recording for recording, _ in find_recordings(files, Hints(sample_format, rate, frequency))]
+    picture = options.open_plot(plot, recordings)
+    for recording in recordings:
+        kept = []
         for decisions in identifier.batches(recording):
             show(decisions)
+            if picture:
+                picture.add(decisions)
+            if annotating:
+                kept += decisions
+        if annotating:
+            annotate(recording, kept, loaded[0].manifest)
     note_tally(identifier.tally)
+    if annotating:
+        note(f"Annotated {len(recordings):,} recording(s).")
+    if picture:
+        picture.save()

@@ -5,6 +5,7 @@ def command(
     files: options.Files,
     profile: options.Profile,
     as_json: options.Json = False,
+    plot: options.Plot = None,
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
@@ -20,9 +21,16 @@ def command(
     from rffi_cli.output import note_tally
 
     settings, show, tally = load_profile(profile), Listing(as_json), Tally()
-    for recording, _ in list(find_recordings(files, Hints(sample_format, rate, frequency))):
+    recordings = [recording for recording, _ in find_recordings(files, Hints(sample_format, rate, frequency))]
+    picture = options.open_plot(plot, recordings)
+    for recording in recordings:
         for batch in frame_recording(recording, settings):
             tally.add(batch.progress, len(batch.cuts))
             if len(batch.cuts):
-                show(list(map(Burst, *burst_columns(batch.cuts.bursts, recording.name))))
+                bursts = list(map(Burst, *burst_columns(batch.cuts.bursts, recording.name)))
+                show(bursts)
+                if picture:
+                    picture.add(bursts)
     note_tally(tally)
+    if picture:
+        picture.save()

@@ -1,0 +1,141 @@
+import json
+
+import numpy as np
+import pytest
+import sigmf
+
+from rffi.decisions.annotating import annotate
+from rffi.decisions.identify import Identifier
+from rffi.errors import RffiError
+from rffi.framing.corpus import load_corpus
+from rffi.recordings import sigmf_editor
+from rffi.recordings.hints import Hints
+from rffi.recordings.opening import find_recordings, open_recording
+from rffi.recordings.sigmf_writer import write_sigmf
+from support import events
+
+RAW = "g001_433.92M_250k"
+
+
+@pytest.fixture(scope="module")
+def air(ism):
+    """The samples and annotations of eight known bursts and two strangers'."""
+    return ism.stream([2, 2, 2, 2, 0, 0, 0, 0, 0, 2], seed=3)
+
+
+@pytest.fixture
+def meta(ism, air, tmp_path):
+    """`air` as SigMF without annotations."""
+    return write_sigmf(tmp_path / "air", [(air[0], [])], ism.tuning, "Simulated")
+
+
+def identify(lab, path, hints=Hints()):
+    recording = open_recording(path, hints)
+    decisions = Identifier([lab.model])(recording)
+    annotate(recording, decisions, lab.model.manifest)
+    return decisions
+
+
+def edit(path, change):
+    metadata = json.loads(path.read_text())
+    change(metadata)
+    path.write_text(json.dumps(metadata))
+    return metadata
+
+
+def span(annotation, label, offset=0):
+    return {"core:sample_start": annotation.start + offset, "core:sample_count": annotation.count, "core:label": label}
+
+
+def labels(lab, *paths):
+    return load_corpus(paths, lab.profile, lab.tuning).labels.tolist()
+
+
+def test_command_writes_valid_data_in_which_rejected_bursts_have_no_label(ism, meta):
+    found = [e for e in events("identify", meta, "--model", ism.model_path, "--annotate") if e["event"] == "decision"]
+    written = sigmf.fromfile(meta)
+    written.validate()
+    pairs = [(entry["core:sample_start"], entry.get("core:label")) for entry in written.get_annotations()]
+    assert pairs == [(event["start_sample"], event["emitter"]) for event in found]
+    assert {None, "tx0", "tx3"} <= {label for _, label in pairs}
+    assert labels(ism, meta) == [event["emitter"] or "" for event in found]
+
+
+def test_users_metadata_survives_and_a_second_run_changes_nothing(ism, air, meta):
+    def add_own(metadata):
+        metadata["global"].update({"core:offset": 1000, "core:author": "Zoë", "lab:serial": 2**70})
+        metadata["global"]["core:extensions"] = [{"name": "lab", "version": "1.0.0", "optional": True}]
+        metadata["captures"][0]["core:sample_start"] = 1000
+        metadata["annotations"] = [span(air[1][4], "door", 1000) | {"lab:note": [1]}]
+
+    before = edit(meta, add_own)
+    meta.chmod(0o640)
+    decisions, once = identify(ism, meta), meta.read_bytes()
+    identify(ism, meta)
+    assert meta.read_bytes() == once and meta.stat().st_mode & 0o777 == 0o640
+    after = json.loads(once)
+    sigmf.validate.validate(after)
+    assert after["global"]["core:extensions"].pop()["name"] == "rffi"
+    after["annotations"].remove(before["annotations"][0])
+    assert [entry["core:sample_start"] - 1000 for entry in after["annotations"]] == [d.start_sample for d in decisions]
+    assert (after["global"], after["captures"]) == (before["global"], before["captures"])
+
+
+def test_guess_neither_overrides_nor_blanks_the_users_labels(ism, air, meta):
+    known = [k for k, entry in enumerate(air[1]) if entry.label != "tx9"]
+    stranger = next(k for k, entry in enumerate(air[1]) if entry.label == "tx9")
+    own = [(known[0], "door"), (stranger, "gate"), (known[1], "this"), (known[1], "or that")]
+    edit(meta, lambda metadata: metadata.update(annotations=[span(air[1][k], label) for k, label in own]))
+    expected = [decision.emitter or "" for decision in identify(ism, meta)]
+    expected[known[0]], expected[stranger], expected[known[1]] = "door", "gate", ""
+    assert labels(ism, meta) == expected
+
+
+def test_guess_that_the_user_corrected_is_theirs(ism, meta):
+    identify(ism, meta)
+    edit(meta, lambda metadata: metadata["annotations"][0].update({"core:label": "door"}))
+    identify(ism, meta)
+    assert labels(ism, meta)[0] == "door"
+
+
+@pytest.mark.parametrize(("suffix", "kind", "scale"), [("cs16", "<i2", 32767), ("cs8", "i1", 127)])
+def test_raw_iq_gets_metadata_beside_it_and_stays_one_recording(ism, air, tmp_path, suffix, kind, scale):
+    path, content = tmp_path / f"{RAW}.{suffix}", np.rint(air[0].view(np.float32) * scale).astype(kind).tobytes()
+    path.write_bytes(content)
+    expected = [decision.emitter or "" for decision in identify(ism, path)]
+    identify(ism, path)
+    written = sigmf.fromfile(path.with_suffix(".sigmf-meta"))
+    written.validate()
+    assert len(written.get_annotations()) == 10 and path.read_bytes() == content
+    np.testing.assert_allclose(written.read_samples(), air[0], atol=0.02)
+    assert len(list(find_recordings([tmp_path]))) == 1
+    assert labels(ism, path) == labels(ism, path.with_suffix(".sigmf-meta")) == expected
+
+
+def test_folder_names_beat_guesses_unless_they_tell_nothing_apart(ism, air, tmp_path):
+    for folder in ("door", "gate"):
+        (tmp_path / folder).mkdir()
+        air[0].tofile(tmp_path / folder / f"{RAW}.cf32")
+        guesses = [decision.emitter or "" for decision in identify(ism, tmp_path / folder / f"{RAW}.cf32")]
+    assert load_corpus([tmp_path], ism.profile).labels.tolist() == ["door"] * 10 + ["gate"] * 10
+    assert labels(ism, tmp_path / "door") == ["door"] * 10
+    assert load_corpus([tmp_path / "door"], ism.profile).labels.tolist() == guesses
+
+
+def test_metadata_of_another_recording_with_the_same_stem_is_left_alone(ism, air, meta):
+    before, path = meta.read_bytes(), meta.with_suffix(".bin")
+    air[0].tofile(path)
+    identify(ism, path, Hints("cf32", 250e3))
+    assert meta.read_bytes() == before and len(open_recording(path).annotations) == 10
+
+
+def test_refusals_leave_the_metadata_as_it_was(ism, meta, monkeypatch):
+    before = meta.read_bytes()
+    meta.chmod(0o444)
+    with pytest.raises(RffiError, match="is read-only"):
+        identify(ism, meta)
+    meta.chmod(0o644)
+    monkeypatch.setattr(sigmf_editor, "MAX_METADATA_BYTES", 1000)
+    with pytest.raises(RffiError, match="would exceed"):
+        identify(ism, meta)
+    assert meta.read_bytes() == before

@@ -1,0 +1,67 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from rffi.arrays import phasors
+from rffi.decisions.decision import Burst
+from rffi.decisions.timeline import Timeline
+from rffi.recordings.opening import open_recording
+from rffi.recordings.spectrogram import spectrogram_db
+from rffi_cli.drawing import colours
+from rffi_cli.plot import Plot
+from support import events, refusal, rffi
+
+
+def raw(folder, samples, name="a"):
+    samples.astype(np.complex64).tofile(folder / f"{name}_1Msps.cf32")
+    return open_recording(folder / f"{name}_1Msps.cf32")
+
+
+def has_colour(path, colour):
+    return (np.abs(imread(path) - colour).max(axis=-1) < 0.01).any()
+
+
+def test_short_tone_shows_at_its_time_frequency_and_level_in_flat_memory(tmp_path):
+    samples = np.full(4_000_000, 1e-4, np.complex64)
+    samples[3_001_000:][:300] = 0.1 * phasors(0.25, 300)
+    samples[:10] = np.nan
+    recording = raw(tmp_path, samples)
+    tracemalloc.start()
+    levels_db = spectrogram_db(recording)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.unravel_index(np.nanargmax(levels_db), levels_db.shape) == (96, 750)
+    assert np.nanmax(levels_db) == pytest.approx(-20, abs=0.1) and peak_bytes < samples.nbytes / 3
+
+
+def test_timeline_counts_thousands_of_bursts_without_keeping_them(tmp_path):
+    timeline = Timeline(raw(tmp_path, np.ones(200_000)))
+    for first in range(0, 100_000, 200):
+        timeline.add([Burst("a", start, 10, None, 1, 0, None, 0) for start in range(first, first + 200, 20)])
+    assert timeline.counts == {"burst": 5000} and not timeline.few
+    assert timeline.on_air["burst"].tolist() == [True] * 500 + [False] * 500
+
+
+def test_identify_draws_each_emitter_and_keeps_its_output(ism, tmp_path):
+    found = events("identify", ism.air, "--model", ism.model_path, "--plot", tmp_path / "air.png")
+    assert sum(event["event"] == "decision" for event in found) == 40
+    assert all(has_colour(tmp_path / "air.png", colour) for colour in colours(ism.model.manifest.labels).values())
+
+
+def test_inspect_draws_the_bursts(ism, tmp_path):
+    rffi("inspect", ism.air, "--profile", "ism", "--plot", tmp_path / "air.png")
+    assert has_colour(tmp_path / "air.png", colours(["burst"])["burst"])
+
+
+def test_many_silent_and_tiny_files_make_one_picture(tmp_path, capsys):
+    recordings = [raw(tmp_path, np.zeros(1 + 300 * k), rf"$\frac{k}$") for k in range(7)]
+    Plot(tmp_path / "all.png", recordings).save()
+    assert imread(tmp_path / "all.png").shape[0] < 2500 and "first 6 of 7" in capsys.readouterr().err
+
+
+def test_picture_never_replaces_a_recording(ism, tmp_path):
+    recording = raw(tmp_path, np.ones(100))
+    assert "overwritten" in refusal("inspect", "--profile", "ism", "--plot", recording.name, ism.air)
+    assert recording.data_path.stat().st_size == 800
