@@ -36,13 +36,14 @@ def wisig(path: str, receiver: str) -> Corpus:
     return load_corpus([path], load_profile(_WIFI_PROFILE), None, Hints(receivers=(receiver,)))
 
 
-def wifi(receiver: str, bursts: int, seed: int) -> Corpus:
-    """`bursts` equalised preambles from each of 6 transmitters, over 4 days, at a B210 or an X310.
+def wifi(receiver: str, bursts: int, seed: int, kind: str | None = None) -> Corpus:
+    """`bursts` equalised preambles from each of 6 transmitters, over 4 days, at a B210 or an X310, or else a `kind`.
 
     Each receiver has its own traffic, and its own paths on each day.
     """
     scene, number, profile = Scene(BANDS["wifi"], seed), WIFI_RECEIVERS.index(receiver), load_profile(_WIFI_PROFILE)
-    front_end, tuning, days = scene.receiver(number, "x310" if number % 2 else "b210"), scene.band.tuning, []
+    front_end = scene.receiver(number, kind or ("x310" if number % 2 else "b210"))
+    tuning, days = scene.band.tuning, []
     for day, share in enumerate(_shares(bursts, _DAYS)):
         capture = number * _DAYS + day
         pieces = scene.record(scene.traffic([share] * _WIFI_TRANSMITTERS, capture), front_end, SNR_DB, capture, day)

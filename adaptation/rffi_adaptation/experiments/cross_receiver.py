@@ -3,18 +3,18 @@
 from dataclasses import replace
 from functools import cache
 
-import msgspec
 import numpy as np
 import torch
 from msgspec import Struct
-from sklearn.manifold import TSNE
 
+from rffi.decisions.curves import tsne
 from rffi.decisions.evaluation import Outcome
 from rffi.errors import RecordingError, RffiError
 from rffi.framing.bursts import per_frame
 from rffi.framing.corpus import Corpus
 from rffi.models.file import Model
 from rffi_adaptation import cscnet, shot
+from rffi_adaptation.adapted import adapted_model
 from rffi_adaptation.augmentation import add_noise
 from rffi_adaptation.descent import OnPass, Pass, Schedule
 from rffi_adaptation.devices import pick_device
@@ -40,7 +40,6 @@ VARIANTS = {
 }
 
 _SCORED_EPOCHS = 5
-_PICTURED_FRAMES = 600
 
 
 class Plan(Struct, frozen=True, tag="cscnet"):
@@ -55,6 +54,8 @@ class Plan(Struct, frozen=True, tag="cscnet"):
     pairs: tuple[Pair, ...] = ()
     """If any, only source-only and CSCNet are run, on these."""
     seed: int = 0
+    receiver_kind: str | None = None
+    """Of all simulated WiFi receivers, if they are not to be USRPs as in WiSig."""
 
 
 class Projection(Struct):
@@ -84,10 +85,9 @@ class Bench:
 
     def source_only(self, pair: Pair, snr_db: float | None = None) -> Score:
         def run() -> Score:
-            model, held_out = self._model(pair[0]), self._parts(pair, snr_db)[1]
-            summary = Outcome(model, held_out).summary()
+            outcome = Outcome(self._model(pair[0]), self._parts(pair, snr_db)[1])
             pictured = snr_db is None and pair in (self._pictured, (self._pictured[0],) * 2)
-            projection = self._project(load_network(model), model, held_out) if pictured else None
+            summary, projection = outcome.summary(), _project(outcome) if pictured else None
             return Score(summary.frame_accuracy or 0.0, summary.offset_only_accuracy, projection)
 
         return self._journal.result(_step("source-only", pair, snr_db), Score, run)
@@ -105,10 +105,10 @@ class Bench:
                     accuracies.append(np.mean(examples.outputs(network)[0].argmax(dim=1).cpu().numpy() == truth))
 
             self._adapt(method, network, pair[0], self._examples(unlabelled, model), score)
-            pictured = (method, pair, snr_db) == ("cscnet", self._pictured, None)
-            return Score(
-                float(np.mean(accuracies)), None, self._project(network, model, held_out) if pictured else None
-            )
+            projection = None
+            if (method, pair, snr_db) == ("cscnet", self._pictured, None):
+                projection = _project(Outcome(adapted_model(model, network, unlabelled, method), held_out))
+            return Score(float(np.mean(accuracies)), None, projection)
 
         return self._journal.result(_step(method, pair, snr_db), Score, run)
 
@@ -149,7 +149,7 @@ class Bench:
             return beds.wisig(plan.wisig, receiver).labelled()
         if receiver in beds.HACKRFS:
             return beds.bfsk(receiver, plan.bursts, plan.seed, long_frames=self._net(receiver) == "resnet50-stft")
-        return beds.wifi(receiver, plan.bursts, plan.seed)
+        return beds.wifi(receiver, plan.bursts, plan.seed, plan.receiver_kind)
 
     def _net(self, receiver: str) -> str:
         if self._plan.net != "paper":
@@ -159,12 +159,12 @@ class Bench:
     def _examples(self, corpus: Corpus, model: Model) -> Examples:
         return Examples(corpus.cuts, model.manifest.profile, model.manifest.tuning.rate_hz, self._device)
 
-    def _project(self, network: Network, model: Model, corpus: Corpus) -> Projection:
-        sample = corpus.select(np.random.default_rng(0).permutation(len(corpus))[:_PICTURED_FRAMES])
-        embeddings = self._examples(sample, model).outputs(network.to(self._device))[1].cpu().numpy()
-        points = TSNE(perplexity=min(30, len(embeddings) / 4), init="random", random_state=0).fit_transform(embeddings)
-        classes = per_frame(sample.cuts.bursts, class_numbers(sample, model.manifest.labels))
-        return msgspec.convert({"points": points.tolist(), "classes": classes.tolist()}, Projection)
+
+def _project(outcome: Outcome) -> Projection | None:
+    if not (found := tsne(outcome)):
+        return None
+    rows, places = found
+    return Projection([(x, y) for x, y in places.tolist()], outcome.truth[rows].tolist())
 
 
 def _step(method: str, pair: Pair, snr_db: float | None) -> str:

@@ -39,6 +39,7 @@ def run(plan: Plan, journal: Journal, device: str = "auto") -> list[Table]:
         tables.append(sweep := _sweep(bench, simulated, swept))
         pictures["cscnet-snr"] = _sweep_picture(sweep)
     data = plan.wisig or f"Simulated, {plan.bursts} bursts from each transmitter at each receiver"
+    data += f", with {plan.receiver_kind} WiFi receivers" if plan.receiver_kind else ""
     about = f"{data}. Network: {plan.net}. {plan.epochs} epochs, seed {plan.seed}."
     write_page(journal.folder, "CSCNet", about, tables, pictures)
     return tables

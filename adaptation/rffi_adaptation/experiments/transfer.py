@@ -6,25 +6,21 @@ from functools import cache, cached_property
 import numpy as np
 from msgspec import Struct
 
-from rffi.arrays import Floats, Indices
+from rffi.arrays import Indices
+from rffi.decisions.curves import by_frames
 from rffi.decisions.evaluation import Outcome
-from rffi.decisions.rules import RULES, Rule
 from rffi.errors import RffiError
-from rffi.framing.bursts import BURST, Cuts, first_rows, per_frame
+from rffi.framing.bursts import Cuts, first_rows, per_frame
 from rffi.framing.corpus import Corpus, Task
 from rffi.models.file import Model
-from rffi.models.fitting import members
 from rffi_adaptation.experiments import beds
 from rffi_adaptation.experiments.journal import Journal
 from rffi_adaptation.finetuning import EVALUATION, PHASE_1, PHASE_2, finetune, segments
 from rffi_adaptation.recipes import TRANSFER
 from rffi_adaptation.training import Options, train
 
-DECISIONS = (1, 2, 5, 10, 20, 50, 100)
-
 _TRAINING_FRAMES = 3
 """Of each burst. More would add less than other bursts do. Scoring uses all."""
-_TRIALS = 50
 
 
 class Plan(Struct, frozen=True, tag="transfer"):
@@ -52,6 +48,13 @@ class Score(Struct):
     """Frames, by true label and by answer."""
 
 
+class Aggregation(Struct):
+    """For each rule, its accuracy on each number of successive `decisions`."""
+
+    decisions: list[int]
+    accuracies: dict[str, list[float]]
+
+
 class Bench:
     """Runs each step of `plan` once. A transmission lies in the same segment for all radios."""
 
@@ -72,15 +75,15 @@ class Bench:
 
         return self._journal.result(f"{task} {first} to {second} scored on {scored}", Score, run)
 
-    def aggregation(self, radio: str) -> dict[str, list[float]]:
-        """For each rule, the accuracy of the baseline emitter model of `radio` after each number of `DECISIONS`."""
+    def aggregation(self, radio: str) -> Aggregation:
+        """Of the baseline emitter model of `radio`, on that radio."""
 
-        def run() -> dict[str, list[float]]:
-            outcome = self._outcome("emitter", radio, radio, radio)
-            frames = outcome.frame_logits, per_frame(outcome.bursts, outcome.truth), outcome.manifest.confusion
-            return {name: [aggregated(rule, count, *frames) for count in DECISIONS] for name, rule in RULES.items()}
+        def run() -> Aggregation:
+            curves = by_frames(self._outcome("emitter", radio, radio, radio))
+            assert curves  # all labels of the bed are known
+            return Aggregation(curves.x.astype(int).tolist(), {k: line.tolist() for k, line in curves.lines.items()})
 
-        return self._journal.result(f"aggregation on {radio}", dict[str, list[float]], run)
+        return self._journal.result(f"aggregation on {radio}", Aggregation, run)
 
     def segment(self, task: Task, radio: str, which: int) -> Corpus:
         corpus, sent = self._bed.heard[radio]
@@ -114,17 +117,6 @@ class Bench:
 
         model = self._journal.model(f"{task} {first} to {second}", phase_2)
         return Outcome(model, self.segment(task, scored, EVALUATION))
-
-
-def aggregated(rule: Rule, count: int, logits: Floats, truth: Indices, confusion: Floats | None) -> float:
-    """The share of right answers when `rule` combines `count` random frames of one emitter. Ties fall by chance."""
-    rng, right = np.random.default_rng(0), []
-    groups = np.zeros(_TRIALS, BURST)
-    groups["frames"] = count
-    for emitter, rows in enumerate(members(truth)):
-        evidence = rule(logits[rng.choice(rows, _TRIALS * count)], groups, confusion)
-        right.append((evidence + 1e-9 * rng.random(evidence.shape)).argmax(axis=1) == emitter)
-    return float(np.mean(right))
 
 
 def _thinned(cuts: Cuts, frames: int, rng: np.random.Generator) -> Cuts:

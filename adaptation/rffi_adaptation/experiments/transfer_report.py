@@ -11,7 +11,7 @@ from rffi_adaptation.experiments import reported
 from rffi_adaptation.experiments.beds import RADIOS
 from rffi_adaptation.experiments.journal import Journal
 from rffi_adaptation.experiments.pages import Cell, Table, write_page
-from rffi_adaptation.experiments.transfer import DECISIONS, Bench, Plan
+from rffi_adaptation.experiments.transfer import Bench, Plan
 
 _MOST_TICKS = 8
 
@@ -67,26 +67,22 @@ def _matrices(bench: Bench, task: Task, pairs: Sequence[tuple[str, str]]) -> Fig
 
 
 def _aggregation(bench: Bench, radio: str) -> Table:
-    published = [reported.AGGREGATED.get(count) if radio == "A" else None for count in DECISIONS]
-    rows = {
-        rule: [
-            Cell(100 * share, theirs if rule == "vote" else None)
-            for share, theirs in zip(shares, published, strict=True)
-        ]
-        for rule, shares in bench.aggregation(radio).items()
-    }
-    return Table(f"Emitters on {radio}, by the number of decisions", True, ["Rule", *map(str, DECISIONS)], rows)
+    result, rows = bench.aggregation(radio), {}
+    for rule, shares in result.accuracies.items():
+        published = reported.AGGREGATED if (radio, rule) == ("A", "vote") else {}
+        rows[rule] = [Cell(100 * share, published.get(n)) for n, share in zip(result.decisions, shares, strict=True)]
+    return Table(f"Emitters on {radio}, by the number of decisions", True, ["Rule", *map(str, result.decisions)], rows)
 
 
 def _aggregation_picture(curve: Table) -> Figure:
     figure = Figure((6.4, 3.6), layout="constrained")
     figure.suptitle(f"{curve.title}, simulated")
-    axes = figure.subplots()
+    axes, decisions = figure.subplots(), list(map(int, curve.headings[1:]))
     for rule, cells in curve.rows.items():
-        axes.semilogx(DECISIONS, [cell.measured for cell in cells], "o-", label=rule)
+        axes.semilogx(decisions, [cell.measured for cell in cells], "o-", label=rule)
     axes.plot(*zip(*reported.AGGREGATED.items(), strict=True), "k*", ms=11, label="as published, real radios")
     axes.set(xlabel="Decisions aggregated", ylabel="Right, %", ylim=(0, 103))
-    axes.set_xticks(DECISIONS, map(str, DECISIONS))
+    axes.set_xticks(decisions, curve.headings[1:])
     axes.grid(alpha=0.3)
     axes.legend(fontsize="small")
     return figure

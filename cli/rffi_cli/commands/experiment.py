@@ -29,6 +29,9 @@ def cscnet(
         list[str] | None, typer.Option(help="Only source-only and CSCNet, on receivers like 1-1:7-7. May be repeated.")
     ] = None,
     bursts: Annotated[int, typer.Option(min=8, help="From each simulated transmitter at each receiver.")] = 400,
+    receiver_kind: Annotated[
+        str | None, typer.Option(help="Make all simulated WiFi receivers b210, x310 or hackrf.")
+    ] = None,
     epochs: Annotated[int, typer.Option(min=1, help="Of training, and again of adaptation.")] = 50,
     seed: Seed = 0,
     device: options.Device = "auto",
@@ -38,13 +41,15 @@ def cscnet(
     from rffi_cli.output import note
 
     pairs = _pairs(pair, "1-1:7-7")
+    if wisig and receiver_kind:
+        raise RffiError(f"{wisig}: its receivers are not simulated. Leave out --receiver-kind.")
 
     from rffi_adaptation.experiments.cross_receiver import Plan
     from rffi_adaptation.experiments.cross_receiver_report import run
     from rffi_adaptation.experiments.journal import Journal
 
     path = str(wisig.resolve()) if wisig else None
-    plan = Plan(path, net or ("paper" if wisig else "compact"), bursts, epochs, pairs, seed)
+    plan = Plan(path, net or ("paper" if wisig else "compact"), bursts, epochs, pairs, seed, receiver_kind)
     _show(run(plan, Journal(out, plan, note), device), out, as_json)
 
 

@@ -1,0 +1,111 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+
+from rffi.decisions.evaluation import Outcome
+from rffi.errors import ModelError, RecordingError
+from rffi.models.correction import Correction, shift_cuts
+from rffi.models.file import load_model
+from rffi_adaptation import cscnet, shot
+from rffi_adaptation.adapted import adapted_model
+from rffi_adaptation.examples import Examples
+from rffi_adaptation.experiments.adversarial import dann, mcd
+from rffi_adaptation.networks.registry import build_network, load_network
+from rffi_adaptation.published import adapt_as_published
+from rffi_adaptation.training import class_numbers
+from support import refusal, rffi
+
+METHODS = pytest.mark.parametrize("method", [cscnet, shot])
+
+
+@pytest.fixture(scope="module")
+def elsewhere(wifi):
+    """Bursts to adapt on and bursts to score, from a receiver whose passband is steeply tilted."""
+    parts, tilt = [wifi.corpus([60] * 4, seed=seed) for seed in (1, 2)], Correction(taps=((0, 0), (1, 0), (0, 0.45)))
+    return [replace(part, cuts=tilt.apply(part.cuts, wifi.tuning.rate_hz)) for part in parts]
+
+
+def examples(corpus):
+    return Examples(corpus.cuts, corpus.profile, corpus.tuning.rate_hz, torch.device("cpu"))
+
+
+def accuracy(network, corpus, labels):
+    return np.mean(examples(corpus).outputs(network)[0].argmax(dim=1).numpy() == class_numbers(corpus, labels))
+
+
+@METHODS
+@pytest.mark.parametrize("net", ["compact", "cldnn"])  # the second has BatchNorm in its classifier
+def test_classifier_is_bit_identical_and_all_of_the_extractor_moves(elsewhere, method, net):
+    network = build_network(net, 4, 256)
+    before = {name: values.numpy().tobytes() for name, values in network.state_dict().items()}
+    method.adapt(
+        network, examples(elsewhere[0].select(np.arange(32))), method.Settings(epochs=2), np.random.default_rng(0)
+    )
+    for name, values in network.state_dict().items():
+        assert (values.numpy().tobytes() == before[name]) == name.startswith("classifier."), name
+
+
+@METHODS
+def test_adapted_model_names_and_accepts_bursts_of_the_new_receiver(wifi, elsewhere, method):
+    passes = []
+    adapted = adapt_as_published(wifi.model, elsewhere[0], method.Settings(epochs=15), on_pass=passes.append)
+    assert passes[-1].loss < passes[0].loss
+    before, after = (Outcome(model, elsewhere[1]).summary() for model in (wifi.model, adapted))
+    assert after.accuracy >= 0.95 and after.accepted_and_right >= 0.85 > before.accepted_and_right
+    assert adapted.manifest.nearest_from == "classifier" and adapted.manifest.lineage[-1].parent == wifi.model.id
+
+
+@pytest.mark.parametrize("method", [dann, mcd])
+def test_adversarial_methods_keep_the_source_and_learn_the_target(wifi, elsewhere, method):
+    network, labels, source = load_network(wifi.model), wifi.model.manifest.labels, wifi.corpus([60] * 4, seed=3)
+    assert accuracy(network, elsewhere[1], labels) < 0.8
+    torch.manual_seed(0)
+    labelled, passes = (examples(source), class_numbers(source, labels)), []
+    method(
+        network, labelled, examples(elsewhere[0]), cscnet.Settings(epochs=8), np.random.default_rng(0), passes.append
+    )
+    assert [done.number for done in passes] == list(range(1, 9))
+    assert accuracy(network, source, labels) >= 0.9 and accuracy(network, elsewhere[1], labels) >= 0.9
+
+
+def test_labels_are_not_read(wifi, elsewhere):
+    corpus, settings = elsewhere[0], cscnet.Settings(epochs=1)
+    unlabelled = replace(corpus, labels=np.full(len(corpus), "", object))
+    assert (
+        adapt_as_published(wifi.model, corpus, settings).id == adapt_as_published(wifi.model, unlabelled, settings).id
+    )
+
+
+def test_correction_comes_first_and_is_kept(wifi, elsewhere):
+    shifted = [replace(part, cuts=shift_cuts(part.cuts, 400e3, wifi.tuning.rate_hz)) for part in elsewhere]
+    model = wifi.model.derive("correct", correction=Correction(400e3))
+    adapted = adapt_as_published(model, shifted[0], cscnet.Settings(epochs=15))
+    assert adapted.manifest.correction == Correction(400e3)
+    assert Outcome(adapted, shifted[1]).summary().accepted_and_right >= 0.85
+
+
+def test_absent_emitter_keeps_usable_statistics(wifi):
+    adapted = adapted_model(wifi.model, load_network(wifi.model), wifi.corpus([60, 60, 0, 60], seed=4), "refit")
+    silent = Outcome(adapted, wifi.corpus([0, 0, 40], seed=5))
+    nearest_mean = np.square(silent.verdicts.points[:, None] - adapted.manifest.statistics.means).sum(axis=2).argmin(1)
+    assert (nearest_mean == 2).all() and silent.summary().accepted_and_right >= 0.5
+
+
+def test_too_few_bursts_and_enrolled_emitters_are_refused(wifi, elsewhere):
+    with pytest.raises(RecordingError, match="Record for longer"):
+        adapt_as_published(wifi.model, elsewhere[0].select(np.arange(5)), cscnet.Settings())
+    renamed = wifi.model.derive("enroll", labels=("tx0", "tx1", "tx2", "new"))
+    with pytest.raises(ModelError, match="enrolled"):
+        adapt_as_published(renamed, elsewhere[0], cscnet.Settings())
+
+
+def test_command_writes_a_model_with_the_same_classifier(wifi, tmp_path):
+    out, line = tmp_path / "new.rffi", ["adapt", wifi.air, "--model", wifi.model_path, "--epochs", 2, "--no-entropy"]
+    assert "--method cscnet" in refusal(*line, "--method", "shot", "--out", out)
+    rffi(*line, "--method", "cscnet", "--out", out)
+    before, after = (safetensors.numpy.load(model.weights) for model in (wifi.model, load_model(out)))
+    same = {name for name in before if before[name].tobytes() == after[name].tobytes()}
+    assert same == {"classifier.0.weight", "classifier.0.bias"}

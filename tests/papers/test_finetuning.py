@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rffi.decisions.evaluation import Outcome
+from rffi.errors import ModelError, RecordingError
+from rffi.models.correction import Correction, shift_cuts
+from rffi.models.file import load_model
+from rffi_adaptation.finetuning import finetune, segments
+from rffi_adaptation.networks.registry import load_network
+from rffi_adaptation.recipes import TRANSFER
+from rffi_adaptation.training import Options, train
+from support import events
+
+
+def test_segments_are_84_8_and_8_percent_of_each_label():
+    labels = np.repeat(["a", "b"], [100, 200])
+    segment = segments(labels, np.random.default_rng(0))
+    assert [np.bincount(segment[labels == label]).tolist() for label in "ab"] == [[84, 8, 8], [168, 16, 16]]
+
+
+def test_all_weights_move_to_the_new_radio_and_a_new_emitter_is_added(wifi):
+    radio = {"receiver": wifi.scene.receiver(1, "hackrf"), "multipath": 1}
+    tuned = finetune(wifi.model, wifi.corpus([100] * 5, seed=1, **radio), epochs=3)
+    test = wifi.corpus([30] * 5, seed=2, **radio)
+    assert Outcome(wifi.model, test).summary().accuracy < 0.7 and Outcome(tuned.model, test).summary().accuracy >= 0.95
+    assert len(tuned.held_out) == 45 and tuned.model.manifest.labels == (*wifi.model.manifest.labels, "tx4")
+    before, after = load_network(wifi.model), load_network(tuned.model)
+    for old, new in zip(before.parameters(), after.parameters(), strict=True):
+        assert 0 < (new[: len(old)] - old).abs().max() < 0.15  # moved, from where they were
+
+
+def test_it_stops_four_epochs_after_the_best(wifi):
+    corpus, epochs = wifi.corpus([60]), []
+    corpus = replace(corpus, labels=np.resize(np.array(["a", "b"], object), 60))  # nothing to learn
+    model = train(corpus, Options(recipe=replace(TRANSFER, epochs=1))).model
+    finetune(model, corpus, on_epoch=epochs.append)
+    assert len(epochs) < epochs[0].limit == 50 and min(epochs, key=lambda epoch: epoch.loss) == epochs[-5]
+
+
+def test_correction_comes_first_and_is_kept(wifi):
+    parts = [wifi.corpus([40] * 4, seed=seed) for seed in (1, 2)]
+    shifted = [replace(part, cuts=shift_cuts(part.cuts, 400e3, wifi.tuning.rate_hz)) for part in parts]
+    tuned = finetune(wifi.model.derive("correct", correction=Correction(400e3)), shifted[0], epochs=1).model
+    assert tuned.manifest.correction == Correction(400e3)
+    assert Outcome(tuned, shifted[1]).summary().accepted_and_right >= 0.8
+
+
+def test_data_that_lacks_an_emitter_is_refused(wifi):
+    with pytest.raises(RecordingError, match=r"no burst of tx3.*forget"):
+        finetune(wifi.model, wifi.corpus([5] * 3))
+
+
+def test_cldnn_refuses_new_labels(wifi):
+    model = train(wifi.corpus([4, 4]), Options("cldnn", recipe=replace(TRANSFER, epochs=1))).model
+    with pytest.raises(ModelError, match="cannot take new labels"):
+        finetune(model, wifi.corpus([4, 4, 4]))
+
+
+def test_command_learns_from_one_segment_and_scores_another(wifi, tmp_path):
+    out, data = tmp_path / "new.rffi", wifi.record("labelled", [50] * 4, seed=7)
+    (result,) = events("finetune", data, "--model", wifi.model_path, "--out", out, "--paper-split", "--epochs", 1)
+    step = load_model(out).manifest.lineage[-1]
+    assert result["bursts"] == 16 and (step.action, step.parent, step.note) == (
+        "finetune",
+        wifi.model.id,
+        "16 bursts, seed 0",
+    )
