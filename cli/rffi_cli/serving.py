@@ -1,18 +1,98 @@
 """`rffi run --config`."""
 
+import logging
+import os
 import signal
-from contextlib import suppress
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rffi.config.file import load_config
-from rffi_blocks.service import Service
-from rffi_cli.listing import Listing
-from rffi_cli.output import note_tally
+from rffi.config.file import Config, load_config
+from rffi.errors import RffiError
+from rffi.heartbeat import Heartbeat
+from rffi_blocks.service import STOP_S, RadioFailure, Service
+from rffi_cli.journal import Journal
+from rffi_cli.live import Panel, live_table
+from rffi_cli.outlet import Outlet
+from rffi_cli.output import note, note_tally, write_json
+
+log = logging.getLogger(__name__)
+
+_DEADLINE_S = round(4 * STOP_S)
+"""From a signal to the end of the process, whatever hangs. The unit's TimeoutStopSec is longer."""
 
 
 def serve(config_path: Path, as_json: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    service = Service(load_config(config_path), Listing(as_json))
-    with suppress(KeyboardInterrupt):
-        service.play()
-    note_tally(service.receiver.aggregator.monitor.tally)
+    with suppress(KeyboardInterrupt):  # a stop while the radio is being opened
+        config = load_config(config_path)
+        _run(Service(config), config, as_json)
+
+
+def _run(service: Service, config: Config, as_json: bool) -> None:
+    def request_stop(*_: object) -> None:
+        if not service.stop_requested:
+            service.stop_requested = True
+            signal.alarm(_DEADLINE_S)
+
+    def fail(thread: threading.ExceptHookArgs) -> None:
+        service.failure = thread.exc_value
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, request_stop)
+    threading.excepthook = fail  # without its health reports or its model watcher, the service is not whole
+    monitor, status = service.receiver.aggregator.monitor, 0
+    try:
+        with _table(service, config) if sys.stdout.isatty() and not as_json else _lines(service, config, as_json):
+            try:
+                service.play()
+            finally:
+                request_stop()
+    except Exception as error:
+        if not (service.hung or isinstance(error, RadioFailure)):
+            raise
+        log.error("%s: %s", config.name, error, exc_info=not isinstance(error, RadioFailure | RffiError))
+        status = 1
+    note_tally(monitor.tally)
+    if dropped := monitor.counts["output_dropped"]:
+        note(f"{dropped:,} event(s) were not written, because standard output was not read in time.")
+    if service.hung:
+        os._exit(status)
+    sys.exit(status)
+
+
+@contextmanager
+def _table(service: Service, config: Config) -> Iterator[None]:
+    monitor = service.receiver.aggregator.monitor
+
+    def panels() -> list[Panel]:
+        stopped = service.stop_requested
+        return [Panel(config.name, monitor.health(config.events.health_s, stopped), up=not stopped)]
+
+    with live_table(panels):
+        yield
+
+
+@contextmanager
+def _lines(service: Service, config: Config, as_json: bool) -> Iterator[None]:
+    """Every event as JSON, or the news alone as text. A file waits for the reader; a radio cannot."""
+    aggregator, period_s = service.receiver.aggregator, config.events.health_s
+    write = write_json if as_json else Journal(config.name)
+    if not service.source.live:
+        aggregator.listeners.append(write)
+        yield
+        return
+    outlet = Outlet(write, aggregator.monitor.counts)
+    aggregator.listeners.append(outlet)
+    reports = Heartbeat(lambda: outlet([aggregator.monitor.health(period_s)]), period_s)
+    if not as_json:
+        reports.start()
+    try:
+        yield
+    finally:
+        if not service.hung:
+            reports.stop()
+        if not outlet.close(STOP_S):
+            service.hung = True

@@ -1,26 +1,102 @@
-"""The flowgraph of `rffi run --config`."""
+"""The flowgraph of `rffi run --config`, and the watch that is kept on it."""
 
+import threading
+from collections.abc import Callable
+
+from rffi import notify
 from rffi.config.file import Config
+from rffi.config.radio import EmulatedRadio, FileRadio
 from rffi.events.station import serving_model
 from rffi_blocks.aggregator import Listener
 from rffi_blocks.base import Block, Graph
 from rffi_blocks.radios import open_radio
 from rffi_blocks.receiver import Receiver
 
+STALL_S = 10.0
+"""A live radio that delivers nothing for this long has stalled."""
+STOP_S = 4.0
+"""What the blocks get to stop in, and then the receiver to save its state."""
+
+_POLL_S = 0.25
+
+
+class RadioFailure(Exception):
+    """The input was sound, but the radio stopped working. A restart may well mend it."""
+
 
 class Service(Graph):
-    """A radio and a Receiver."""
+    """A radio and a Receiver, under systemd's watchdog if there is one."""
 
     def __init__(self, config: Config, listener: Listener | None = None) -> None:
         super().__init__()
-        self.source = open_radio(config.radio, serving_model(config).manifest.tuning)
+        radio = config.radio
+        self.source = open_radio(radio, serving_model(config).manifest.tuning)
         self.receiver = Receiver(config, self.source.tuning, self.source.live)
         self.receiver.aggregator.listeners += [listener] if listener else []
         self.own(*self.receiver.blocks, *[block for block in [self.source.block] if isinstance(block, Block)])
         self.connect(self.source.block, self.receiver)
+        self.stop_requested = False
+        """Set this from any thread or signal handler to end `play`."""
+        self.failure: BaseException | None = None
+        """Set this to make `play` raise it."""
+        self.hung = False
+        """A thread never came back. Python's own exit would wait for it, so only `os._exit` ends the process."""
+        self._may_end = isinstance(radio, FileRadio) and not (isinstance(radio, EmulatedRadio) and radio.repeat)
 
     def play(self) -> None:
+        """Run until a recording ends or a stop is requested. Raises what a block failed with, or `RadioFailure`."""
         try:
-            super().play()
+            self.start()
+            running = _started(self.wait)
+            try:
+                self._supervise(running)
+            finally:
+                notify.stopping()
+                _started(super().stop)
+                self._await(running)
         finally:
-            self.receiver.close()
+            self._await(_started(self.receiver.close))
+        self.raise_failure()
+        if self.hung:
+            raise RadioFailure(f"The flowgraph did not stop within {STOP_S:g} s. Check the radio and its cable.")
+
+    def stop(self) -> None:
+        self.stop_requested = True
+        super().stop()
+
+    def raise_failure(self) -> None:
+        super().raise_failure()
+        if self.failure:
+            raise self.failure
+
+    def _supervise(self, running: threading.Thread) -> None:
+        # Samples are counted by the last block, so they prove the whole chain and not only the radio.
+        tally, samples, idle_s = self.receiver.aggregator.monitor.tally, 0, 0.0
+        while not self.stop_requested:
+            running.join(_POLL_S)
+            self.raise_failure()
+            idle_s += _POLL_S  # not by the clock, which goes on while the process is suspended
+            if tally.samples > samples:
+                if not samples:
+                    notify.ready()
+                notify.alive()
+                samples, idle_s = tally.samples, 0.0
+            if not running.is_alive():
+                if self._may_end or self.stop_requested:
+                    return
+                raise RadioFailure("The radio ended its stream. Check its power and its cable.")
+            if self.source.live and idle_s >= STALL_S:
+                raise RadioFailure(
+                    f"The radio has stalled: no samples came through for {STALL_S:g} s. Check its power and its cable."
+                )
+
+    def _await(self, thread: threading.Thread) -> None:
+        thread.join(STOP_S)
+        self.hung |= thread.is_alive()
+
+
+def _started(job: Callable[[], None]) -> threading.Thread:
+    """`job` in a thread that can be given up on."""
+    thread = threading.Thread(target=job, name="rffi-service", daemon=True)
+    thread.start()
+    return thread

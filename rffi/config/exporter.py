@@ -1,7 +1,93 @@
 """The `[exporter]` table."""
 
+import os
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+from urllib.parse import urlsplit
+
+from msgspec import Meta
+
 from rffi.config.table import Table
+from rffi.errors import RffiError
+
+DEFAULT_PORT = 9776
+PASSWORD_VARIABLE = "RFFI_MQTT_PASSWORD"
+
+Kind = Literal["decision", "arrived", "left", "drifted", "health", "round", "adapter_health"]
+
+_MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+def split_address(text: str, default_port: int | None = None) -> tuple[str, int]:
+    """The host and the port. Raises ValueError.
+
+    >>> split_address("[::1]:9776"), split_address("broker", 1883)
+    (('::1', 9776), ('broker', 1883))
+    """
+    try:
+        parts = urlsplit(f"//{text}")
+        host, port = parts.hostname, default_port if parts.port is None else parts.port
+        if host and port and parts.netloc == text and host.encode("idna") and " " not in text:
+            return host, port
+    except ValueError:
+        pass
+    raise ValueError(f"{text!r} is not an address like 127.0.0.1:{default_port or DEFAULT_PORT}")
+
+
+class MqttTable(Table):
+    broker: Annotated[str, Meta(pattern="^mqtts?://")]
+    topic: Annotated[str, Meta(max_length=200, pattern=r"^[^$+#\x00-\x1f][^+#\x00-\x1f]*\Z")] = "rffi"
+    events: tuple[Kind, ...] = get_args(Kind)
+    queue: Annotated[int, Meta(ge=10, le=60_000)] = 10_000
+    client_id: str = ""
+    username: str | None = None
+    password: str | None = None
+    password_file: Path | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if "@" in self.broker:
+            raise ValueError("`broker` cannot hold credentials: use `username` and `password_file`")
+        self.address()
+        if not self.tls and (self.ca_file or self.cert_file):
+            raise ValueError("Certificates need a `broker` that starts with mqtts://")
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs a `cert_file`")
+        if self.password is not None and self.password_file:
+            raise ValueError("Only one of `password` and `password_file` can be given")
+        if (self.password or self.password_file) and not self.username:
+            raise ValueError("A password needs a `username`")
+
+    @property
+    def tls(self) -> bool:
+        return self.broker.startswith("mqtts:")
+
+    def address(self) -> tuple[str, int]:
+        scheme, _, rest = self.broker.partition("://")
+        return split_address(rest.removesuffix("/"), _MQTT_PORTS[scheme])
+
+    def secret(self) -> str | None:
+        """The password: from this table, its file, or else the environment."""
+        if not self.password_file:
+            return self.password or os.environ.get(PASSWORD_VARIABLE)
+        try:
+            return self.password_file.read_text("utf-8-sig").rstrip("\r\n")
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+            raise RffiError(
+                f"{self.password_file}: cannot be read ({cause}). Check the path, and that this user may read it."
+            ) from error
 
 
 class ExporterTable(Table):
-    listen: str = "127.0.0.1:9776"
+    listen: str = f"127.0.0.1:{DEFAULT_PORT}"
+    max_emitters: Annotated[int, Meta(ge=0, le=2000)] = 200
+    mqtt: MqttTable | None = None
+
+    def __post_init__(self) -> None:
+        self.address()
+
+    def address(self) -> tuple[str, int]:
+        return split_address(self.listen)

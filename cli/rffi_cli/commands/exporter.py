@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rffi.errors import RffiError
+
+
+def command(
+    configs: Annotated[
+        list[Path],
+        typer.Option("--config", help="A receiver's TOML file. May be repeated: the first one's settings hold."),
+    ],
+    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="In place of the file's `listen`.")] = None,
+) -> None:
+    """Serve receivers' metrics to Prometheus, and forward their events to an MQTT broker."""
+    import signal
+    from contextlib import closing, suppress
+
+    from rffi.config.exporter import ExporterTable
+    from rffi.events.roster import load_configs
+    from rffi_cli.output import note, printable
+    from rffi_exporter.service import Exporter
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    loaded = load_configs(configs)
+    table = loaded[0].exporter
+    try:
+        table = ExporterTable(listen=listen or table.listen, max_emitters=table.max_emitters, mqtt=table.mqtt)
+    except ValueError as error:
+        raise RffiError(f"--listen: {error}.") from None
+    with suppress(KeyboardInterrupt), closing(Exporter(loaded, table)) as exporter:
+        note(printable(f"Serving {', '.join(config.name for config in loaded)} at http://{table.listen}/metrics"))
+        exporter.run()

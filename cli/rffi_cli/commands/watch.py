@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rffi_cli import options
+
+
+def command(
+    configs: Annotated[list[Path], typer.Option("--config", help="A receiver's TOML file. May be repeated.")],
+    as_json: options.Json = False,
+) -> None:
+    """Follow running receivers: a live table on a terminal, otherwise the news, or with --json every event."""
+    import signal
+    import sys
+    from contextlib import closing, nullcontext, suppress
+
+    from rffi.events.roster import Roster, load_configs
+    from rffi_cli.journal import NEWS, Journal
+    from rffi_cli.live import live_table, panels_of
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_terminal = sys.stdout.isatty() and not as_json
+    roster = Roster(load_configs(configs), None if as_json else NEWS)
+    journals = {name: Journal(name) for name in roster.configs}
+    table = live_table(lambda: panels_of(roster)) if on_terminal else nullcontext()
+    with suppress(KeyboardInterrupt), closing(roster), table:
+        while True:
+            messages = roster.receive(0.5)
+            if as_json:
+                sys.stdout.buffer.writelines(message.json + b"\n" for message in messages)
+                sys.stdout.buffer.flush()
+            elif not on_terminal:
+                for message in messages:
+                    journals[message.origin.receiver]([message.event])
+                for name, heard in roster.receivers.items():
+                    if not roster.is_up(heard):
+                        journals[name].fell_silent()
