@@ -134,7 +134,7 @@ def load_corpus(
     if empty:
         log.warning("No burst in %d of %d recordings, like %s.", len(empty), len(parts), empty[0])
     if corpus.guessed:
-        log.warning("%d of %d bursts are model-labelled, by `rffi identify --annotate`.", corpus.guessed, len(corpus))
+        log.warning("%d of %d bursts are model-labelled: a model annotated them.", corpus.guessed, len(corpus))
     return corpus
 
 

@@ -21,6 +21,7 @@ def command(
 ) -> None:
     """Say which transmitter sent each burst of some recordings. Needs no GNU Radio."""
     from rffi.decisions.annotating import annotate
+    from rffi.decisions.decision import only_decisions
     from rffi.decisions.identify import Identifier
     from rffi.models.file import load_model
     from rffi.recordings.hints import Hints
@@ -34,8 +35,9 @@ def command(
     picture = options.open_plot(plot, recordings)
     for recording in recordings:
         kept = []
-        for decisions in identifier.batches(recording):
-            show(decisions)
+        for events in identifier.events(recording):
+            show(events)
+            decisions = only_decisions(events) if picture or annotating else []
             if picture:
                 picture.add(decisions)
             if annotating:
