@@ -9,6 +9,10 @@ class RecordingError(RffiError):
     """A recording cannot be read, or does not suit the job."""
 
 
+class NoBursts(RecordingError):
+    """Recordings are readable, but the profile finds nothing in them."""
+
+
 class ProfileError(RffiError):
     """A profile is missing or invalid."""
 

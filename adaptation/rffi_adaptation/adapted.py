@@ -80,5 +80,7 @@ def with_absent(fitted: Statistics, before: Statistics, present: Indices) -> Sta
         spreads=merged(before.spreads * widened, fitted.spreads),
         noise_ratios=merged(before.noise_ratios, fitted.noise_ratios),
         offsets_hz=merged(wrap_hz(before.offsets_hz + moved_hz, before.rate_hz), fitted.offsets_hz),
+        least_duties=merged(before.least_duties, fitted.least_duties),
+        most_duties=merged(before.most_duties, fitted.most_duties),
         offset_sigmas_hz=merged(before.offset_sigmas_hz, fitted.offset_sigmas_hz),
     )

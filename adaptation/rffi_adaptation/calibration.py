@@ -31,20 +31,25 @@ def calibrate(
     augmentation: Augmentation | None = None,
     accept: float = DEFAULT_ACCEPT,
     nearest_from: Literal["statistics", "classifier"] = "statistics",
+    everyday: Augmentation | None = None,
     **fields: Any,
 ) -> Manifest:
     """The manifest of the network `onnx`, with further `fields`.
 
     `classes` gives each burst of `corpus` one of `labels`. The network was not trained on the bursts `held`.
+    Emitters are to be accepted even after `everyday` changes.
     """
     measure = _Measure(onnx, corpus)
     bursts, training = corpus.cuts.bursts, corpus.cuts.select(~held)
     logits, embeddings = measure(corpus.cuts)
+    still = embeddings
+    if everyday:
+        logits, embeddings = measure(corpus.cuts, everyday)
 
     # Whitening by impaired frames makes the directions in which receivers differ count for little.
     whitening = fit_whitening(measure(training, augmentation)[1], per_frame(training.bursts, classes[~held]))
     points = burst_mean(bursts, embeddings @ whitening)
-    noise_gain = _noise_gain(measure, corpus.cuts, points, whitening)
+    noise_gain = _noise_gain(measure, corpus.cuts, burst_mean(bursts, still @ whitening), whitening)
     statistics = fit_statistics(whitening, points[~held], bursts[~held], classes[~held], corpus.tuning, noise_gain)
     manifest = Manifest(
         labels=labels,

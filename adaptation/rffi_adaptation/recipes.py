@@ -18,7 +18,7 @@ class Recipe:
     epochs: int = 30
     patience: int | None = 10
     """Stop after this many epochs without a lower held-out loss, and keep the best. None keeps the last."""
-    epoch_frames: tuple[int, int] | None = (4096, 12288)
+    epoch_frames: tuple[int, int] | None = (6144, 12288)
     """The least and the most frames in an epoch, drawn evenly from the labels. None is each frame once."""
     held_out: float = 0.25
     augment: bool = True

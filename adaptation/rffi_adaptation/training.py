@@ -11,6 +11,7 @@ from rffi.arrays import Indices, Mask
 from rffi.decisions.aggregator import check_accept
 from rffi.errors import RecordingError
 from rffi.framing.corpus import Corpus, Task
+from rffi.models.conditioning import is_raw
 from rffi.models.file import Model
 from rffi.models.fitting import fit_drift_hz
 from rffi.models.manifest import MAX_LABELS, Step
@@ -85,11 +86,15 @@ def train_network(
         return Examples(corpus.cuts.select(which), corpus.profile, corpus.tuning.rate_hz, device), classes[which]
 
     held_out = part(held)
-    fit(network, part(~held), held_out, recipe, augmentation, np.random.default_rng(options.seed), on_epoch)
+    lessons = augmentation.for_learning() if augmentation else None
+    fit(network, part(~held), held_out, recipe, lessons, np.random.default_rng(options.seed), on_epoch)
     onnx, weights = export(network, held_out[0].batch(held_out[0].in_order()[0]).cpu().numpy())
     nearest_from = recipe.nearest_from if options.task == "emitter" else "classifier"
     described = {"task": options.task, "network": options.net, "recipe": recipe.name, "lineage": lineage}
-    manifest = calibrate(onnx, corpus, labels, classes, held, augmentation, options.accept, nearest_from, **described)
+    everyday = augmentation.everyday(corpus.profile) if augmentation and is_raw(corpus.cuts, corpus.profile) else None
+    manifest = calibrate(
+        onnx, corpus, labels, classes, held, augmentation, options.accept, nearest_from, everyday, **described
+    )
     return Model.create(manifest, onnx, weights)
 
 

@@ -15,7 +15,19 @@ from rffi.errors import RffiError
 
 COMMANDS = (
     *("demo", "record", "simulate", "inspect", "profile", "train", "evaluate", "identify", "run"),
-    *("adapt", "finetune", "enroll", "adapter", "models", "exporter", "watch", "install", "doctor", "experiment"),
+    *(
+        "adapt",
+        "finetune",
+        "enroll",
+        "adapter",
+        "models",
+        "exporter",
+        "watch",
+        "install",
+        "companion",
+        "doctor",
+        "experiment",
+    ),
 )
 
 

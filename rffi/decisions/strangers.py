@@ -163,3 +163,13 @@ def load_strangers(path: Path) -> Saved:
     if saved.format > FORMAT:
         raise RffiError(f"{path}: has format {saved.format}. Upgrade gr-rffi.")
     return saved
+
+
+def cuts_of(name: str, path: Path) -> Cuts:
+    """The raw cuts that a receiver kept of the stranger `name`."""
+    strangers = {stranger.name: stranger.cuts for stranger in load_strangers(path).strangers}
+    if name not in strangers:
+        raise RffiError(
+            f"{name}: no such stranger. This receiver has saved {', '.join(map(str, strangers)) or 'none'}."
+        )
+    return strangers[name]

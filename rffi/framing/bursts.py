@@ -18,6 +18,7 @@ BURST = np.dtype(
         ("snr_db", "<f4"),  # NaN where the detector cannot know it
         ("offset_hz", "<f4"),  # of the carrier, from the model's centre frequency
         ("clipped", "<f4"),  # the share of cut I and Q values at full scale
+        ("silence", "<f4"),  # the share of the burst that lies between its pulses
         ("frames", "<i4"),  # at least 1
         ("crowded", "?"),  # there are signs of a second transmitter
     ]

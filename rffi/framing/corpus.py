@@ -13,7 +13,7 @@ from rffi.arrays import Indices, Mask, Records, Samples
 from rffi.datasets.cutting import cut_dataset, fitted_profile, without_margins
 from rffi.datasets.dataset import DataSet
 from rffi.datasets.opening import open_dataset
-from rffi.errors import RecordingError
+from rffi.errors import NoBursts, RecordingError
 from rffi.framing.bursts import Cuts, Framed
 from rffi.framing.framer import Framer
 from rffi.framing.profile import Profile
@@ -127,7 +127,7 @@ def load_corpus(
     corpus = Corpus.join(parts)
     empty = [part.names[0] for part in parts if not len(part)]
     if not len(corpus):
-        raise RecordingError(
+        raise NoBursts(
             f"{empty[0]}: the {profile.name} profile finds no burst"
             f"{' here or in the other recordings' if empty[1:] else ''}. Check the profile, rate and format."
         )

@@ -172,6 +172,7 @@ class EnergyDetector(Detector):
         bursts["count"] = np.minimum((spans["last"] + 1) * self._block, self._history.end) - bursts["start"]
         bursts["snr_db"] = np.minimum(10 * np.log10(level / floor - 1), 100)
         bursts["frames"] = frame_counts
+        bursts["silence"] = 1 - spans["on_blocks"] / (spans["last"] + 1 - spans["first"])
         mean, mean_square = spans["plateaus"].T[1:] / spans["plateaus"][:, 0]
         bursts["crowded"] = mean_square - np.square(mean) > (100 * _UNEVEN_DB) ** 2
         return Cuts(bursts[real], cuts[strong & real[owner]])

@@ -59,10 +59,7 @@ class Classifier:
 
         Raises `ModelError`, and changes nothing, if `model` is broken or does not fit the stream.
         """
-        serving = self.scorers[index].model
-        check_framing(model, serving)
-        if model.manifest.task != serving.manifest.task:
-            raise ModelError(f"{model.name}: is for another task than the {serving.manifest.task} model in use.")
+        check_replaces(model, self.scorers[index].model)
         self.scorers[index] = Scorer(model, self._threads)
 
 
@@ -74,6 +71,13 @@ def check_together(models: Sequence[Model]) -> None:
         check_framing(model, models[0])
         if any(model.manifest.task == other.manifest.task for other in models[:index]):
             raise ModelError(f"{model.name}: is a second {model.manifest.task} model. Give one for each task.")
+
+
+def check_replaces(model: Model, serving: Model) -> None:
+    """Raise `ModelError` unless `model` can take the place of `serving` in a running stream."""
+    check_framing(model, serving)
+    if model.manifest.task != serving.manifest.task:
+        raise ModelError(f"{model.name}: is for another task than the {serving.manifest.task} model in use.")
 
 
 def check_framing(model: Model, other: Model) -> None:

@@ -11,17 +11,19 @@ _TINY = np.float32(1e-30)
 
 
 def condition(cuts: Cuts, profile: Profile, rate_hz: float) -> Floats:
-    """float32 [frames, 2, frame_samples]: I and Q, equalised and normalised as `profile` says.
-
-    Cuts without margins come from a data set and are frames already, so they are only normalised.
-    """
+    """float32 [frames, 2, frame_samples]: I and Q, equalised and normalised as `profile` says."""
     frames = cuts.samples
-    if frames.shape[1] != profile.frame_samples:
+    if is_raw(cuts, profile):
         frames = frames[:, MARGIN:-MARGIN]
         if profile.equalise and len(frames):
             offsets_hz = per_frame(cuts.bursts, cuts.bursts["offset_hz"])
             frames = equalise(frames, offsets_hz, rate_hz, profile.frame_samples)
     return normalise(frames[:, : profile.frame_samples], profile.normalise)
+
+
+def is_raw(cuts: Cuts, profile: Profile) -> bool:
+    """Cuts without margins come from a data set. They are frames already, equalised or not."""
+    return cuts.samples.shape[1] != profile.frame_samples
 
 
 def normalise(frames: Frames, method: str) -> Floats:

@@ -49,7 +49,7 @@ def shift_cuts(cuts: Cuts, offset_hz: float | Floats, rate_hz: float) -> Cuts:
     return Cuts(bursts, cuts.samples * phasors(each_hz / rate_hz, cuts.samples.shape[1]))
 
 
-def wrap_hz(frequency_hz: Floats, rate_hz: float) -> Floats:
+def wrap_hz(frequency_hz: Floats | float, rate_hz: float) -> Floats:
     """The alias of `frequency_hz` nearest to 0."""
     return frequency_hz - rate_hz * np.rint(frequency_hz / rate_hz)
 

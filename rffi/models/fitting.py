@@ -22,6 +22,7 @@ _OUTLIER = 10.0
 _MIN_SIGMA_PPM = 0.5
 """No crystal is steadier than this over a day, however steady it was during a recording."""
 _MIN_LOG_SIGMA = 0.3
+_DUTY_SLACK = 1.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Cluster:
     offset_hz: float
     offset_sigma_hz: float
     bursts: int
+    duties: tuple[float, float]
 
     @classmethod
     def of(cls, points: Floats, bursts: Records, rate_hz: float) -> "Cluster":
@@ -43,7 +45,8 @@ class Cluster:
         spread = np.median(np.square(points - mean).sum(axis=1)) * unbiased
         offset_hz, deviations_hz = _deviations_hz(bursts, rate_hz)
         sigma_hz = MAD_TO_SIGMA * np.median(np.abs(deviations_hz)) * unbiased
-        return cls(mean, spread, float(np.median(noise_ratio(bursts))), offset_hz, sigma_hz, len(points))
+        least, most = np.quantile(1 - bursts["silence"], [0.02, 0.98]) * [1 / _DUTY_SLACK, _DUTY_SLACK]
+        return cls(mean, spread, float(np.median(noise_ratio(bursts))), offset_hz, sigma_hz, len(points), (least, most))
 
     def shrunk(self, own: float, usual: float) -> float:
         """`own`, drawn towards what is `usual` as far as this cluster is short of bursts."""
@@ -79,6 +82,8 @@ def fit_statistics(
         offset_sigmas_hz=np.array(
             [max(c.shrunk(c.offset_sigma_hz, float(sigma_hz)), least_sigma_hz(tuning)) for c in clusters]
         ),
+        least_duties=np.array([cluster.duties[0] for cluster in clusters]),
+        most_duties=np.array([cluster.duties[1] for cluster in clusters]),
         drift_hz=fit_drift_hz(bursts, classes, tuning),
         rate_hz=tuning.rate_hz,
         noise_gain=noise_gain,
@@ -102,6 +107,10 @@ def least_sigma_hz(tuning: Tuning) -> float:
 def members(classes: Indices) -> list[Indices]:
     """The rows of each class."""
     return np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))[:-1])
+
+
+def median_offset_hz(bursts: Records, rate_hz: float) -> float:
+    return _deviations_hz(bursts, rate_hz)[0]
 
 
 def _deviations_hz(bursts: Records, rate_hz: float) -> tuple[float, Floats]:

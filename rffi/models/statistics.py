@@ -19,6 +19,19 @@ MAX_WIDENING = 4.0
 DIRECTIONS = 8
 """In about how many independent ways the embedding of one emitter varies. The carrier offset is one more."""
 
+_DUTY_SIGMA = 0.05
+
+PER_EMITTER = (
+    "means",
+    "spreads",
+    "noise_ratios",
+    "offsets_hz",
+    "offset_sigmas_hz",
+    "least_duties",
+    "most_duties",
+    "doubts",
+)
+
 _Positive = Annotated[float, Meta(gt=0)]
 Share = Annotated[float, Meta(gt=0, lt=1)]
 
@@ -50,6 +63,9 @@ class Statistics(Struct, frozen=True):
     """The usual 1/SNR."""
     offsets_hz: np.ndarray
     offset_sigmas_hz: np.ndarray
+    least_duties: np.ndarray
+    most_duties: np.ndarray
+    """The range of the share of a burst for which the emitter is on. Frames are too short to show it."""
     drift_hz: _Positive
     """The least standard deviation that rejection grants a carrier."""
     rate_hz: _Positive
@@ -60,8 +76,7 @@ class Statistics(Struct, frozen=True):
     """The squared distance by which each mean may be off, for emitters not yet heard on this receiver."""
 
     def __post_init__(self) -> None:
-        columns = (self.spreads, self.noise_ratios, self.offsets_hz, self.offset_sigmas_hz)
-        columns += () if self.doubts is None else (self.doubts,)  # type: ignore[assignment]
+        columns = [getattr(self, name) for name in PER_EMITTER[1:] if getattr(self, name) is not None]
         if self.means.ndim != 2 or self.whitening.shape != (self.means.shape[1],) * 2:
             raise ValueError("the means do not fit the whitening")
         if any(column.shape != (len(self.means),) for column in columns):
@@ -99,7 +114,11 @@ class Statistics(Struct, frozen=True):
         shape = np.square(points - self.means[classes]).sum(axis=1) / self.spreads[classes]
         apart_hz = wrap_hz(bursts["offset_hz"] - self.offsets_hz[classes], self.rate_hz)
         carrier = np.square(apart_hz / np.maximum(self.offset_sigmas_hz[classes], self.drift_hz))
-        return shape / np.minimum(self.widening(bursts, classes), MAX_WIDENING) + carrier / DIRECTIONS
+        duty = 1 - bursts["silence"]
+        keying = np.log(duty / np.clip(duty, self.least_duties[classes], self.most_duties[classes])) / _DUTY_SIGMA
+        return (
+            shape / np.minimum(self.widening(bursts, classes), MAX_WIDENING) + carrier / DIRECTIONS + np.square(keying)
+        )
 
 
 def noise_ratio(bursts: Records) -> Floats:

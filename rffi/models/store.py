@@ -5,13 +5,14 @@ which the Classifier watches, is moved afterwards. So a crash at any point leave
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from rffi.config.file import Config
 from rffi.errors import ModelError
 from rffi.events.schema import Round, now
 from rffi.files import PARTIAL_SUFFIX, atomic_write, locked, writing
@@ -88,12 +89,19 @@ class Store:
             elif not self._path(model.id).exists():
                 model.save(self._path(model.id))
 
-    def add_base(self, model: Model, origin: str = "imported", adapted: Model | None = None) -> None:
-        """Start all further rounds from `model`, and serve it, or its `adapted` form if there is one."""
+    def add_base(self, model: Model) -> None:
+        """Serve `model`, and start all further rounds from it."""
         with self._changing() as state:
-            self._add_base(state, model, origin, keep_pin=False)
-            if adapted:
-                state.current = self._add(state, adapted, model.id, "adapted")
+            self._add_base(state, model, "imported", keep_pin=False)
+
+    def amend(self, change: Callable[[Model, Model], tuple[Model, Model]]) -> Model:
+        """Replace the base and the current model with what `change` makes of them. Returns the new current one."""
+        with self._changing() as state:
+            base, current = change(self.load(state.version(state.current or "").base), self.load(state.current))
+            state.base = state.current = self._add(state, base, base.id, "enrolled")
+            if current.id != base.id:
+                state.current = self._add(state, current, base.id, "adapted")
+        return current
 
     def publish(self, verdict: Round, model: Model | None) -> Round:
         """Record a round and serve its `model`, if it has one. Returns the verdict as it was recorded."""
@@ -117,7 +125,14 @@ class Store:
             index = state.versions.index(state.version(state.current or ""))
             if index == 0:
                 raise ModelError(f"{state.current}: is the oldest stored model, so there is none to go back to.")
-            return self._pin(state, state.versions[index - 1])
+            before = state.versions[index - 1]
+            if (
+                before.origin == "enrolled"
+                and state.versions[index].base == before.id
+                and not state.versions[index].round
+            ):
+                before = state.versions[index - 2]  # an enrolment stored two models, of which only the second served
+            return self._pin(state, before)
 
     def unpin(self) -> None:
         with self._changing() as state:
@@ -170,3 +185,11 @@ class Store:
 
     def _path(self, model_id: str) -> Path:
         return self.folder / f"{model_id}.rffi"
+
+
+def open_store(config: Config) -> Store:
+    """The store of a receiver. It is set up here if the receiver has never run."""
+    store = Store(config.store_dir)
+    if store.state().current is None:
+        store.adopt(config.model.path)
+    return store

@@ -1,18 +1,23 @@
 from enum import Enum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rffi.errors import RffiError
+from rffi.errors import NoBursts, RffiError
 from rffi_cli import options
 
 if TYPE_CHECKING:
+    from rffi.framing.bursts import Cuts
+    from rffi.framing.corpus import Corpus
+    from rffi.models.file import Model
     from rffi_adaptation.descent import Pass
 
 LOSSES = "The losses of cscnet"
 
 
 class Method(str, Enum):
+    auto = "auto"
     cscnet = "cscnet"
     shot = "shot"
 
@@ -21,8 +26,12 @@ def command(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="What the new receiver heard, unlabelled.")],
     model_path: options.ModelPath,
     out: options.Out,
-    method: Annotated[Method, typer.Option(help="Both need every emitter on the air.")] = Method.cscnet,
-    epochs: Annotated[int, typer.Option(min=1, help="Passes over the frames.")] = 50,
+    method: Annotated[
+        Method, typer.Option(help="cscnet and shot, as published, can make a model worse.")
+    ] = Method.auto,
+    anchors: Annotated[list[str] | None, typer.Option("--anchor", help="Labelled DATA from the new receiver.")] = None,
+    as_json: options.Json = False,
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the frames, for cscnet and shot.")] = 50,
     cross_entropy: Annotated[bool, typer.Option(help="Follow the pseudo-labels.", rich_help_panel=LOSSES)] = True,
     entropy: Annotated[bool, typer.Option(help="Reward confident answers.", rich_help_panel=LOSSES)] = True,
     contrastive: Annotated[bool, typer.Option(help="Turn embeddings to their class.", rich_help_panel=LOSSES)] = True,
@@ -31,19 +40,31 @@ def command(
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    receivers: options.Receivers = None,
+    days: options.Days = None,
 ) -> None:
     """Adapt a model to another receiver, without labels and without its training data."""
+    from rffi.framing.bursts import Cuts
     from rffi.framing.corpus import load_corpus
     from rffi.models.file import load_model
-    from rffi.recordings.hints import Hints
     from rffi_cli.output import note
 
     options.check_output(out, [*data, model_path])
     if method is not Method.cscnet and not (cross_entropy and entropy and contrastive):
         raise RffiError(f"--method {method.value}: has no losses to switch off. Use --method cscnet, or leave them on.")
+    if anchors and method is not Method.auto:
+        raise RffiError(f"--method {method.value}: reads no labels. Leave out --anchor, or use --method auto.")
     model = load_model(model_path)
-    manifest = model.manifest
-    corpus = load_corpus(data, manifest.profile, manifest.tuning, Hints(sample_format, rate, frequency), manifest.task)
+    manifest, hints = model.manifest, options.hints(sample_format, rate, frequency, receivers, days)
+    framing = manifest.profile, manifest.tuning, hints, manifest.task
+    if method is Method.auto:
+        try:
+            raw = load_corpus(data, *framing).cuts
+        except NoBursts:  # a quiet band is no mistake: the round says that it waits
+            raw = Cuts.none(manifest.profile.cut_samples(manifest.tuning.rate_hz))
+        _auto(model, raw, load_corpus(anchors, *framing).labelled() if anchors else None, out, seed, device, as_json)
+        return
+    corpus = load_corpus(data, *framing)
 
     # After the data, which may be at fault: torch is slow to load.
     from rffi_adaptation import cscnet, shot
@@ -64,3 +85,16 @@ def _show(done: "Pass") -> None:
 
     if done.number == 1 or done.number % 10 == 0:
         note(f"Epoch {done.number} of {done.limit}: loss {done.loss:.3f}")
+
+
+def _auto(
+    model: "Model", raw: "Cuts", anchors: "Corpus | None", out: Path, seed: int, device: str, as_json: bool
+) -> None:
+    from rffi_adaptation.auto.round import adapt
+    from rffi_cli.output import note, write_json
+    from rffi_cli.rounds import show_round
+
+    result = adapt(model, raw, anchors, seed=seed, device=device)
+    (result.model or model).save(out)
+    write_json([result.round]) if as_json else show_round(result.round)
+    note(f"Wrote {out}: " + (f"model {result.model.id}." if result.model else f"model {model.id}, unchanged."))

@@ -1,0 +1,1 @@
+"""Adaptation that can be left running: correct the receiver, refit, refine with CSCNet, and gate each step."""

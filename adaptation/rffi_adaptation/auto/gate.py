@@ -1,0 +1,116 @@
+"""Step 3: judging candidates on bursts that they did not learn from, without labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rffi.arrays import Floats, Indices, Mask, mean_power
+from rffi.decisions.judge import Judge
+from rffi.decisions.verdicts import Verdicts, corrected_bursts
+from rffi.framing.bursts import Cuts
+from rffi.models.file import Model
+from rffi_adaptation.auto.census import Census
+from rffi_adaptation.auto.groups import squared_distances
+from rffi_adaptation.auto.matching import FREE, STRANGER
+
+_COLLISIONS = 200
+_LESS_REJECTION = 0.1
+
+
+@dataclass(frozen=True)
+class Marks:
+    """How one model does. Shares are means over the emitters heard, so that a rare one counts in full."""
+
+    agreement: float
+    """Named as the census names them."""
+    worst_agreement: float
+    accepted: float
+    """Named so, and accepted."""
+    misnamed: float
+    """Accepted under another name."""
+    margin: float
+    """The log of how much further the second emitter is than the first, for the least clear tenth of bursts."""
+    strangers_rejected: float
+    impostors_rejected: float
+    """Of made-up bursts: two emitters added together."""
+    silent_crowding: float
+    """The largest share of a heard emitter's bursts that is accepted as a silent emitter."""
+    silent_clearance: float
+    """The distance from any silent emitter to the nearest heard one, in that one's thresholds."""
+    anchors_right: float
+
+
+class Gate:
+    def __init__(self, raw: Cuts, census: Census, anchors: Indices, rng: np.random.Generator) -> None:
+        self._census, self._anchors = census, anchors[anchors != FREE]
+        self._anchor_cuts = raw.select(anchors != FREE)
+        self._cuts, self._classes = raw.select(census.held), census.classes[census.held]
+        self._impostors = _collisions(self._cuts, self._classes, rng)
+
+    def mark(self, model: Model) -> Marks:
+        judge, classes = Judge(model), self._classes
+        verdicts = judge.of_cuts(self._cuts)
+        right = verdicts.nearest == classes
+        silent = np.setdiff1d(np.arange(len(judge.labels)), self._census.heard)
+        anchored = judge.of_cuts(self._anchor_cuts)
+        return Marks(
+            agreement=float(self._by_emitter(right).mean()),
+            worst_agreement=float(self._by_emitter(right).min()),
+            accepted=float(self._by_emitter(right & verdicts.accepted).mean()),
+            misnamed=float(self._by_emitter(~right & verdicts.accepted).mean()),
+            margin=self._margin(judge, verdicts),
+            strangers_rejected=_share(~verdicts.accepted[classes == STRANGER]),
+            impostors_rejected=_share(~judge.of_cuts(self._impostors).accepted),
+            silent_crowding=float(self._by_emitter(verdicts.accepted & np.isin(verdicts.nearest, silent)).max()),
+            silent_clearance=self._clearance(judge, silent),
+            anchors_right=_share(np.where(self._anchors >= 0, anchored.nearest == self._anchors, ~anchored.accepted)),
+        )
+
+    def _by_emitter(self, mask: Mask) -> Floats:
+        return np.array([mask[self._classes == emitter].mean() for emitter in self._census.heard])
+
+    def _margin(self, judge: Judge, verdicts: Verdicts) -> float:
+        rows = np.flatnonzero(self._classes >= 0)
+        distances = squared_distances(verdicts.points[rows], judge.manifest.statistics.means)
+        own = distances[np.arange(len(rows)), self._classes[rows]]
+        distances[np.arange(len(rows)), self._classes[rows]] = 1e12
+        return float(np.quantile(np.log(distances.min(axis=1) / own), 0.1))
+
+    def _clearance(self, judge: Judge, silent: Indices) -> float:
+        statistics, heard = judge.manifest.statistics, self._census.heard
+        as_bursts = np.repeat(corrected_bursts(judge.manifest, self._cuts.bursts[:1]), len(silent))
+        as_bursts["offset_hz"], as_bursts["snr_db"] = statistics.offsets_hz[silent], np.nan
+        as_bursts["silence"] = 1 - np.sqrt(statistics.least_duties * statistics.most_duties)[silent]
+        distances = [statistics.distances(statistics.means[silent], as_bursts, np.full(len(silent), k)) for k in heard]
+        return float(np.min(distances, initial=1e3 * judge.limit)) / judge.limit
+
+
+def objection(candidate: Marks, before: Marks, base: Marks) -> str | None:
+    """Why `candidate` may not replace `before`, the last model to pass, which is `base` at first."""
+    if candidate.anchors_right < max(before.anchors_right, base.anchors_right):
+        return "it names fewer anchor bursts rightly"
+    if candidate.agreement < before.agreement - 0.005 or candidate.worst_agreement < before.worst_agreement - 0.15:
+        return "it confuses emitters that were told apart"
+    if candidate.silent_clearance < min(1, before.silent_clearance):
+        return "a silent emitter would be taken for another"
+    if base.misnamed > 0.5:
+        return "it renames transmitters that the base model recognises"
+    # A model that accepts few of its own emitters earns nothing by rejecting strangers too.
+    for figure in ("strangers_rejected", "impostors_rejected"):
+        if getattr(candidate, figure) < (getattr(before, figure) - _LESS_REJECTION) * (1 + before.accepted) / 2:
+            return "it rejects fewer strangers"
+    if candidate.accepted < before.accepted - 0.04:
+        return "it accepts fewer known bursts"
+    return None
+
+
+def _share(mask: Mask) -> float:
+    return float(mask.mean()) if len(mask) else 1.0
+
+
+def _collisions(cuts: Cuts, classes: Indices, rng: np.random.Generator) -> Cuts:
+    first, second = rng.choice(np.flatnonzero(classes >= 0), (2, _COLLISIONS))
+    differ = classes[first] != classes[second]
+    one, other = (cuts.select(rows[differ]).thinned(1) for rows in (first, second))
+    gain = np.sqrt(mean_power(one.samples) / mean_power(other.samples))
+    return Cuts(one.bursts, one.samples + other.samples * gain[:, None])

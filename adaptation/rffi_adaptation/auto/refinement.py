@@ -1,0 +1,88 @@
+"""Step 2: CSCNet, made safe.
+
+The losses and the frozen classifier are the paper's. What differs:
+- Pseudo-labels come from the census, so strangers are left out, and no burst is handed to a silent emitter.
+- Emitters are drawn evenly, however uneven the traffic.
+- BatchNorm stays frozen, because its statistics would learn the traffic.
+- Frames are augmented as in training, so that the network stays blind to what it was blind to.
+- It runs only once every emitter has been heard. A network forgets what it is not shown, and the
+  model file holds no samples to remind it with.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rffi.arrays import Indices, Mask
+from rffi.framing.bursts import per_frame
+from rffi.framing.corpus import Corpus
+from rffi.models.conditioning import is_raw
+from rffi.models.file import Model
+from rffi_adaptation import cscnet
+from rffi_adaptation.augmentation import Augmentation
+from rffi_adaptation.calibration import calibrate
+from rffi_adaptation.devices import threads_for
+from rffi_adaptation.examples import Examples
+from rffi_adaptation.export import export
+from rffi_adaptation.networks.base import Network
+from rffi_adaptation.networks.registry import load_network
+
+MIN_BURSTS = 20
+"""From each emitter."""
+
+_SETTINGS = cscnet.Settings(learning_rate=3e-4, batch_frames=128)
+_STEPS = 200
+_FOR_THRESHOLD = 0.2
+
+
+def refine(model: Model, corrected: Corpus, classes: Indices, device: torch.device, rng: np.random.Generator) -> Model:
+    """A child of `model` whose extractor and statistics have learnt from the `corrected` bursts of `classes`."""
+    manifest, network = model.manifest, load_network(model).to(device)
+    held: Mask = rng.permutation(len(corrected)) < _FOR_THRESHOLD * len(corrected)
+    held[np.unique(classes, return_index=True)[1]] = False
+    examples = Examples(corrected.cuts.select(~held), manifest.profile, manifest.tuning.rate_hz, device)
+    labels = per_frame(examples.bursts, classes[~held])
+    chances = 1 / np.bincount(labels)[labels] / len(manifest.labels)
+    augmentation = Augmentation.suited_to(manifest.profile, manifest.tuning, manifest.statistics.drift_hz)
+    vectors, biases = _classifier(model, network)
+
+    optimiser = torch.optim.Adam(network.extractor.parameters(), _SETTINGS.learning_rate)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
+    with threads_for(network):
+        for rows in rng.choice(len(labels), (_STEPS, _SETTINGS.batch_frames), p=chances):
+            _, embeddings = network(examples.batch(rows, augmentation.for_learning(), rng))
+            targets = torch.from_numpy(labels[rows]).to(device)
+            optimiser.zero_grad()
+            cscnet.total_loss(embeddings @ vectors.T + biases, embeddings, targets, vectors, _SETTINGS).backward()
+            optimiser.step()
+            schedule.step()
+
+    onnx, weights = export(network, examples.batch(examples.in_order()[0]).cpu().numpy())
+    accept = manifest.statistics.threshold.accept
+    everyday = augmentation.everyday(manifest.profile) if is_raw(corrected.cuts, manifest.profile) else None
+    fitted = calibrate(
+        onnx,
+        corrected,
+        manifest.labels,
+        classes,
+        held,
+        augmentation,
+        accept,
+        everyday=everyday,
+        network=manifest.network,
+    )
+    changes = {"statistics": fitted.statistics, "temperature": fitted.temperature, "confusion": fitted.confusion}
+    return model.derive("cscnet", f"{len(corrected)} bursts", (onnx, weights), **changes)
+
+
+def _classifier(model: Model, network: Network) -> tuple[Tensor, Tensor]:
+    """The last layer's row and bias for each label. An enrolled emitter has none, so its mean stands in."""
+    manifest, trained = model.manifest, network.class_vectors
+    means = torch.from_numpy(manifest.statistics.means @ np.linalg.inv(manifest.statistics.whitening)).to(trained)
+    vectors = torch.nn.functional.normalize(means - means.mean(dim=0), dim=1) * trained.norm(dim=1).mean()
+    biases = -vectors @ means.mean(dim=0)
+    for number, label in enumerate(manifest.labels):
+        if label in manifest.classifier_labels:
+            row = manifest.classifier_labels.index(label)
+            vectors[number], biases[number] = trained[row], network.classifier[-1].get_parameter("bias").detach()[row]
+    return vectors, biases

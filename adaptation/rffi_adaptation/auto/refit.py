@@ -1,0 +1,58 @@
+"""Moving a model's statistics to where its emitters are heard on this receiver."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from rffi.arrays import Floats, Records
+from rffi.models.correction import wrap_hz
+from rffi.models.fitting import Cluster
+from rffi.models.statistics import Statistics
+from rffi_adaptation.auto.census import Census
+
+_MOST_DOUBT = 2.0
+"""The most by which doubt widens what is accepted as a silent emitter. More would let strangers in."""
+
+
+def refit(base: Statistics, census: Census, bursts: Records) -> Statistics:
+    """Emitters that were heard get their own estimates. Silent ones move as those did, and are held less certain.
+
+    The threshold stays, since distances count in each emitter's own spread.
+    """
+    heard = census.heard
+    rows = [(census.classes == emitter) & ~census.held for emitter in heard]
+    clusters = [Cluster.of(census.points[which], bursts[which], base.rate_hz) for which in rows]
+    moves = np.array([cluster.mean for cluster in clusters]) - base.means[heard]
+    common, doubt = _common_move(moves)
+    usual_spreads = base.spreads * np.median([cluster.spread for cluster in clusters] / base.spreads[heard])
+    noisier = np.median([cluster.noise_ratio for cluster in clusters] - base.noise_ratios[heard])
+
+    means, doubts = base.means + common, np.full(len(base.means), doubt)
+    spreads = np.minimum(usual_spreads + doubt, _MOST_DOUBT * usual_spreads)
+    noise_ratios = np.maximum(base.noise_ratios + noisier, 0)
+    offsets_hz, sigmas_hz = base.offsets_hz.copy(), base.offset_sigmas_hz.copy()
+    for emitter, cluster in zip(heard, clusters, strict=True):
+        spreads[emitter] = cluster.shrunk(cluster.spread, usual_spreads[emitter])
+        trust = doubt / (doubt + spreads[emitter] / cluster.bursts)
+        means[emitter] += trust * (cluster.mean - means[emitter])
+        doubts[emitter], noise_ratios[emitter] = 0, cluster.noise_ratio
+        moved_hz = wrap_hz(cluster.offset_hz - census.correction.frequency_hz - offsets_hz[emitter], base.rate_hz)
+        offsets_hz[emitter] += cluster.shrunk(float(moved_hz), 0)
+        sigmas_hz[emitter] = max(sigmas_hz[emitter], cluster.shrunk(cluster.offset_sigma_hz, sigmas_hz[emitter]))
+    return replace(
+        base,
+        means=means,
+        spreads=np.maximum(spreads, 1e-6),
+        noise_ratios=noise_ratios,
+        offsets_hz=offsets_hz,
+        offset_sigmas_hz=sigmas_hz,
+        doubts=doubts if doubts.any() else None,
+    )
+
+
+def _common_move(moves: Floats) -> tuple[Floats, float]:
+    """The part of `moves` ([emitters, size]) that predicts each from the others, and the squared error that it leaves."""
+    if len(moves) < 2:
+        return np.zeros(moves.shape[1]), float(np.square(moves).sum())
+    others = (moves.sum(axis=0) - moves) / (len(moves) - 1)
+    share = np.clip((moves * others).sum() / (np.square(others).sum() + 1e-12), 0, 1)
+    return share * moves.mean(axis=0), float(np.square(moves - share * others).sum(axis=1).mean())

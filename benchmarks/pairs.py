@@ -1,0 +1,64 @@
+"""Pairs of simulated WiFi receivers: a model is trained on one, and copied to the other."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rffi.decisions.judge import Judge
+from rffi.framing.corpus import Corpus, stream_corpus
+from rffi.framing.profile import load_profile
+from rffi.models.file import Model
+from rffi.simulation.bands import BANDS
+from rffi.simulation.hardware import RECEIVER_KINDS
+from rffi.simulation.scene import Scene
+from rffi_adaptation.recipes import recipe_named
+from rffi_adaptation.training import Options, train
+
+EMITTERS = 6
+TRAFFIC = {
+    "even": [150] * EMITTERS,
+    "skewed": [400, 0, 100, 0, 30, 0],
+    "single": [0, 400, 0, 0, 0, 0],
+    "strangers": [105] * EMITTERS + [90] * 3,
+    "only strangers": [0] * EMITTERS + [100] * 4,
+}
+
+
+@dataclass
+class Pair:
+    """`seed` draws the transmitters and both receivers. The second is a B210, an X310 or a HackRF in turn.
+
+    If it has `moved`, it stands elsewhere and listens on another day, as in WiSig, and the profile is
+    `wifi-equalised`. If not, it takes the first one's place, and the profile is `wifi`.
+    """
+
+    seed: int
+    moved: bool = True
+
+    def hear(self, counts: list[int], seed: int, target: bool = True) -> Corpus:
+        scene = Scene(BANDS["wifi"], self.seed)
+        receiver = scene.receiver(1, RECEIVER_KINDS[self.seed % 3]) if target else scene.receiver(0)
+        elsewhere = int(target and self.moved)
+        pieces = scene.record(scene.traffic(counts, seed), receiver, multipath=elsewhere, day=elsewhere)
+        return stream_corpus(pieces, load_profile("wifi-equalised" if self.moved else "wifi"), scene.band.tuning)
+
+    def trained(self, recipe: str = "default", **changes: bool) -> Model:
+        return train(self._training, Options(recipe=replace(recipe_named(recipe), **changes))).model
+
+    @cached_property
+    def _training(self) -> Corpus:
+        return self.hear([200] * EMITTERS, 0, target=False)
+
+    @cached_property
+    def test(self) -> Corpus:
+        return self.hear([150] * EMITTERS + [0] * 4 + [25] * 4, 1).labelled()
+
+
+def score(model: Model, test: Corpus) -> np.ndarray:
+    """Percentages: `nearest` right, accepted and right, and strangers rejected."""
+    judge = Judge(model)
+    verdicts, known = judge.of_cuts(test.cuts), np.isin(test.labels, judge.labels)
+    right = judge.labels[verdicts.nearest] == test.labels
+    rejected = (~verdicts.accepted)[~known].mean() if not known.all() else np.nan
+    return 100 * np.array([right[known].mean(), (right & verdicts.accepted)[known].mean(), rejected])

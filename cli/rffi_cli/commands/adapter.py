@@ -1,0 +1,27 @@
+from rffi_cli import options
+from rffi_cli.receiver_options import ConfigPath
+
+
+def command(config_path: ConfigPath, as_json: options.Json = False) -> None:
+    """Adapt a running receiver's model in the background, without labels."""
+    import signal
+    import threading
+    from contextlib import suppress
+
+    from rffi.config.file import load_config
+    from rffi.events.schema import Round
+    from rffi_cli.output import note, write_json
+    from rffi_cli.rounds import round_line
+
+    def show(verdict: Round) -> None:
+        write_json([verdict]) if as_json else note(round_line(verdict))
+
+    config = load_config(config_path)
+    if not config.adapter.enabled:
+        note(f"{config_path}: the adapter is not enabled, so the receiver will send it nothing.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # which also ends a round in progress
+    with suppress(KeyboardInterrupt):
+        from rffi_adaptation.adapter import Adapter, yield_the_processor
+
+        yield_the_processor()
+        Adapter(config, show).run(threading.Event())

@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rffi.errors import RffiError
+from rffi_cli import options
+
+
+def command(
+    data: Annotated[list[str] | None, typer.Argument(metavar="[DATA...]", help="Labelled recordings.")] = None,
+    model_path: Annotated[Path | None, typer.Option("--model", help="The model file to start from.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The model file to write.")] = None,
+    config: Annotated[Path | None, typer.Option(help="Change this receiver's model instead, while it runs.")] = None,
+    name: Annotated[str | None, typer.Option(help="The name for --track, or for all of DATA.")] = None,
+    track: Annotated[str | None, typer.Option(help="A stranger of the receiver, like unknown-1.")] = None,
+    remove: Annotated[list[str] | None, typer.Option(help="An emitter to forget. May be repeated.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if it passes for a known emitter.")] = False,
+    sample_format: options.Format = None,
+    rate: options.Rate = None,
+    frequency: options.Frequency = None,
+    receivers: options.Receivers = None,
+    days: options.Days = None,
+) -> None:
+    """Add emitters from a few recordings, name a stranger, or remove an emitter. Needs no training."""
+    if (model_path or out) if config else not (model_path and out):
+        raise RffiError("Give either --model and --out, or --config.")
+    if track and not (config and name):
+        raise RffiError("--track needs --config, whose receiver heard the stranger, and --name.")
+    if not (data or track or remove):
+        raise RffiError("There is nothing to do. Give recordings, --track or --remove.")
+
+    from rffi.config.file import load_config
+    from rffi.decisions.strangers import cuts_of
+    from rffi.framing.corpus import load_corpus
+    from rffi.models.enrolment import Changes
+    from rffi.models.file import load_model
+    from rffi.models.store import open_store
+    from rffi_cli.output import note, printable
+
+    changes = Changes(remove=remove or [], force=force)
+    if config:
+        settings = load_config(config)
+        store = open_store(settings)
+        model = store.load(store.state().current)
+        if track and name:
+            changes.add(name, cuts_of(track, settings.strangers_path))
+    elif model_path and out:
+        options.check_output(out, [*(data or []), model_path])
+        model = load_model(model_path)
+    if data:
+        hints = options.hints(sample_format, rate, frequency, receivers, days)
+        corpus = load_corpus(data, model.manifest.profile, model.manifest.tuning, hints)
+        for label in [name] if name else sorted(set(corpus.labelled().labels)):
+            changes.add(label, corpus.cuts if name else corpus.cuts.select(corpus.labels == label))
+
+    if out:
+        changed = changes.applied_to(model)
+        changed.save(out)
+    else:
+        changed = store.amend(changes.applied_to_both)
+    done = [f"enrolled {label} from {len(cuts)} bursts" for label, cuts in changes.enrol.items()]
+    done += [f"removed {label}" for label in changes.remove]
+    where = f"Wrote {out}: model {changed.id}" if out else f"Model {changed.id} serves now"
+    note(printable(f"{where}, with {len(changed.manifest.labels)} emitters: {', '.join(done)}."))

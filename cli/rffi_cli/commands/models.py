@@ -1,0 +1,119 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rffi.errors import RffiError
+from rffi_cli import options
+from rffi_cli.output import note, print_table, printable, write_json
+from rffi_cli.receiver_options import ConfigPath
+
+if TYPE_CHECKING:
+    from rffi.models.store import Store
+
+command = typer.Typer(help="List, show, import, pin and roll back a receiver's models.", no_args_is_help=True)
+
+ModelId = Annotated[str | None, typer.Argument(metavar="[ID]", help="Or its first digits. By default, the current.")]
+
+
+def _store(config_path: Path) -> "Store":
+    from rffi.config.file import load_config
+    from rffi.models.store import open_store
+
+    return open_store(load_config(config_path))
+
+
+@command.command("list")
+def list_models(config: ConfigPath, as_json: options.Json = False) -> None:
+    """List the stored models, and the latest verdicts of the adapter."""
+    from rffi_cli.rounds import round_line
+
+    state = _store(config).state()
+    if as_json:
+        write_json([state])
+        return
+    rows = [
+        (
+            version.id,
+            version.time[:19].replace("T", " "),
+            version.origin + (f" from {version.base}" if version.base != version.id else ""),
+            ("pinned" if state.pinned else "current")
+            if version.id == state.current
+            else "base" * (version.id == state.base),
+        )
+        for version in state.versions
+    ]
+    print_table(["id", "stored (UTC)", "origin", "role"], rows, text_columns=range(4))
+    for verdict in state.rounds[-5:]:
+        print(verdict.time[:19].replace("T", " "), round_line(verdict))
+
+
+@command.command()
+def show(
+    model: Annotated[str | None, typer.Argument(metavar="[FILE|ID]", help="By default, the current.")] = None,
+    config: Annotated[Path | None, typer.Option(help="The receiver's TOML file, for an ID.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Describe a model file or a stored model: emitters, lineage, and the gate's figures."""
+    import msgspec
+
+    from rffi.models.file import load_model
+    from rffi_cli.rounds import show_round
+
+    verdict = None
+    if config and not (model and Path(model).is_file()):
+        store = _store(config)
+        version = store.state().version(model or store.state().current or "")
+        manifest, verdict = store.load(version.id).manifest, version.round
+    elif model:
+        manifest = load_model(model).manifest
+    else:
+        raise RffiError("Name a model file, or give --config.")
+    if as_json:
+        write_json([{"event": "model", "manifest": msgspec.Raw(manifest.to_json()), "round": verdict}])
+        return
+    statistics, correction = manifest.statistics, manifest.correction
+    print(
+        printable(
+            f"{manifest.id}: {manifest.task} model, {manifest.network}, {manifest.profile.name}, {manifest.tuning}"
+        )
+    )
+    print(
+        f"Accepts {statistics.threshold.accept:.0%} of known bursts. Corrects by {-correction.frequency_hz + 0:+.0f} Hz."
+    )
+    carriers = zip(manifest.labels, statistics.offsets_hz, statistics.offset_sigmas_hz, strict=True)
+    print_table(["label", "offset Hz", "± Hz"], [(name, f"{hz:.0f}", f"{sigma:.0f}") for name, hz, sigma in carriers])
+    print_table(["step", "from", "note"], [(s.action, s.parent or "", s.note) for s in manifest.lineage], range(3))
+    if verdict:
+        show_round(verdict)
+
+
+@command.command("import")
+def import_model(path: Annotated[Path, typer.Argument(metavar="FILE")], config: ConfigPath) -> None:
+    """Serve a model file, and start all further rounds from it."""
+    from rffi.models.classifier import check_replaces
+    from rffi.models.file import load_model
+
+    store, model = _store(config), load_model(path)
+    check_replaces(model, store.load(store.state().configured))
+    store.add_base(model)
+    note(f"Model {model.id} is the new base, and serves now.")
+
+
+@command.command()
+def pin(config: ConfigPath, model: ModelId = None) -> None:
+    """Serve one model, and pause adaptation, until `unpin`."""
+    note(f"Model {_store(config).pin(model)} is pinned.")
+
+
+@command.command()
+def unpin(config: ConfigPath) -> None:
+    """Let the adapter replace the current model again."""
+    _store(config).unpin()
+    note("No model is pinned.")
+
+
+@command.command()
+def rollback(config: ConfigPath) -> None:
+    """Go back to the model before the current one, and pin it so that the next round cannot undo this."""
+    note(f"Rolled back to model {_store(config).roll_back()}. It is pinned until `rffi models unpin`.")

@@ -1,0 +1,109 @@
+"""Adding and removing emitters without training. An emitter is a row of statistics, not a row of the network."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import replace
+
+from rffi.decisions.judge import Judge
+from rffi.decisions.verdicts import corrected_bursts
+from rffi.errors import ModelError, RecordingError
+from rffi.framing.bursts import Cuts
+from rffi.models.file import Model
+from rffi.models.fitting import Cluster
+from rffi.models.manifest import MAX_LABELS
+from rffi.models.statistics import PER_EMITTER, Statistics
+
+MIN_BURSTS = 3
+
+_UNTRAINED = 2.0
+"""The network was never taught to hold this emitter together, so expect this much more than the usual spread."""
+
+
+@dataclass
+class Changes:
+    """Emitters to remove, and then to enrol from their raw cuts."""
+
+    enrol: dict[str, Cuts] = field(default_factory=dict)
+    remove: list[str] = field(default_factory=list)
+    force: bool = False
+
+    def add(self, label: str, raw: Cuts) -> None:
+        self.enrol[label] = Cuts.join([self.enrol[label], raw]) if label in self.enrol else raw
+
+    def applied_to(self, model: Model) -> Model:
+        for label in self.remove:
+            model = remove(model, label)
+        for label, raw in self.enrol.items():
+            model = enrol(model, label, raw, self.force)
+        return model
+
+    def applied_to_both(self, base: Model, serving: Model) -> tuple[Model, Model]:
+        """For a receiver whose model may be adapted. The base learns the emitters as its own receiver would hear them."""
+        changed = self.applied_to(serving)
+        if serving.id == base.id:
+            return changed, changed
+        corrected = base.derive("correction", correction=serving.manifest.correction)
+        learnt = Changes(self.enrol, self.remove, force=True).applied_to(corrected).manifest
+        kept = {name: getattr(learnt, name) for name in ("labels", "statistics", "nearest_from", "confusion")}
+        return base.derive(learnt.lineage[-1].action, learnt.lineage[-1].note, **kept), changed
+
+
+def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
+    """A child of `model` that knows the sender of `raw` as `label`. An emitter of that name is replaced.
+
+    Unless `force` is set, bursts that the model already takes for another emitter are refused.
+    """
+    manifest = model.manifest
+    if manifest.task != "emitter":
+        raise ModelError(f"{model.name}: tells modulations apart, so it has no emitters. Give an emitter model.")
+    if not label.strip() or len(manifest.labels) >= MAX_LABELS:
+        raise ModelError(f"{model.name}: cannot take {label!r}. Give it a name, and keep to {MAX_LABELS} emitters.")
+    if len(raw) < MIN_BURSTS:
+        raise RecordingError(f"{label}: has {len(raw)} burst(s), and enrolling takes {MIN_BURSTS}. Record more.")
+    verdicts, statistics = Judge(model).of_cuts(raw), manifest.statistics
+    taken = np.bincount(verdicts.nearest[verdicts.accepted], minlength=1)
+    if not force and 2 * taken.max() > len(raw) and (twin := manifest.labels[taken.argmax()]) != label:
+        raise RecordingError(
+            f"{label}: {taken.max()} of its {len(raw)} bursts pass for {twin}, so the two would be confused. "
+            "Train a new model on both, or give --force."
+        )
+
+    cluster = Cluster.of(verdicts.points, corrected_bursts(manifest, raw.bursts), statistics.rate_hz)
+    spread = cluster.shrunk(cluster.spread, _UNTRAINED * float(np.median(statistics.spreads)))
+    sigma_hz = cluster.shrunk(cluster.offset_sigma_hz, statistics.drift_hz)
+    row = {
+        "means": cluster.mean,
+        "spreads": spread * (1 + 1 / len(raw)),  # the mean itself is an estimate
+        "noise_ratios": cluster.noise_ratio,
+        "offsets_hz": cluster.offset_hz,
+        "offset_sigmas_hz": max(sigma_hz, float(statistics.offset_sigmas_hz.min())),
+        "least_duties": cluster.duties[0],
+        "most_duties": cluster.duties[1],
+        "doubts": 0.0,
+    }
+    kept = [number for number, name in enumerate(manifest.labels) if name != label]
+    columns = {name: np.concatenate([column[kept], [row[name]]]) for name, column in _columns(statistics).items()}
+    labels = (*(manifest.labels[number] for number in kept), label)
+    return _with_emitters(model, "enroll", f"{label}, {len(raw)} bursts", labels, replace(statistics, **columns))
+
+
+def remove(model: Model, label: str) -> Model:
+    """A child of `model` to which `label` is a stranger."""
+    labels, statistics = model.manifest.labels, model.manifest.statistics
+    if label not in labels:
+        raise ModelError(f"{model.name}: has no emitter {label!r}. It has {', '.join(labels[:20])}.")
+    if len(labels) == 1:
+        raise ModelError(f"{model.name}: {label!r} is its last emitter. Enrol another first.")
+    columns = {name: np.delete(column, labels.index(label), axis=0) for name, column in _columns(statistics).items()}
+    others = tuple(name for name in labels if name != label)
+    return _with_emitters(model, "remove", label, others, replace(statistics, **columns))
+
+
+def _columns(statistics: Statistics) -> dict[str, np.ndarray]:
+    return {name: getattr(statistics, name) for name in PER_EMITTER if getattr(statistics, name) is not None}
+
+
+def _with_emitters(model: Model, action: str, note: str, labels: tuple[str, ...], statistics: Statistics) -> Model:
+    """Only the statistics can name the new set, and the confusion matrix was that of the old one."""
+    return model.derive(action, note, labels=labels, statistics=statistics, nearest_from="statistics", confusion=None)
