@@ -1,0 +1,50 @@
+groups:
+  - name: rffi
+    rules:
+      - alert: RffiStalled
+        # The last term is for a dead exporter, whose receivers' series vanish.
+        expr: rffi_receiver_up == 0 or rate(rffi_samples_total[2m]) == 0 or up{job="rffi"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No samples from {{ or $labels.receiver $labels.instance }}. Check its radio and its journal."
+
+      - alert: RffiLosingSamples
+        expr: >
+          rate(rffi_samples_lost_total[5m])
+          / (rate(rffi_samples_total[5m]) + rate(rffi_samples_lost_total[5m])) > 0.001
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.receiver }} loses {{ $value | humanizePercentage }} of its samples. Lower its rate or its host's load."
+
+      - alert: RffiStrangerPresent
+        # Without `for`, since a stranger may be gone in a minute. It has already taken several bursts to count as one.
+        expr: max_over_time(rffi_strangers_present[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.receiver }} hears {{ $value }} transmitter(s) that its model does not know."
+
+      - alert: RffiEmitterMissing
+        expr: rffi_emitter_present == 0 and max_over_time(rffi_emitter_present[1d]) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.receiver }} no longer hears {{ $labels.emitter }}."
+
+      - alert: RffiDrift
+        expr: abs(rffi_emitter_drift_hertz) > 5000
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.emitter }} is {{ $value | humanize }}Hz from where the model of {{ $labels.receiver }} knows it."
+
+      - alert: RffiAdaptationFailing
+        # Rounds that wait or are rejected are the gate at work, and no fault.
+        expr: >
+          (rffi_adapter_up == 0 and rffi_receiver_up == 1)
+          or sum without (verdict) (increase(rffi_adapter_rounds_total{verdict="failed"}[1h])) > 2.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The adapter of {{ $labels.receiver }} is down, or its rounds fail. Check its journal."
