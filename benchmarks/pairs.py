@@ -22,26 +22,29 @@ TRAFFIC = {
     "single": [0, 400, 0, 0, 0, 0],
     "strangers": [105] * EMITTERS + [90] * 3,
     "only strangers": [0] * EMITTERS + [100] * 4,
+    "noise": [0],
 }
 
 
 @dataclass
 class Pair:
-    """`seed` draws the transmitters and both receivers. The second is a B210, an X310 or a HackRF in turn.
+    """`seed` draws the transmitters and both receivers. The first is a B210; the second a B210, X310 or HackRF in turn.
 
-    If it has `moved`, it stands elsewhere and listens on another day, as in WiSig, and the profile is
-    `wifi-equalised`. If not, it takes the first one's place, and the profile is `wifi`.
+    As in WiSig, the second stands elsewhere, so all multipath differs, and it listens on another day.
     """
 
     seed: int
-    moved: bool = True
+
+    @property
+    def profile(self) -> str:
+        return ("wifi", "wifi-equalised")[self.seed % 2]
 
     def hear(self, counts: list[int], seed: int, target: bool = True) -> Corpus:
         scene = Scene(BANDS["wifi"], self.seed)
         receiver = scene.receiver(1, RECEIVER_KINDS[self.seed % 3]) if target else scene.receiver(0)
-        elsewhere = int(target and self.moved)
-        pieces = scene.record(scene.traffic(counts, seed), receiver, multipath=elsewhere, day=elsewhere)
-        return stream_corpus(pieces, load_profile("wifi-equalised" if self.moved else "wifi"), scene.band.tuning)
+        silent_s = None if any(counts) else 0.05
+        pieces = scene.record(scene.traffic(counts, seed), receiver, 25, int(target), int(target), silent_s)
+        return stream_corpus(pieces, load_profile(self.profile), scene.band.tuning)
 
     def trained(self, recipe: str = "default", **changes: bool) -> Model:
         return train(self._training, Options(recipe=replace(recipe_named(recipe), **changes))).model

@@ -39,7 +39,7 @@ class AdapterTable(Table):
     min_new_bursts: Annotated[int, Meta(ge=1)] = 100
     interval_s: Seconds = 60
     tap_bursts_per_s: Annotated[float, Meta(gt=0)] = 200
-    anchors: list[Path] = []
+    anchors: tuple[Path, ...] = ()
     device: str = "auto"
 
 

@@ -39,7 +39,7 @@ class Changes:
         return model
 
     def applied_to_both(self, base: Model, serving: Model) -> tuple[Model, Model]:
-        """For a receiver whose model may be adapted. The base learns the emitters as its own receiver would hear them."""
+        """For a model that may be adapted. The base learns the emitters as its own receiver would hear them."""
         changed = self.applied_to(serving)
         if serving.id == base.id:
             return changed, changed

@@ -9,11 +9,14 @@ from rffi.decisions.judge import Judge
 from rffi.decisions.verdicts import Verdicts, corrected_bursts
 from rffi.framing.bursts import Cuts
 from rffi.models.file import Model
+from rffi.models.statistics import noise_ratio
+from rffi_adaptation.augmentation import add_noise
 from rffi_adaptation.auto.census import Census
 from rffi_adaptation.auto.groups import squared_distances
 from rffi_adaptation.auto.matching import FREE, STRANGER
 
 _COLLISIONS = 200
+_LEAST_NOISE = 0.003
 _LESS_REJECTION = 0.1
 
 
@@ -22,7 +25,7 @@ class Marks:
     """How one model does. Shares are means over the emitters heard, so that a rare one counts in full."""
 
     agreement: float
-    """Named as the census names them."""
+    """Named as the census names them, as they are and with their noise doubled."""
     worst_agreement: float
     accepted: float
     """Named so, and accepted."""
@@ -45,20 +48,23 @@ class Gate:
         self._census, self._anchors = census, anchors[anchors != FREE]
         self._anchor_cuts = raw.select(anchors != FREE)
         self._cuts, self._classes = raw.select(census.held), census.classes[census.held]
+        # The census was taken on these very samples, which would favour its model. Fresh noise evens that out.
+        self._noisier = add_noise(self._cuts, np.maximum(noise_ratio(self._cuts.bursts), _LEAST_NOISE), rng)
         self._impostors = _collisions(self._cuts, self._classes, rng)
 
     def mark(self, model: Model) -> Marks:
         judge, classes = Judge(model), self._classes
         verdicts = judge.of_cuts(self._cuts)
+        noisier = judge.of_cuts(self._noisier)
         right = verdicts.nearest == classes
         silent = np.setdiff1d(np.arange(len(judge.labels)), self._census.heard)
         anchored = judge.of_cuts(self._anchor_cuts)
         return Marks(
-            agreement=float(self._by_emitter(right).mean()),
+            agreement=float(self._by_emitter(right).mean() + self._by_emitter(noisier.nearest == classes).mean()) / 2,
             worst_agreement=float(self._by_emitter(right).min()),
             accepted=float(self._by_emitter(right & verdicts.accepted).mean()),
             misnamed=float(self._by_emitter(~right & verdicts.accepted).mean()),
-            margin=self._margin(judge, verdicts),
+            margin=self._margin(judge, noisier),
             strangers_rejected=_share(~verdicts.accepted[classes == STRANGER]),
             impostors_rejected=_share(~judge.of_cuts(self._impostors).accepted),
             silent_crowding=float(self._by_emitter(verdicts.accepted & np.isin(verdicts.nearest, silent)).max()),

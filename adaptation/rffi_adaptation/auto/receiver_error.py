@@ -18,7 +18,7 @@ _WORTHWHILE = 0.85
 
 
 def fit_mixer(raw: Cuts) -> Correction:
-    """The receiver's DC and image. Bursts arrive at random phases, so in their mean and mean square nothing else is left."""
+    """The receiver's DC and image. At random phases, nothing else is left in the bursts' mean and mean square."""
     weights = 1 / burst_mean(raw.bursts, mean_power(raw.samples))
     dc = _significant(burst_mean(raw.bursts, raw.samples.mean(axis=1)), weights)
     centred = raw.samples - np.complex64(dc)

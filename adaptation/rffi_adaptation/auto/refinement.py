@@ -9,6 +9,8 @@ The losses and the frozen classifier are the paper's. What differs:
   model file holds no samples to remind it with.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -32,6 +34,7 @@ MIN_BURSTS = 20
 
 _SETTINGS = cscnet.Settings(learning_rate=3e-4, batch_frames=128)
 _STEPS = 200
+_ECHO = 0.05
 _FOR_THRESHOLD = 0.2
 
 
@@ -44,6 +47,8 @@ def refine(model: Model, corrected: Corpus, classes: Indices, device: torch.devi
     labels = per_frame(examples.bursts, classes[~held])
     chances = 1 / np.bincount(labels)[labels] / len(manifest.labels)
     augmentation = Augmentation.suited_to(manifest.profile, manifest.tuning, manifest.statistics.drift_hz)
+    if not manifest.profile.equalise:  # this model stays on this receiver, and its emitters stay put
+        augmentation = replace(augmentation, echo=min(augmentation.echo, _ECHO))
     vectors, biases = _classifier(model, network)
 
     optimiser = torch.optim.Adam(network.extractor.parameters(), _SETTINGS.learning_rate)

@@ -50,7 +50,7 @@ def refit(base: Statistics, census: Census, bursts: Records) -> Statistics:
 
 
 def _common_move(moves: Floats) -> tuple[Floats, float]:
-    """The part of `moves` ([emitters, size]) that predicts each from the others, and the squared error that it leaves."""
+    """The part of `moves` ([emitters, size]) that predicts each from the others, and the squared error left."""
     if len(moves) < 2:
         return np.zeros(moves.shape[1]), float(np.square(moves).sum())
     others = (moves.sum(axis=0) - moves) / (len(moves) - 1)

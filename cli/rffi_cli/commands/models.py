@@ -79,7 +79,7 @@ def show(
         )
     )
     print(
-        f"Accepts {statistics.threshold.accept:.0%} of known bursts. Corrects by {-correction.frequency_hz + 0:+.0f} Hz."
+        f"Accepts {statistics.threshold.accept:.0%} of known bursts. Shifts by {0 - correction.frequency_hz:+.0f} Hz."
     )
     carriers = zip(manifest.labels, statistics.offsets_hz, statistics.offset_sigmas_hz, strict=True)
     print_table(["label", "offset Hz", "± Hz"], [(name, f"{hz:.0f}", f"{sigma:.0f}") for name, hz, sigma in carriers])
