@@ -1,6 +1,7 @@
 """The Emulated Radio block."""
 
 import time
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -38,14 +39,14 @@ class EmulatedRadio(RecordingSource):
         self._repeat, self._speed, self._buffer_s = repeat, speed, buffer_s
         self._tuning = self.recording.segments[0].tuning
         self._taken = 0  # delivered or lost
-        self._to_lose = 0
+        self._injected: deque[int] = deque()
         self._tags_due = True
         self._started_s: float | None = None
         self._epoch_ns = 0
 
     def overflow(self, samples: int) -> None:
-        """Lose `samples` before the next packet, as if the host had been late."""
-        self._to_lose += samples
+        """Lose `samples` before the next packet, as if the host had been late. Any thread may call it."""
+        self._injected.append(samples)
 
     def step(self, *ports: np.ndarray) -> int:
         rate_hz = self._tuning.rate_hz  # SigMF has one rate for all segments
@@ -55,11 +56,11 @@ class EmulatedRadio(RecordingSource):
         per_s = rate_hz * self._speed
         time.sleep(max(self._started_s + self._taken / per_s + _PACKET_S - time.monotonic(), 0))
         waiting = max(int((time.monotonic() - self._started_s) * per_s) - self._taken, 1)
+        lost = sum(self._injected.popleft() for _ in range(len(self._injected)))
         if waiting > self._buffer_s * per_s + 1:
-            self._to_lose += waiting - 1
+            lost += waiting - 1
             waiting = 1
-        if self._to_lose:
-            lost, self._to_lose = self._to_lose, 0
+        if lost:
             self.lost_samples += lost
             self._advance(lost)
             self._tags_due = True
@@ -71,7 +72,7 @@ class EmulatedRadio(RecordingSource):
         if self._tags_due or segment.tuning != self._tuning:
             self._tuning, self._tags_due = segment.tuning, False
             time_ns = self._epoch_ns + round(self._taken / rate_hz * 1e9)
-            add_mark(self, 0, Mark(rate_hz, segment.tuning.frequency_hz, time_ns))
+            add_mark(self, 0, Mark(rate_hz, segment.tuning.frequency_hz, time_ns, speed=self._speed))
         self._advance(count)
         if self._index == len(self.recording.segments):
             add_mark(self, count - 1, Mark(end=True))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rffi.config.radio import SETTLE_S
 from rffi.errors import BandError
 from rffi.framing import framer as engine
 from rffi.framing.bursts import Framed
@@ -14,12 +15,11 @@ from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES
 from rffi.tuning import Tuning
 from rffi_blocks.base import BUFFER_BYTES, BatchBlock
-from rffi_blocks.tags import Mark, read_marks
+from rffi_blocks.follower import Break, Follower, Run, buffer_decimation
 
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.002
-_LIVE_BUFFER_S = 0.1
 _RESERVED_BYTES = 1 << 18
 """Room that bursts never take, so that the count of shed ones always gets through."""
 
@@ -35,6 +35,7 @@ class Framer(BatchBlock):
     Parameters: bursts that are still open are finished after `idle_flush_s` without input, because the
     end of another block's stream cannot be seen. It must exceed the longest pause of a working source.
     `live` is for radios: a larger buffer, and bursts are shed and counted rather than hold the source up.
+    Live, `settle_s` is discarded after a retune, and the host's clock stands in for a missing `rx_time`.
     """
 
     def __init__(
@@ -44,39 +45,54 @@ class Framer(BatchBlock):
         frequency_hz: float | None = None,
         idle_flush_s: float = 1.0,
         live: bool = False,
+        settle_s: float = SETTLE_S,
     ) -> None:
         super().__init__("rffi_framer", np.complex64)
         manifest = as_model(model).manifest
         self._tuning = Tuning(rate_hz or manifest.tuning.rate_hz, frequency_hz or None)
         self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning)
         self._in_band, self._live, self._room = True, live, 0
+        self.follower = Follower(self._tuning, live, settle_s)
+        self._ahead_ns = 0
         self._rng = np.random.default_rng()
         self._idle_flush_s = idle_flush_s
         self._flush_at: float | None = None
-        # GNU Radio sizes the buffer before a block by its decimation. Its default holds Python to 55 MS/s.
-        self.set_relative_rate(1, max(CHUNK_SAMPLES, round(live * _LIVE_BUFFER_S * self._tuning.rate_hz / 2)))
+        self.set_relative_rate(1, buffer_decimation(self._tuning, live))
+
+    def stop(self) -> bool:
+        # GNU Radio has noted the buffer's size as a maximum. With one, the next start would ignore the minimum.
+        self.set_max_output_buffer(0, -1)
+        return True
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         return [0] if self._flush_at else super().forecast(noutput_items, ninputs)
 
     def take(self, items: np.ndarray, room: int) -> int:
-        samples, first = items[:CHUNK_SAMPLES], self.nitems_read(0)
-        if not len(samples):
+        if not len(items):
             self._idle()
             return 0
-        done, self._room = 0, room - _RESERVED_BYTES
-        for position, mark in read_marks(self.get_tags_in_window(0, 0, len(samples))).items():
-            self._push(samples[done : position - first])
-            done = position - first
-            self._follow(mark)
-        self._push(samples[done:])
-        return len(samples)
+        self._room = room - _RESERVED_BYTES
+        for part in self.follower.read(self, items, CHUNK_SAMPLES):
+            if isinstance(part, Break):
+                self._follow(part)
+            else:
+                self._push(part)
+        return min(len(items), CHUNK_SAMPLES)
 
-    def _push(self, samples: np.ndarray) -> None:
-        if len(samples):
-            batch = self._stage.push(samples) if self._in_band else self._stage.skip(len(samples), "samples_off_band")
-            self.send(self._shed(batch) if self._live else batch)
-            self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
+    def _push(self, run: Run) -> None:
+        if self.follower.host_timed:
+            self._ahead_ns = (self.follower.time_ns or 0) - (self._stage.time_ns or 0)
+        if run.settling or not self._in_band:
+            batch = self._stage.skip(len(run.samples), "samples_settling" if self._in_band else "samples_off_band")
+        else:
+            batch = self._stage.push(run.samples)
+        self._send(self._shed(batch) if self._live else batch)
+        self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
+
+    def _send(self, batch: Framed) -> None:
+        if self._ahead_ns:  # restarting the stage to set its clock would cut a burst in two
+            batch.cuts.bursts["time_ns"] += self._ahead_ns
+        self.send(batch)
 
     def _shed(self, batch: Framed) -> Framed:
         """Keep the share of the bursts that fits, chosen at random so that no emitter is favoured."""
@@ -90,27 +106,23 @@ class Framer(BatchBlock):
 
     def _idle(self) -> None:
         if self._flush_at and time.monotonic() > self._flush_at:
-            self.send(self._stage.restart())
+            self._send(self._stage.restart())
             self._flush_at = None
         else:
             time.sleep(_POLL_S)
 
-    def _follow(self, mark: Mark) -> None:
-        if mark.end:
-            self.send(self._stage.flush())
+    def _follow(self, gap: Break) -> None:
+        if gap.end:
+            self._send(self._stage.flush())
             self._flush_at = None
             return
-        if mark.segment:
+        if gap.segment:
             self._idle_flush_s = 0  # this source will tag its end
-        tuning, due_ns = mark.tuning_after(self._tuning), self._stage.time_ns
-        late = 0
-        if mark.time_ns is not None and due_ns is not None and not mark.segment:
-            late = round((mark.time_ns - due_ns) * self._tuning.rate_hz / 1e9)
+        tuning = self.follower.tuning
         if tuning != self._tuning:
             self._tuning, self._in_band = tuning, self._covers(tuning)
-        elif not (late or mark.segment or (due_ns is None and mark.time_ns is not None)):
-            return
-        self.send(self._stage.restart(tuning if self._in_band else None, mark.time_ns, max(late, 0)))
+        self._send(self._stage.restart(tuning if self._in_band else None, self.follower.time_ns, gap.lost_samples))
+        self._ahead_ns = 0
 
     def _covers(self, tuning: Tuning) -> bool:
         try:

@@ -1,4 +1,4 @@
-"""Stream tags: the three that a USRP sends, and two for recordings."""
+"""Stream tags: the three that a USRP sends, and three for recordings."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +11,8 @@ _SEGMENT = "rffi_segment"
 """On the first sample of each segment of a recording. The jump in time before it is no loss."""
 _END = "rffi_end"
 """On the last sample of a recording. Python blocks cannot see the end of their input otherwise."""
+_SPEED = "rffi_speed"
+"""Stream time per second, of an emulated radio. A fast one can lose hours in a moment."""
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Mark:
     time_ns: int | None = None
     segment: bool = False
     end: bool = False
+    speed: float | None = None
 
     def to_tags(self) -> list[tuple[Any, Any]]:
         """(key, value) pairs of PMTs."""
@@ -31,6 +34,7 @@ class Mark:
             "rx_time": None if self.time_ns is None else _time_to_pmt(self.time_ns),
             _SEGMENT: pmt.PMT_T if self.segment else None,
             _END: pmt.PMT_T if self.end else None,
+            _SPEED: None if self.speed is None else pmt.from_double(self.speed),
         }
         return [(pmt.intern(key), value) for key, value in values.items() if value is not None]
 
@@ -66,6 +70,8 @@ def read_marks(tags: list[Any]) -> dict[int, Mark]:
             marks.setdefault(tag.offset, Mark()).time_ns = int(seconds) * 10**9 + round(fraction * 1e9)
         elif key == _SEGMENT:
             marks.setdefault(tag.offset, Mark()).segment = True
+        elif key == _SPEED:
+            marks.setdefault(tag.offset, Mark()).speed = pmt.to_double(tag.value)
         elif key == _END:
             marks.setdefault(tag.offset + 1, Mark()).end = True
     return dict(sorted(marks.items()))

@@ -1,11 +1,13 @@
-"""The `[radio]` table."""
+"""The `[radio]` table. See docs/radios.md."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from rffi.config.table import Hertz, Seconds, Table
+from rffi.config.table import Endpoint, Hertz, Seconds, Table
+
+SETTLE_S = 0.01
 
 
 class Radio(Table, tag_field="kind"):
@@ -13,6 +15,12 @@ class Radio(Table, tag_field="kind"):
 
     rate: Hertz | None = None
     frequency: Hertz | None = None
+    settle_s: Annotated[float, Meta(ge=0, le=60)] = SETTLE_S
+    """Discarded after a retune."""
+
+    def __post_init__(self) -> None:
+        if self.rate is not None and self.rate < 1:
+            raise ValueError("Expected a `rate` of at least 1 S/s")
 
 
 class FileRadio(Radio, tag="file", kw_only=True):
@@ -30,4 +38,35 @@ class EmulatedRadio(FileRadio, tag="emulated", kw_only=True):
     buffer_s: Seconds = 0.1
 
 
-AnyRadio = FileRadio | EmulatedRadio
+class HardwareRadio(Radio, kw_only=True):
+    args: str = ""
+    antenna: str | None = None
+    gain: Annotated[float, Meta(ge=-200, le=200)] | None = None
+    """In dB. By default, the middle of the radio's range."""
+    bandwidth: Hertz | None = None
+
+
+class UhdRadio(HardwareRadio, tag="uhd", kw_only=True):
+    """A USRP, through gr-uhd."""
+
+    subdev: str | None = None
+    clock_source: str | None = None
+    lo_offset: Hertz | None = None
+
+
+class SoapyRadio(HardwareRadio, tag="soapy", kw_only=True):
+    """Any radio that has a SoapySDR module, through gr-soapy."""
+
+    driver: Annotated[str, Meta(pattern=r"^[\w-]+$")]
+    settings: str = ""
+
+
+class ZeromqRadio(Radio, tag="zeromq", kw_only=True):
+    """Complex floats from a ZMQ PUB Sink or PUSH Sink."""
+
+    address: Endpoint
+    socket: Literal["sub", "pull"] = "sub"
+    tags: bool = False
+
+
+AnyRadio = FileRadio | EmulatedRadio | UhdRadio | SoapyRadio | ZeromqRadio

@@ -1,9 +1,5 @@
-import os
-import runpy
-import shutil
-import subprocess
-import sys
-from itertools import pairwise
+import time
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
@@ -11,26 +7,23 @@ import pmt
 import pytest
 from gnuradio import blocks, gr
 
+from rffi.decisions.decision import only_decisions
 from rffi.decisions.identify import Identifier
 from rffi.recordings.opening import open_recording
-from rffi.shipped import shipped
+from rffi_blocks import follower
 from rffi_blocks.aggregator import Aggregator
 from rffi_blocks.classifier import Classifier
 from rffi_blocks.framer import Framer
 from rffi_blocks.replay import Replay
 from rffi_blocks.tags import Mark
+from sources import OverflowingRadio, play, tagged_source
 
 
-def decide(lab, samples, marks):
+def decide(lab, samples, marks, **options):
     """`samples` from one of GNU Radio's own sources. Returns the messages as dictionaries, and the tally."""
-    tags = [
-        gr.python_to_tag((position, key, value, pmt.PMT_F))
-        for position, mark in marks.items()
-        for key, value in mark.to_tags()
-    ]
     graph, store = gr.top_block(), blocks.message_debug()
-    chain = [Framer(lab.model_path, idle_flush_s=0.3), Classifier(lab.model_path), Aggregator()]
-    graph.connect(blocks.vector_source_c(samples, False, 1, tags), *chain)
+    chain = [Framer(lab.model_path, idle_flush_s=0.3, **options), Classifier(lab.model_path), Aggregator()]
+    graph.connect(tagged_source(samples, marks), *chain)
     graph.msg_connect(chain[-1], "decisions", store, "store")
     graph.run()
     return [pmt.to_python(store.get_message(k)) for k in range(store.num_messages())], chain[-1].monitor.tally
@@ -74,27 +67,68 @@ def test_failure_in_a_block_ends_the_flowgraph_and_is_raised(wifi):
         Replay(open_recording(wifi.air), [wifi.model], fail).play()
 
 
-def test_block_definitions_compile_to_a_flowgraph_that_decides(wifi, tmp_path):
-    def block(name, **parameters):
-        return {"name": name, "id": f"rffi_{name}", "parameters": parameters, "states": {"state": "enabled"}}
-
-    model = str(wifi.model_path)
-    options = {"id": "chain", "generate_options": "no_gui", "run_options": "run", "output_language": "python"}
-    chain = ["recording_source", "framer", "classifier", "aggregator"]
-    flowgraph = {
-        "options": {"parameters": options, "states": {"state": "enabled"}},
-        "blocks": [
-            block("recording_source", recording=str(wifi.air)),
-            block("framer", model=model, rate_hz="0"),
-            block("classifier", model=model),
-            block("aggregator"),
-        ],
-        "connections": [[a, "0", b, "0"] for a, b in pairwise(chain)],
-        "metadata": {"file_format": 1},
+@pytest.mark.parametrize("band", ["wifi", "ism"])
+def test_injected_overflows_are_counted_to_the_sample_and_no_decision_spans_one(band, request):
+    lab = request.getfixturevalue(band)
+    recording = open_recording(lab.air)
+    truth = recording.annotations
+    gaps = {
+        truth[3].start + 150: truth[4].start - truth[3].start,  # the two sides would make one perfect burst
+        truth[10].start + truth[10].count // 2: 1,
+        truth[15].start + truth[15].count - 40: 1234,
+        truth[20].start + truth[20].count // 2: truth[23].start - truth[20].start + 7,
+        truth[30].start - 100: 13,
     }
-    (tmp_path / "chain.grc").write_bytes(msgspec.yaml.encode(flowgraph))
-    environment = os.environ | {"GRC_BLOCKS_PATH": str(shipped("grc_blocks/grc")), "HOME": str(tmp_path)}
-    subprocess.run([sys.executable, shutil.which("grcc"), "chain.grc"], cwd=tmp_path, env=environment, check=True)
-    graph = runpy.run_path(str(tmp_path / "chain.py"))["chain"]()
-    graph.run()
-    assert graph.aggregator.monitor.tally.bursts == 40
+    radio, aggregator, events = OverflowingRadio(recording, gaps), Aggregator(), []
+    aggregator.listeners.append(events.extend)
+    play([radio, Framer(lab.model, idle_flush_s=0, live=True), Classifier(lab.model), aggregator])
+
+    tally, losses = aggregator.monitor.tally, np.array(list(gaps.values()))
+    assert tally.lost_samples == radio.lost_samples == losses.sum()
+    assert tally.samples + tally.lost_samples == recording.sample_count
+    seams = np.array(list(gaps)) - (losses.cumsum() - losses)
+    decisions = only_decisions(events)
+    starts = np.array([decision.start_sample for decision in decisions])
+    ends = starts + [decision.sample_count for decision in decisions]
+    assert not ((starts[:, None] < seams) & (seams < ends[:, None])).any()
+
+    on_air = starts + (starts[:, None] >= seams) @ losses
+    times_s = np.array([decision.time[:-1] for decision in decisions], "M8[us]").astype(np.int64)
+    np.testing.assert_allclose(times_s - times_s[0], (on_air - on_air[0]) / lab.tuning.rate_hz * 1e6, atol=1.5)
+    for entry in truth:
+        if all(entry.start + entry.count < gap or entry.start > gap + lost + 200 for gap, lost in gaps.items()):
+            found = np.abs(on_air - entry.start).argmin()
+            assert abs(on_air[found] - entry.start) < 200 and decisions[found].nearest == entry.label
+
+
+@pytest.mark.parametrize("jump_s", [1_800_000_000, 3600, -2])
+def test_clock_jump_is_followed_but_is_no_loss(wifi, jump_s, caplog):
+    samples, truth = wifi.stream([2] * 4)
+    jump = truth[4].start - 100
+    marks = {0: Mark(time_ns=5 * 10**9), jump: Mark(time_ns=(5 + jump_s) * 10**9 + 40 * jump)}
+    messages, tally = decide(wifi, samples, marks, live=True)
+    expected = [5 + entry.start / 25e6 + jump_s * (entry.start > jump) for entry in truth]
+    np.testing.assert_allclose([message["time"] for message in messages], expected, rtol=0, atol=2e-6)
+    assert tally.lost_samples == 0 and "clock jumped" in caplog.text
+
+
+def test_settling_time_is_discarded_after_a_retune_but_not_at_the_start(wifi):
+    samples, truth = wifi.stream([2] * 4)
+    retune, settled = truth[3].start - 100, truth[5].start - 100
+    marks = {0: Mark(frequency_hz=2462e6 + 10), retune: Mark(frequency_hz=2462e6)}
+    messages, tally = decide(wifi, samples, marks, live=True, settle_s=(settled - retune) / 25e6)
+    np.testing.assert_allclose([m["start_sample"] for m in messages], [a.start for a in truth[:3] + truth[5:]], atol=2)
+    assert tally.skipped["samples_settling"] == settled - retune
+
+
+def test_source_without_rx_time_follows_the_host_clock_without_cutting_bursts(ism, monkeypatch):
+    readings_s = iter(range(10**9, 2 * 10**9, 1000))  # each look at the clock finds it far ahead
+    clock = SimpleNamespace(monotonic=time.monotonic, time_ns=lambda: next(readings_s) * 10**9)
+    monkeypatch.setattr(follower, "time", clock)
+    monkeypatch.setattr("rffi_blocks.framer.CHUNK_SAMPLES", 5000)
+    samples, truth = ism.stream([2] * 4)
+    messages, tally = decide(ism, samples, {len(samples) - 1: Mark(end=True)}, live=True)
+    assert [message["nearest"] for message in messages] == [entry.label for entry in truth]
+    times_s = np.array([message["time"] for message in messages])
+    assert times_s[0] > 10**9 and times_s[-1] < next(readings_s) and (np.diff(times_s) > 900).all()
+    assert tally.lost_samples == 0

@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rffi.units import parse_hz
+from rffi_cli import options
+
+
+def _setting(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="The radio. These override the [radio] table of --config", **more)
+
+
+def _hertz(text: str) -> Any:
+    return _setting(text, parser=parse_hz, metavar="HZ")
+
+
+def command(
+    out: Annotated[Path, typer.Argument(help="The recording to write: OUT.sigmf-meta and OUT.sigmf-data.")],
+    label: Annotated[str | None, typer.Option(help="The one transmitter that is on the air, for training.")] = None,
+    seconds: Annotated[float | None, typer.Option(min=1e-6, max=1e9, help="Without it, until Ctrl-C.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A receiver's TOML file, for its radio.")] = None,
+    datatype: Annotated[str, typer.Option(help="cf32, or cs16 at half the size.")] = "cf32",
+    stall: Annotated[float, typer.Option(min=0.1, max=1e6, help="Give up after this many seconds of no samples.")] = 10,
+    as_json: options.Json = False,
+    kind: Annotated[str | None, typer.Option("--radio", help="uhd, soapy, zeromq, file or emulated.")] = None,
+    rate: Annotated[float | None, _hertz("Sample rate, like 1M.")] = None,
+    frequency: Annotated[float | None, _hertz("Centre frequency, like 433.92M.")] = None,
+    args: Annotated[str | None, _setting("uhd, soapy: device arguments, like serial=31A4F2C.")] = None,
+    antenna: Annotated[str | None, _setting("uhd, soapy: like RX2.")] = None,
+    gain: Annotated[float | None, _setting("uhd, soapy: in dB.")] = None,
+    bandwidth: Annotated[float | None, _hertz("uhd, soapy: of the analogue filter.")] = None,
+    clock_source: Annotated[str | None, _setting("uhd: internal, external or gpsdo.")] = None,
+    lo_offset: Annotated[float | None, _hertz("uhd: moves the DC spike this far away.")] = None,
+    driver: Annotated[str | None, _setting("soapy: like rtlsdr or hackrf.")] = None,
+    address: Annotated[str | None, _setting("zeromq: the sender's, like tcp://127.0.0.1:5555.")] = None,
+    tags: Annotated[bool | None, _setting("zeromq: whether the sender passes tags.")] = None,
+    path: Annotated[Path | None, _setting("file, emulated: a recording.")] = None,
+) -> None:
+    """Record a radio as SigMF, labelled for training."""
+    from rffi_cli.output import reserve_stdout
+
+    reserve_stdout()
+    from rffi_cli.recording import choose_radio, record
+
+    given = {"kind": kind, "rate": rate, "frequency": frequency, "args": args, "antenna": antenna, "gain": gain}
+    given |= {"bandwidth": bandwidth, "clock_source": clock_source, "lo_offset": lo_offset, "driver": driver}
+    radio, model_tuning = choose_radio(config, given | {"address": address, "tags": tags, "path": path})
+    record(out, radio, model_tuning, label, seconds, datatype, stall, as_json)

@@ -1,0 +1,78 @@
+"""The Recorder block."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from rffi.config.radio import SETTLE_S
+from rffi.errors import RffiError
+from rffi.recordings.recording import CHUNK_SAMPLES
+from rffi.recordings.sigmf_stream import SigmfStream
+from rffi.tuning import Tuning
+from rffi_blocks.base import DONE, Block
+from rffi_blocks.follower import Break, Follower, buffer_decimation
+
+log = logging.getLogger(__name__)
+
+
+class Recorder(Block):
+    """Writes its input as SigMF, with a new capture segment after each overflow and retune. It never overwrites.
+
+    Input: complex samples at `rate_hz` and `frequency_hz`, or as their tags say.
+
+    Parameters: all of the recording at `path` is annotated with `label`. The flowgraph ends after `seconds` of
+    samples. `datatype` is cf32 or cs16. `live` and `settle_s` are as for the Framer.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        rate_hz: float,
+        frequency_hz: float | None = None,
+        label: str | None = None,
+        seconds: float | None = None,
+        datatype: str = "cf32",
+        live: bool = True,
+        settle_s: float = SETTLE_S,
+    ) -> None:
+        super().__init__("rffi_recorder", np.complex64, None)
+        tuning = Tuning(rate_hz, frequency_hz or None)
+        self.stream = SigmfStream(Path(path).expanduser(), tuning, label or None, datatype)
+        self.lost_samples, self.stopped = 0, False
+        self._follower, self._seconds, self._broken = Follower(tuning, live, settle_s), seconds, True
+        self.set_relative_rate(1, buffer_decimation(tuning, live))
+
+    def start(self) -> bool:
+        self.set_relative_rate(1, 1)  # the buffer has its size by now, and a sink that decimates is never called
+        return True
+
+    def step(self, *ports: np.ndarray) -> int:
+        for part in self._follower.read(self, ports[0], CHUNK_SAMPLES):
+            if isinstance(part, Break):
+                self._broken = True
+                self.lost_samples += part.lost_samples
+            elif not part.settling and self._write(part.samples):
+                return DONE
+        self.consume_each(min(len(ports[0]), CHUNK_SAMPLES))
+        return 0
+
+    def _write(self, samples: np.ndarray) -> bool:
+        """Returns whether the recording is long enough."""
+        tuning = self._follower.tuning
+        if self._broken:
+            self.stream.begin_capture(tuning, self._follower.time_ns)
+            self._broken = False
+        wanted = max(round(self._seconds * tuning.rate_hz), 1) - self.stream.sample_count if self._seconds else None
+        self.stream.write(samples[:wanted])
+        return wanted is not None and wanted <= len(samples)
+
+    def stop(self) -> bool:
+        self.stopped = True
+        try:
+            self.stream.close()
+        except RffiError as error:
+            if self.report_errors:
+                log.error("%s", error)
+            self.error = self.error or error
+        return True
