@@ -1,6 +1,7 @@
 """The Tap block."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
@@ -21,13 +22,22 @@ class Tap(Block):
 
     def __init__(self, endpoint: str, tuning: Tuning, bursts_per_s: float, counts: Counter[str]) -> None:
         super().__init__("rffi_tap", np.uint8, None)
-        self._sender, self._unpacker = TapSender(endpoint, tuning, bursts_per_s, counts), Unpacker(Framed)
+        self._open = partial(TapSender, endpoint, tuning, bursts_per_s, counts)
+        self._sender: TapSender | None = self._open()
+        self._unpacker = Unpacker(Framed)
 
     def step(self, *ports: np.ndarray) -> int:
+        self._sender = self._sender or self._open()
         if batches := self._unpacker.feed(ports[0].data):
             self._sender.send(Framed.join(batches).cuts)
         self.consume_each(len(ports[0]))
         return 0
 
+    def stop(self) -> bool:
+        self.close()
+        return True
+
     def close(self) -> None:
-        self._sender.close()
+        if self._sender:
+            self._sender.close()
+            self._sender = None

@@ -1,7 +1,20 @@
-"""The `[evidence]` table."""
+"""The `[evidence]` table. See docs/evidence.md."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from rffi.config.table import Table
 
 
 class EvidenceTable(Table):
     enabled: bool = False
+    folder: Path | None = None
+    """By default, `evidence` in the state folder."""
+    save: Literal["strangers", "rejected", "all", "none"] = "strangers"
+    tracks: tuple[str, ...] = ()
+    """Emitters or strangers whose bursts are saved as well."""
+    quota_mb: Annotated[float, Meta(gt=0, le=1e9)] = 1000
+    bursts_per_s: Annotated[int, Meta(ge=1)] = 20
+    ring_mb: Annotated[float, Meta(ge=1, le=1e6)] = 128

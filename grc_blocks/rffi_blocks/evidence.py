@@ -1,0 +1,71 @@
+"""The Evidence Recorder block."""
+
+from pathlib import Path
+
+import numpy as np
+
+from rffi.config.evidence import EvidenceTable
+from rffi.evidence.collector import Collector
+from rffi.evidence.vault import Vault
+from rffi.models.file import Model, as_model
+from rffi.recordings.recording import CHUNK_SAMPLES
+from rffi.tuning import Tuning
+from rffi_blocks.base import Block
+from rffi_blocks.follower import Break, Follower, buffer_decimation
+from rffi_blocks.reporting import ReportingAggregator
+
+
+class EvidenceRecorder(Block):
+    """Saves the IQ of chosen bursts as SigMF, with the decision as its annotation, under a disk quota.
+
+    Input: the samples that the Framer gets, at `tuning` (by default that of `model`) or as their tags say.
+    Decisions come straight from `aggregator`, since messages can be neither held back nor waited for.
+
+    Parameters: `settings` chooses the bursts for `folder`. `live`, it drops and counts what it cannot save in
+    time. Otherwise it holds the stream back, and fails if the disk does.
+    """
+
+    def __init__(
+        self,
+        aggregator: ReportingAggregator,
+        model: str | Path | Model,
+        folder: str | Path,
+        settings: EvidenceTable,
+        tuning: Tuning | None = None,
+        live: bool = False,
+    ) -> None:
+        super().__init__("rffi_evidence_recorder", np.complex64, None)
+        manifest = as_model(model).manifest
+        self._follower = Follower(tuning or manifest.tuning)
+        vault = Vault(Path(folder).expanduser(), round(settings.quota_mb * 1e6))
+        self._collector = Collector(vault, settings, manifest, aggregator.monitor, live)
+        self._broken = True
+        aggregator.listeners.append(self._collector.choose)
+        aggregator.at_start.append(self._collector.start)
+        aggregator.at_stop.append(self._finish)
+        self.set_relative_rate(1, buffer_decimation(self._follower.tuning, live))
+
+    def start(self) -> bool:
+        self.set_relative_rate(1, 1)  # the buffer has its size by now, and a sink that decimates is never called
+        self._collector.set_streaming(True)
+        return True
+
+    def step(self, *ports: np.ndarray) -> int:
+        count = self._collector.room(min(len(ports[0]), CHUNK_SAMPLES))
+        if count:
+            for part in self._follower.read(self, ports[0], count):
+                if isinstance(part, Break):
+                    self._broken = True
+                else:
+                    self._collector.append(part.samples, self._follower.tuning, self._broken)
+                    self._broken = False
+        self.consume_each(count)
+        return 0
+
+    def stop(self) -> bool:
+        self._collector.set_streaming(False)
+        return True
+
+    def _finish(self) -> None:
+        self._collector.finish()
+        self.error = self.error or self._collector.failure

@@ -1,0 +1,57 @@
+"""The Aggregator of a receiver that others can follow."""
+
+from collections.abc import Callable
+
+from rffi.decisions.decision import StreamEvent
+from rffi.decisions.rules import DEFAULT_RULE
+from rffi.decisions.tracks import MIN_SILENCE_S
+from rffi.events.station import Station
+from rffi_blocks.aggregator import Aggregator
+
+
+class ReportingAggregator(Aggregator):
+    """An Aggregator that publishes its events and health through `station`, from now until that is closed.
+
+    `at_start` and `at_stop` are called in the block's thread: before its first decision, and after its last.
+    """
+
+    def __init__(
+        self,
+        rule: str = DEFAULT_RULE,
+        accept: float | None = None,
+        min_silence_s: float = MIN_SILENCE_S,
+        station: Station | None = None,
+    ) -> None:
+        super().__init__(rule, accept, min_silence_s, strangers=station.strangers if station else None)
+        self.at_start: list[Callable[[], None]] = []
+        self.at_stop: list[Callable[[], None]] = []
+        self.station = station
+        self._reopen: Callable[[], Station] | None = None
+        self._closed = False
+        if station:
+            self.listeners.append(self._report)
+            station.report_on(self.monitor)
+
+    def close_on_stop(self, reopen: Callable[[], Station]) -> None:
+        """For flowgraphs that have no owner to close the station. `reopen` serves those that start again."""
+        self._reopen = reopen
+
+    def start(self) -> bool:
+        if self._closed and self._reopen:
+            self.station, self._closed = self._reopen(), False
+            self.station.report_on(self.monitor)
+        for call in self.at_start:
+            call()
+        return super().start()
+
+    def stop(self) -> bool:
+        for call in self.at_stop:
+            call()
+        if self.station and self._reopen:
+            self.station.close()
+            self._closed = True
+        return super().stop()
+
+    def _report(self, events: list[StreamEvent]) -> None:
+        if self.station:
+            self.station.publisher.publish(events)

@@ -1,0 +1,1 @@
+"""Saving the IQ behind chosen decisions. See docs/evidence.md."""

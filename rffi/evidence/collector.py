@@ -1,0 +1,176 @@
+"""Where samples and their decisions meet again."""
+
+import logging
+import threading
+import time
+from collections import deque
+
+from rffi.arrays import Samples
+from rffi.config.evidence import EvidenceTable
+from rffi.decisions.decision import Decision, StreamEvent, only_decisions
+from rffi.errors import RffiError
+from rffi.events.monitor import Monitor
+from rffi.evidence.ring import Ring
+from rffi.evidence.vault import Vault
+from rffi.framing.profile import Energy
+from rffi.models.manifest import Manifest
+from rffi.recordings.recording import CHUNK_SAMPLES
+from rffi.tuning import Tuning
+
+log = logging.getLogger(__name__)
+
+_QUEUE = 256
+_POLL_S = 0.005
+_SLACK_S = 1.0
+"""How far the disk may fall behind a radio."""
+_SAMPLE_BYTES = 8
+_EDGE_SAMPLES, _FLOOR_SAMPLES = 128, 512
+"""Least margins at the model's rate: too short for a neighbour's preamble, and long enough to show the noise floor."""
+
+
+class Collector:
+    """One thread appends samples, another chooses among decisions, and a third of its own writes to `vault`.
+
+    Live, neither of the first two ever waits, and what is not saved is added to the counts of `monitor` by reason.
+    Otherwise `room` holds the samples back until all that they would overwrite has been decided on and saved.
+    """
+
+    def __init__(self, vault: Vault, settings: EvidenceTable, manifest: Manifest, monitor: Monitor, live: bool) -> None:
+        self.failure: Exception | None = None
+        """What ended the saving of a stream that is not live."""
+        self._vault, self._settings, self._manifest = vault, settings, manifest
+        self._monitor, self._live = monitor, live
+        self._changed = threading.Condition()
+        self._pending: deque[Decision] = deque()
+        self._ring: Ring | None = None
+        self._margin = self._hold = 0
+        self._seen = self._decided = 0  # decisions, and the samples that they account for
+        self._second = self._this_second = 0
+        self._streaming = self._deciding = True
+        self._warned = False
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        self._deciding = True
+        self._thread = threading.Thread(target=self._work, name="rffi-evidence", daemon=True)
+        self._thread.start()
+
+    def finish(self) -> None:
+        """No more decisions will come. Returns when those that have are saved."""
+        with self._changed:
+            self._deciding = False
+            self._changed.notify_all()
+        if self._thread:
+            self._thread.join()
+
+    def set_streaming(self, streaming: bool) -> None:
+        """Say whether more samples may come."""
+        with self._changed:
+            self._streaming = streaming
+            self._changed.notify_all()
+
+    def room(self, wanted: int) -> int:
+        """How many of `wanted` samples may be appended now. It waits a little before it says none."""
+        if self._live or self._ring is None:
+            return wanted
+        with self._monitor.lock:
+            samples, bursts = self._monitor.tally.samples, self._monitor.tally.bursts
+        with self._changed:
+            if bursts <= self._seen:  # else decisions are on their way here
+                self._decided = samples
+            needed = [self._decided - self._hold] if self._deciding else []
+            needed += [self._pending[0].start_sample] if self._pending else []
+            free = min(needed) - self._margin + self._ring.capacity - self._ring.end if needed else wanted
+            if free <= 0:
+                self._changed.wait(_POLL_S)
+        return min(max(free, 0), wanted)
+
+    def append(self, samples: Samples, tuning: Tuning, broken: bool) -> None:
+        self._ring = self._ring or self._new_ring(tuning.rate_hz)
+        self._ring.append(samples, tuning, broken)
+        if self._pending:
+            with self._changed:
+                self._changed.notify_all()
+
+    def choose(self, events: list[StreamEvent]) -> None:
+        if self.failure:
+            raise self.failure
+        decisions = only_decisions(events)
+        with self._changed:
+            for decision in filter(self._is_wanted, decisions):
+                if reason := self._live and self._refusal():
+                    self._count(f"dropped_{reason}")
+                else:
+                    self._pending.append(decision)
+                    self._changed.notify_all()
+            self._seen += len(decisions)
+
+    def _is_wanted(self, decision: Decision) -> bool:
+        save = self._settings.save
+        if save == "all" or decision.track in self._settings.tracks:
+            return True
+        return decision.reason == "unknown" if save == "strangers" else save == "rejected" and not decision.emitter
+
+    def _refusal(self) -> str | None:
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._this_second = second, 0
+        self._this_second += 1
+        if self._this_second > self._settings.bursts_per_s:
+            return "rate_limit"
+        return "queue_full" if len(self._pending) >= _QUEUE else None
+
+    def _new_ring(self, rate_hz: float) -> Ring:
+        """Sized at the first sample, whose tags may correct the rate."""
+        profile, ratio = self._manifest.profile, rate_hz / self._manifest.tuning.rate_hz
+        self._margin = round(_EDGE_SAMPLES * ratio)
+        if isinstance(profile.detector, Energy):  # no other burst is within the hang time
+            self._margin = round(max(_FLOOR_SAMPLES * ratio, profile.detector.hang_s * rate_hz))
+        self._hold = round(profile.longest_hold_s * rate_hz + profile.frame_samples * profile.max_frames * ratio)
+        capacity = self._hold + 2 * self._margin + 4 * CHUNK_SAMPLES
+        if self._live:
+            capacity = min(capacity + round(_SLACK_S * rate_hz), round(self._settings.ring_mb * 1e6 / _SAMPLE_BYTES))
+        return Ring(capacity)
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(self._can_go_on)
+                if not self._pending:
+                    return
+            try:
+                outcome = "dropped_write_failed" if self.failure else self._save(self._pending[0])
+            except Exception as error:
+                outcome = "dropped_write_failed"
+                self._note(error)
+            with self._changed:
+                self._pending.popleft()
+                self._count(outcome)
+                if self._vault.evicted:
+                    self._monitor.counts["evidence_evicted"] = self._vault.evicted
+                self._changed.notify_all()
+
+    def _can_go_on(self) -> bool:
+        if not self._pending:
+            return not self._deciding
+        if not self._streaming or self._ring is None:
+            return not self._streaming
+        burst = self._pending[0]
+        return self._ring.end >= burst.start_sample + min(burst.sample_count, self._hold) + self._margin
+
+    def _save(self, decision: Decision) -> str:
+        start = decision.start_sample
+        excerpt = self._ring and self._ring.cut(start, start + decision.sample_count, self._margin)
+        if not excerpt:
+            return "dropped_not_in_ring"
+        saved, self._warned = self._vault.save(excerpt, decision), False
+        return "saved" if saved else "dropped_over_quota"
+
+    def _note(self, error: Exception) -> None:
+        if not self._live:
+            self.failure = error
+        if self._live and not self._warned:
+            log.warning("Evidence is being dropped. %s", error, exc_info=not isinstance(error, RffiError))
+        self._warned = True
+
+    def _count(self, outcome: str) -> None:
+        self._monitor.counts[f"evidence_{outcome}"] += 1

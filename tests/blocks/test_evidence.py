@@ -1,0 +1,182 @@
+import errno
+import json
+import os
+import threading
+
+import numpy as np
+import pytest
+import sigmf
+
+from rffi.config.evidence import EvidenceTable
+from rffi.config.file import AdapterTable, Config, ModelTable
+from rffi.decisions.decision import Decision, only_decisions
+from rffi.errors import RffiError
+from rffi.evidence import collector, vault
+from rffi.evidence.ring import Excerpt, Ring
+from rffi.framing.corpus import load_corpus
+from rffi.recordings.opening import open_recording
+from rffi.tuning import Tuning
+from rffi_blocks.receiver import Receiver
+from rffi_blocks.recording_source import RecordingSource
+from sources import OverflowingRadio, play
+
+TUNING = Tuning(250e3, 433.92e6)
+
+
+def collect(lab, source, state, live=False, listener=None, **settings):
+    """Returns the decisions, the counts of the evidence recorder, and its files in order."""
+    evidence = EvidenceTable(enabled=True, **settings)
+    model, adapter = ModelTable(path=lab.model_path), AdapterTable(enabled=False)
+    receiver, events = (
+        Receiver(Config(model=model, state_dir=state, adapter=adapter, evidence=evidence), None, live),
+        [],
+    )
+    receiver.aggregator.listeners += [events.extend, *([listener] if listener else [])]
+    try:
+        play([source, receiver])
+    finally:
+        receiver.close()
+    counts = {key.removeprefix("evidence_"): count for key, count in receiver.aggregator.monitor.counts.items()}
+    return only_decisions(events), counts, saved(state / "evidence")
+
+
+def saved(folder):
+    return sorted(folder.rglob("*.sigmf-meta"), key=lambda path: path.name)
+
+
+def contents(path):
+    """Where in the stream the file starts, its samples, and its annotation."""
+    metadata = json.loads(path.read_text())
+    samples = np.fromfile(path.with_suffix(".sigmf-data"), "c8")
+    return metadata["captures"][0]["core:global_index"], samples, metadata["annotations"][0]
+
+
+def save(store, track, samples=1000):
+    decision = Decision(None, 10, 100, None, 1, 0.0, 20.0, 0.0, None, "tx0", 0.01, "unknown", "abc", track)
+    return store.save(Excerpt(0, np.ones(samples, np.complex64), TUNING), decision)
+
+
+@pytest.mark.parametrize("band", ["wifi", "ism"])
+def test_strangers_are_saved_exactly_and_are_data_under_their_track_names(band, request, tmp_path):
+    lab = request.getfixturevalue(band)
+    air = lab.record("strangers", [3, 3, 3, 3, 14], seed=5)
+    decisions, counts, files = collect(lab, RecordingSource(air), tmp_path)
+    strangers = [decision for decision in decisions if decision.reason == "unknown"]
+    assert counts == {"saved": len(strangers)} and 12 <= len(strangers) <= 16
+    stream = np.fromfile(air.with_suffix(".sigmf-data"), "c8")
+    for decision, path in zip(strangers, files, strict=True):
+        sigmf.fromfile(path).validate()
+        first, samples, annotation = contents(path)
+        np.testing.assert_array_equal(samples, stream[first : first + len(samples)])
+        assert first + annotation["core:sample_start"] == decision.start_sample
+        assert (annotation["core:sample_count"], annotation["rffi:reason"]) == (decision.sample_count, "unknown")
+        assert annotation.get("core:label") == decision.track
+
+    tracks = [decision.track for decision in strangers if decision.track]
+    for target in (None, lab.tuning):
+        corpus = load_corpus([tmp_path / "evidence"], lab.profile, target)
+        assert len(corpus) == len(strangers) and sorted(corpus.labelled().labels) == sorted(tracks)
+    assert tracks.count("unknown-1") >= 5
+
+
+def test_file_longer_than_the_ring_loses_nothing_to_a_slow_disk_not_even_its_last_burst(ism, tmp_path, monkeypatch):
+    samples, truth = ism.stream([3] * 4, duty=0.015)
+    samples = samples[: truth[-1].start + truth[-1].count]
+    samples.tofile(tmp_path / "long_250k.cf32")
+    rings, held_back, room, write = [], threading.Event(), collector.Collector.room, vault._write
+
+    def noting_room(self, wanted):
+        if not (count := room(self, wanted)):
+            held_back.set()
+        return count
+
+    monkeypatch.setattr(collector, "Ring", lambda capacity: rings.append(Ring(capacity)) or rings[0])
+    monkeypatch.setattr(collector.Collector, "room", noting_room)
+    monkeypatch.setattr(vault, "_write", lambda *arguments: held_back.wait(100) and write(*arguments))
+    decisions, counts, files = collect(ism, RecordingSource(tmp_path / "long_250k.cf32"), tmp_path, save="all")
+    assert len(samples) > 2 * rings[0].capacity and counts == {"saved": 12} and len(decisions) == 12
+    for first, kept, _ in map(contents, files):
+        np.testing.assert_array_equal(kept, samples[first : first + len(kept)])
+    assert first + len(kept) == len(samples)
+
+
+def test_live_evidence_has_the_radios_time_and_stops_at_gaps(ism, tmp_path):
+    recording = open_recording(ism.air)
+    burst = recording.annotations[5]
+    gap = burst.start + burst.count + 100
+    radio = OverflowingRadio(recording, {gap: 500})
+    decisions, _, files = collect(ism, radio, tmp_path, True, save="none", tracks=(burst.label,), bursts_per_s=100)
+    chosen = [decision for decision in decisions if decision.track == burst.label]
+    ends = []
+    for decision, path in zip(chosen, files, strict=True):
+        first, samples, annotation = contents(path)
+        time_ns = open_recording(path).segments[0].time_ns + 4000 * annotation["core:sample_start"]
+        assert np.datetime64(time_ns, "ns") == np.datetime64(decision.time[:-1])
+        assert not first < gap < first + len(samples)
+        ends.append(first + len(samples))
+    assert gap in ends
+
+
+def test_stuck_disk_costs_a_radio_only_evidence_and_each_drop_is_counted(ism, tmp_path, monkeypatch):
+    all_decided, seen, write = threading.Event(), [], vault._write
+
+    def listener(events):
+        seen.extend(only_decisions(events))
+        if len(seen) == 40:
+            all_decided.set()
+
+    monkeypatch.setattr(collector, "_QUEUE", 8)
+    monkeypatch.setattr(vault, "_write", lambda *arguments: all_decided.wait(100) and write(*arguments))
+    radio = OverflowingRadio(ism.air, {})
+    decisions, counts, files = collect(ism, radio, tmp_path, True, listener, save="all", ring_mb=1, bursts_per_s=100)
+    assert len(decisions) == sum(counts.values()) == 40 and counts.get("saved", 0) == len(files)
+    assert counts.get("dropped_queue_full", 0) + counts.get("dropped_not_in_ring", 0) >= 32
+
+
+def test_full_disk_is_counted_live_and_is_an_error_on_a_file(ism, tmp_path, monkeypatch, caplog):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    decisions, counts, _ = collect(ism, OverflowingRadio(ism.air, {}), tmp_path, True, save="all", bursts_per_s=1)
+    assert len(decisions) == counts["dropped_write_failed"] + counts["dropped_rate_limit"] == 40
+    assert caplog.text.count("Evidence is being dropped") == 1
+    with pytest.raises(RffiError, match=r"evidence.*No space left"):
+        collect(ism, RecordingSource(ism.air), tmp_path, save="all")
+    assert not list((tmp_path / "evidence").iterdir())
+
+
+def test_quota_takes_the_oldest_over_restarts_and_only_its_own_files(tmp_path):
+    folder, elsewhere = tmp_path / "evidence", tmp_path / "kept"
+    save(vault.Vault(elsewhere, 10**6), None)
+    first = vault.Vault(folder, 40_000)  # three recordings
+    assert all(save(first, track) for track in ("a", "b", None))
+    oldest, *others = saved(folder)
+    foreign = [folder / "b" / "mine.sigmf-meta", folder / "b" / "mine.sigmf-data", folder / "notes.txt"]
+    unfinished = oldest.with_name(oldest.name.replace("evidence-2", "evidence-1")).with_suffix(".sigmf-data")
+    for path in (*foreign, unfinished):
+        path.write_bytes(bytes(50_000))
+    (folder / "link").symlink_to(elsewhere)
+
+    second = vault.Vault(folder, 40_000)
+    assert save(second, "c") and not save(second, "c", samples=10_000)
+    assert not (folder / "a").exists() and all(path.exists() for path in others)
+    assert all(save(second, "c") for _ in range(5))
+    assert all(path.exists() for path in foreign) and len(saved(elsewhere)) == 1
+    assert len(saved(folder / "c")) == 3 and second.evicted == 6 and not any(path.exists() for path in others)
+
+
+@pytest.mark.parametrize("label", ["../up", "/abs", ".", "..", "a/b", "x" * 300, "nul\0", "-rf", "é 漢", "line\n"])
+def test_any_label_is_kept_in_the_annotation_and_out_of_the_path(label, tmp_path):
+    save(vault.Vault(tmp_path / "evidence", 10**6), label)
+    (path,) = saved(tmp_path)
+    assert path.parent == tmp_path / "evidence" and open_recording(path).annotations[0].label == label
+
+
+def test_ring_wraps_keeps_margins_within_breaks_and_knows_what_it_has_lost():
+    ring, stream = Ring(100), np.arange(1000).astype(np.complex64)
+    for first, stop, broken in [(0, 170, False), (170, 215, False), (215, 240, True)]:
+        ring.append(stream[first:stop], TUNING, broken)
+    np.testing.assert_array_equal(ring.cut(195, 210, 10).samples, stream[185:215])
+    np.testing.assert_array_equal(ring.cut(218, 235, 10).samples, stream[215:240])
+    assert ring.cut(145, 150, 10) is None and ring.cut(230, 241, 0) is None
