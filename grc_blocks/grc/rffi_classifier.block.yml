@@ -7,10 +7,15 @@ parameters:
 - id: model
   label: Model
   dtype: file_open
+  hide: ${ 'all' if config else 'none' }
 - id: second_model
   label: Second model
   dtype: file_open
   hide: ${ 'none' if second_model else 'part' }
+- id: config
+  label: Configuration
+  dtype: file_open
+  hide: ${ 'none' if config else 'part' }
 - id: threads
   label: Threads
   dtype: int
@@ -28,21 +33,28 @@ outputs:
   dtype: byte
 
 asserts:
-- ${ len(model) > 0 }
+- ${ len(model) > 0 or len(config) > 0 }
 - ${ threads >= 1 }
 
 templates:
-  imports: import rffi_blocks.classifier
-  make: rffi_blocks.classifier.Classifier(models=[path for path in (${model}, ${second_model}) if path], threads=${threads})
+  imports: import rffi_blocks.companion
+  make: |-
+    rffi_blocks.companion.classifier(
+        model=${model},
+        second_model=${second_model},
+        threads=${threads},
+        config=${config},
+    )
 
 documentation: |-
-  Corrects and conditions the Framer's cuts and runs the model's ONNX network on them. It takes whatever has arrived and never waits for a batch to fill.
+  Corrects and conditions the Framer's cuts and runs the model's ONNX network on them. It takes whatever has arrived and never waits for a batch to fill. When a model file is replaced, the new model is swapped in between bursts.
 
   Input: the RFFI Framer's output.
   Output: batches of scores, for the RFFI Aggregator only.
 
   Model: a file from "rffi train".
   Second model: optional, for the other task (emitter or modulation), with the same profile, rate and frequency.
+  Configuration: a receiver's TOML file, in place of Model. The block then serves that receiver's current model, and each that "rffi adapter" accepts.
   Threads: for ONNX Runtime. One suits the default network.
 
 file_format: 1

@@ -15,6 +15,17 @@ parameters:
   label: Centre frequency
   dtype: real
   default: '0'
+- id: live
+  label: Live
+  dtype: bool
+  default: 'False'
+  options: ['True', 'False']
+  option_labels: ['Yes', 'No']
+- id: settle_s
+  label: Settling time (s)
+  dtype: real
+  default: '0.01'
+  hide: ${ 'part' if live else 'all' }
 - id: idle_flush_s
   label: Idle flush (s)
   dtype: real
@@ -34,21 +45,31 @@ asserts:
 - ${ len(model) > 0 }
 - ${ rate_hz >= 0 }
 - ${ frequency_hz >= 0 }
+- ${ settle_s >= 0 }
 - ${ idle_flush_s >= 0 }
 
 templates:
   imports: import rffi_blocks.framer
-  make: rffi_blocks.framer.Framer(model=${model}, rate_hz=${rate_hz}, frequency_hz=${frequency_hz}, idle_flush_s=${idle_flush_s})
+  make: |-
+    rffi_blocks.framer.Framer(
+        model=${model},
+        rate_hz=${rate_hz},
+        frequency_hz=${frequency_hz},
+        idle_flush_s=${idle_flush_s},
+        live=${live},
+        settle_s=${settle_s},
+    )
 
 documentation: |-
   Finds bursts and cuts their frames, as the model's profile says.
 
   Input: complex samples. The tags rx_rate and rx_freq override the two settings. rx_time gives bursts their time and shows lost samples. No frame spans a loss or a retune.
-
-  Output: batches of bursts, for the RFFI Classifier only.
+  Output: batches of bursts, for the RFFI Classifier and the RFFI Tap only.
 
   Model: the file that the Classifier has.
   Sample rate, Centre frequency: the input's, or 0 for the model's. Cuts are shifted and resampled to the model's.
+  Live: Yes for a radio. Bursts are then shed and counted rather than hold it up, and the host's clock stands in for a missing rx_time.
+  Settling time: discarded after a retune.
   Idle flush: open bursts are finished after this long without input, so that a File Source can end. Keep it above the longest pause of your source. 0 never flushes.
 
 file_format: 1

@@ -1,7 +1,7 @@
 id: rffi_recording_source
 label: RFFI Recording Source
 category: '[RFFI]'
-flags: [python]
+flags: [python, throttle]
 
 parameters:
 - id: recording
@@ -43,6 +43,7 @@ documentation: |-
 
   Output: complex samples, tagged with rate, frequency and time as a USRP tags them. The last sample is tagged too, so the Framer finishes its last burst at once.
 
-  Raw format, sample rate and frequency: only for raw IQ whose name does not give them, as g001_433.92M_250k.cu8 does. 0 leaves a value to the file.
+  Recording: SigMF or raw IQ.
+  Raw format, Raw sample rate, Raw frequency: only for raw IQ whose name does not give them, as g001_433.92M_250k.cu8 does. 0 leaves a value to the file.
 
 file_format: 1

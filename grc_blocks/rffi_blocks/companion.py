@@ -1,0 +1,89 @@
+"""Blocks from the parameters of their Companion dialogs, where an empty text or 0 means "not given"."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rffi.config.evidence import EvidenceTable
+from rffi.config.file import AdapterTable, Config, ModelTable, load_config
+from rffi.errors import RffiError
+from rffi.events.station import Station, serving_model
+from rffi.models.file import Model, load_model
+from rffi.models.store import Store
+from rffi.tuning import Tuning
+from rffi_blocks.classifier import Classifier
+from rffi_blocks.evidence import EvidenceRecorder
+from rffi_blocks.receiver import Receiver
+from rffi_blocks.reporting import ReportingAggregator
+from rffi_blocks.tap import Tap
+
+
+def receiver(
+    config: str, model: str, name: str, adapt: bool, evidence: bool, rate_hz: float, frequency_hz: float, live: bool
+) -> Receiver:
+    """As the file `config` says, or else as the next four do. It closes itself when the flowgraph stops."""
+    if config:
+        settings = load_config(config)
+    else:
+        tables = {"adapter": AdapterTable(enabled=adapt), "evidence": EvidenceTable(enabled=evidence)}
+        given = {"model": ModelTable(path=Path(model).expanduser()), "name": name, **tables}
+        settings = _checked("RFFI Receiver", given, Config)
+    block = Receiver(settings, _tuning(load_model(settings.model.path), rate_hz, frequency_hz), live)
+    block.aggregator.close_on_stop(partial(Station, settings))
+    return block
+
+
+def classifier(model: str, second_model: str, threads: int, config: str) -> Classifier:
+    """With a `config`, that receiver's store supplies the first model, and each that the adapter accepts."""
+    second = [Path(second_model)] if second_model else []
+    if not config:
+        return Classifier([model, *second], threads)
+    settings = load_config(config)
+    return Classifier([serving_model(settings), *second], threads, [Store(settings.store_dir).current_path, *second])
+
+
+def aggregator(rule: str, accept: float, min_silence_s: float, config: str) -> ReportingAggregator:
+    """With a `config`, it publishes events as that receiver until the flowgraph stops."""
+    if not config:
+        return ReportingAggregator(rule, accept, min_silence_s)
+    open_station = partial(Station, load_config(config))
+    block = ReportingAggregator(rule, accept, min_silence_s, open_station())
+    block.close_on_stop(open_station)
+    return block
+
+
+def tap(config: str, aggregator: ReportingAggregator) -> Tap:
+    settings = load_config(config)
+    tuning = load_model(settings.model.path).manifest.tuning
+    return Tap(settings.tap_endpoint, tuning, settings.adapter.tap_bursts_per_s, aggregator.monitor.counts)
+
+
+def evidence_recorder(
+    aggregator: ReportingAggregator,
+    model: str,
+    folder: str,
+    tracks: str,
+    rate_hz: float,
+    frequency_hz: float,
+    live: bool,
+    **settings: Any,
+) -> EvidenceRecorder:
+    """`tracks` is separated by commas. `settings` are keys of `[evidence]`."""
+    names = [name.strip() for name in tracks.split(",") if name.strip()]
+    table = _checked("RFFI Evidence Recorder", settings | {"tracks": names}, EvidenceTable)
+    loaded = load_model(Path(model))
+    return EvidenceRecorder(aggregator, loaded, folder, table, _tuning(loaded, rate_hz, frequency_hz), live)
+
+
+def _tuning(model: Model, rate_hz: float, frequency_hz: float) -> Tuning:
+    own = model.manifest.tuning
+    return Tuning(rate_hz or own.rate_hz, frequency_hz or own.frequency_hz)
+
+
+def _checked(block: str, settings: dict[str, Any], table: type) -> Any:
+    try:
+        return msgspec.convert(settings, table)
+    except msgspec.ValidationError as error:
+        raise RffiError(f"{block}: {str(error).replace('`$.', '`')}. Mend that parameter.") from error

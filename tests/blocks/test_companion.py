@@ -1,0 +1,212 @@
+"""The block definitions and the flowgraphs. Those that hold a USRP are compiled and read, and never run."""
+
+import ast
+import inspect
+import json
+import os
+import re
+import runpy
+import subprocess
+import sys
+from importlib import import_module
+
+import msgspec
+import pytest
+
+from rffi.config.file import load_config
+from rffi.decisions.identify import Identifier
+from rffi.errors import RffiError
+from rffi.events.bus import Subscriber
+from rffi.events.schema import Health
+from rffi.recordings.opening import open_recording
+from rffi.shipped import shipped
+from rffi_blocks import companion
+from rffi_blocks.base import Graph
+from rffi_blocks.emulated_radio import EmulatedRadio
+from rffi_cli.launcher import launch
+
+EXAMPLES = sorted(path.stem for path in shipped("flowgraphs").glob("*.grc"))
+DEFINITIONS = [msgspec.yaml.decode(path.read_bytes()) for path in sorted(shipped("grc_blocks/grc").glob("*.yml"))]
+COMPILE = "-m", "rffi_cli", "companion", "--compile"
+
+WATCH_THE_DEMO = """
+import json, time
+from PyQt5 import Qt
+from demo import demo
+
+application = Qt.QApplication([])
+graph = demo()
+graph.start()
+table, deadline, rows = graph.table.widget, time.monotonic() + 120, []
+while sum(row[1] == "present" for row in rows) < 5 and time.monotonic() < deadline:
+    time.sleep(0.1)
+    application.processEvents()
+    rows = [[table.item(r, c).text() for c in range(table.columnCount())] for r in range(table.rowCount())]
+graph.close()
+print(json.dumps(rows))
+"""
+
+
+def write_flowgraph(path, blocks, connections):
+    """`blocks` maps the names of RFFI blocks to their parameters."""
+    enabled = {"states": {"state": "enabled"}}
+    options = {"id": path.stem, "generate_options": "no_gui", "run_options": "run", "output_language": "python"}
+    flowgraph = {
+        "options": {"parameters": options, **enabled},
+        "blocks": [
+            {"name": name, "id": f"rffi_{name}", "parameters": given, **enabled} for name, given in blocks.items()
+        ],
+        "connections": [[source, "0", sink, "0"] for source, sink in connections],
+        "metadata": {"file_format": 1},
+    }
+    path.write_bytes(msgspec.yaml.encode(flowgraph))
+
+
+def python(folder, *arguments, status=0):
+    places = {name: str(folder / "home") for name in ("HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME")}
+    environment = os.environ | places | {"QT_QPA_PLATFORM": "offscreen"}
+    line = [sys.executable, *map(str, arguments)]
+    result = subprocess.run(line, cwd=folder, env=environment, capture_output=True, text=True, timeout=240)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stdout + result.stderr if status else result.stdout
+
+
+def write_config(folder, lab):
+    (folder / "rx.toml").write_text(
+        f'state_dir = "state"\n[model]\npath = "{lab.model_path}"\n[events]\nhealth_s = 0.05'
+    )
+    return str(folder / "rx.toml")
+
+
+def follow(config):
+    """A subscriber that the receiver, which must exist, has begun to publish to."""
+    subscriber = Subscriber([load_config(config).receiver_endpoint])
+    assert subscriber.receive(60)
+    return subscriber
+
+
+def until_stopped(subscriber):
+    events = []
+    while not (events and isinstance(events[-1], Health) and events[-1].stopped):
+        messages = subscriber.receive(60)
+        assert messages
+        events += [message.event for message in messages]
+    subscriber.close()
+    return events
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory, wifi):
+    """A folder with the Python of all examples, and of `parts`: the separate blocks on a configuration."""
+    folder = tmp_path_factory.mktemp("companion")
+    (folder / "home").mkdir()
+    config, model = write_config(folder, wifi), str(wifi.model_path)
+    blocks = {
+        "recording_source": {"recording": str(wifi.air)},
+        "framer": {"model": model, "rate_hz": "0"},
+        "classifier": {"config": config},
+        "aggregator": {"config": config},
+        "tap": {"config": config, "aggregator": "aggregator"},
+    }
+    chain = [("recording_source", "framer"), ("framer", "classifier"), ("classifier", "aggregator"), ("framer", "tap")]
+    write_flowgraph(folder / "parts.grc", blocks, chain)
+    python(folder, *COMPILE, *EXAMPLES, "parts.grc")
+    return folder
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example_compiles_with_every_block_and_connection_and_fits_the_signatures(name, compiled):
+    flowgraph = msgspec.yaml.decode((compiled / f"{name}.grc").read_bytes())
+    code = (compiled / f"{name}.py").read_text()
+    for block in flowgraph["blocks"]:
+        made = {"import": block["parameters"].get("imports"), "snippet": f"snipfcn_{block['name']}(tb)"}
+        assert made.get(block["id"], f"self.{block['name']} = ") in code
+    assert len(re.findall(r"self\.(?:msg_)?connect\(", code)) == len(flowgraph["connections"])
+    calls = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call)]
+    ours = [call for call in calls if ast.unparse(call.func).startswith("rffi_blocks.")]
+    assert len(ours) == sum(block["id"].startswith("rffi_") for block in flowgraph["blocks"])
+    for call in ours:
+        module, maker = ast.unparse(call.func).rsplit(".", 1)
+        inspect.signature(getattr(import_module(module), maker)).bind(**{word.arg: None for word in call.keywords})
+    assert ("set_time_now(uhd.time_spec(time.time())" in code) == name.startswith("usrp")
+
+
+def test_every_block_is_compiled_and_documents_each_parameter(compiled):
+    flowgraphs = "".join(path.read_text() for path in compiled.glob("*.grc"))
+    assert len(EXAMPLES) == 5 and len(DEFINITIONS) == 10
+    for definition in DEFINITIONS:
+        assert f"id: {definition['id']}\n" in flowgraphs and definition["asserts"]
+        for parameter in definition["parameters"]:
+            assert parameter["label"].split(" (")[0] in definition["documentation"], definition["id"]
+
+
+def test_bad_parameter_fails_in_companion(compiled):
+    blocks = {"emulated_radio": {"recording": "x", "speed": "0"}, "receiver": {}}
+    write_flowgraph(compiled / "bad.grc", blocks, [("emulated_radio", "receiver")])
+    said = python(compiled, *COMPILE, "bad.grc", status=1)
+    assert '"speed > 0" failed' in said and "len(model) > 0 or" in said
+
+
+def test_demo_works_as_it_is_and_its_table_shows_who_is_on_the_air(compiled):
+    rows = json.loads(python(compiled, "-c", WATCH_THE_DEMO).splitlines()[-1])
+    assert [row[0] for row in rows if row[1] == "present"] == ["tx0", "tx1", "tx2", "tx3", "unknown-1"]
+    assert all(int(row[2]) >= 3 and 15 < float(row[4]) < 35 for row in rows[:4])
+
+
+def test_replay_prints_what_identify_decides_and_saves_the_strangers(compiled, wifi):
+    air = wifi.record("replayed", [3] * 5, seed=9)
+    expected = [event for event in Identifier([wifi.model])(open_recording(air)) if hasattr(event, "nearest")]
+    printed = python(compiled, "replay.py", "--model", wifi.model_path, "--recording", air)
+    assert re.findall(r"\(emitter \. (\w+)\)", printed) == [event.emitter for event in expected if event.emitter]
+    assert [int(start) for start in re.findall(r"start_sample \. (\d+)", printed)] == [e.start_sample for e in expected]
+    strangers = sum(event.reason == "unknown" for event in expected)
+    assert len(list((compiled / "evidence").rglob("*.sigmf-meta"))) == strangers >= 3
+
+
+def test_separate_blocks_publish_events(compiled):
+    graph = runpy.run_path(str(compiled / "parts.py"))["parts"]()
+    subscriber = follow(compiled / "rx.toml")
+    graph.run()
+    *events, health = until_stopped(subscriber)
+    assert sum(hasattr(event, "nearest") for event in events) == health.bursts == 40
+    assert sum(graph.aggregator.monitor.counts.values()) == 40  # offered to an adapter that is not there
+
+
+def test_receiver_closes_itself_when_its_flowgraph_stops_and_opens_again(ism, tmp_path):
+    config = write_config(tmp_path, ism)
+    graph, radio = Graph(), EmulatedRadio(ism.air, speed=5, buffer_s=100)
+    receiver = companion.receiver(config, "", "", False, False, 0, 0, True)
+    graph.connect(radio, receiver)
+    totals = []
+    for _ in range(2):
+        graph.start()
+        try:
+            subscriber = follow(config)
+            while not any(hasattr(message.event, "nearest") for message in subscriber.receive(60)):
+                assert not any(block.error for block in receiver.blocks)
+        finally:
+            graph.stop()
+            graph.wait()
+        totals.append(until_stopped(subscriber)[-1].bursts)
+    assert 0 < totals[0] < totals[1]
+    companion.receiver(config, "", "", False, False, 0, 0, True).close()  # the state folder is free
+
+
+def test_launcher_keeps_the_users_copy_and_explains_bad_input(tmp_path, monkeypatch):
+    started = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "execve", lambda *arguments: started.append(arguments))
+    monkeypatch.setenv("GRC_BLOCKS_PATH", "/theirs")
+    monkeypatch.setenv("DISPLAY", "none")
+    (tmp_path / "demo.grc").write_text("mine")
+    launch(["demo", "usrp_headless"], compile_only=False)
+    ((_, line, environment),) = started
+    assert line[0] == sys.executable and line[1].endswith("/gnuradio-companion")
+    assert environment["GRC_BLOCKS_PATH"] == f"{shipped('grc_blocks/grc')}:/theirs"
+    assert (tmp_path / "demo.grc").read_text() == "mine" and load_config("receiver.toml").adapter.enabled
+    with pytest.raises(RffiError, match=r"no such flowgraph.*usrp_live"):
+        launch(["live"], compile_only=False)
+    monkeypatch.delenv("DISPLAY")
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    with pytest.raises(RffiError, match="needs a display"):
+        launch([], compile_only=False)
