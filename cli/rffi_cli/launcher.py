@@ -22,6 +22,8 @@ def launch(flowgraphs: list[str], compile_only: bool) -> None:
     if not (compile_only or sys.platform == "darwin" or os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
         raise RffiError("Companion needs a display, and DISPLAY is not set. Use a desktop or `ssh -X`, or --compile.")
     tool = _find_tool("grcc" if compile_only else "gnuradio-companion")
+    if not compile_only:
+        _check_gtk()
     paths = [str(_flowgraph(name).absolute()) for name in flowgraphs]
     block_paths = filter(None, [str(shipped("grc_blocks/grc")), os.getenv("GRC_BLOCKS_PATH")])
     environment = os.environ | {"GRC_BLOCKS_PATH": os.pathsep.join(block_paths)}
@@ -34,6 +36,14 @@ def _find_tool(name: str) -> str:
     if not found:
         raise RffiError(f"{name}: is not installed. Install it: `apt install gnuradio`, or conda-forge's gnuradio-grc.")
     return found
+
+
+def _check_gtk() -> None:
+    """Debian's gnuradio package does not bring it."""
+    try:
+        import_module("gi").require_version("Gtk", "3.0")
+    except (ImportError, ValueError) as error:
+        raise RffiError(f"Companion needs GTK 3 ({error}). Install it: `apt install gir1.2-gtk-3.0`.") from error
 
 
 def _flowgraph(name: str) -> Path:

@@ -1,5 +1,6 @@
 """The Evidence Recorder block."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from rffi.tuning import Tuning
 from rffi_blocks.base import Block
 from rffi_blocks.follower import Break, Follower, buffer_decimation
 from rffi_blocks.reporting import ReportingAggregator
+
+log = logging.getLogger(__name__)
 
 
 class EvidenceRecorder(Block):
@@ -68,4 +71,7 @@ class EvidenceRecorder(Block):
 
     def _finish(self) -> None:
         self._collector.finish()
-        self.error = self.error or self._collector.failure
+        if self._collector.failure:
+            self.error = self._collector.failure
+            if self.report_errors:
+                log.error("%s", self.error)

@@ -1,6 +1,8 @@
 """The Recorder block."""
 
 import logging
+import weakref
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +41,7 @@ class Recorder(Block):
         super().__init__("rffi_recorder", np.complex64, None)
         tuning = Tuning(rate_hz, frequency_hz or None)
         self.stream = SigmfStream(Path(path).expanduser(), tuning, label or None, datatype)
+        weakref.finalize(self, _abandon, self.stream)
         self.lost_samples, self.stopped = 0, False
         self._follower, self._seconds, self._broken = Follower(tuning, live, settle_s), seconds, True
         self.set_relative_rate(1, buffer_decimation(tuning, live))
@@ -48,6 +51,8 @@ class Recorder(Block):
         return True
 
     def step(self, *ports: np.ndarray) -> int:
+        if self.stopped:
+            raise RffiError(f"{self.stream.meta_path}: was finished when the flowgraph stopped. Make a new Recorder.")
         for part in self._follower.read(self, ports[0], CHUNK_SAMPLES):
             if isinstance(part, Break):
                 self._broken = True
@@ -76,3 +81,9 @@ class Recorder(Block):
                 log.error("%s", error)
             self.error = self.error or error
         return True
+
+
+def _abandon(stream: SigmfStream) -> None:
+    """A flowgraph that never started, for want of its radio perhaps, must not leave an empty recording in the way."""
+    with suppress(RffiError, OSError):
+        stream.close()

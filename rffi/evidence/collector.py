@@ -23,6 +23,7 @@ _QUEUE = 256
 _POLL_S = 0.005
 _SLACK_S = 1.0
 """How far the disk may fall behind a radio."""
+_PARTING_S = 2.0
 _SAMPLE_BYTES = 8
 _EDGE_SAMPLES, _FLOOR_SAMPLES = 128, 512
 """Least margins at the model's rate: too short for a neighbour's preamble, and long enough to show the noise floor."""
@@ -51,17 +52,23 @@ class Collector:
         self._thread: threading.Thread | None = None
 
     def start(self) -> None:
+        if self._thread:
+            self._thread.join()  # that of an earlier run may be on its last write
         self._deciding = True
         self._thread = threading.Thread(target=self._work, name="rffi-evidence", daemon=True)
         self._thread.start()
 
     def finish(self) -> None:
-        """No more decisions will come. Returns when those that have are saved."""
+        """No more decisions will come. Returns when those that have are saved, or live, when that takes too long."""
         with self._changed:
             self._deciding = False
             self._changed.notify_all()
         if self._thread:
-            self._thread.join()
+            self._thread.join(_PARTING_S if self._live else None)
+        with self._changed:
+            while len(self._pending) > 1:  # the first is being written
+                self._pending.pop()
+                self._count("dropped_stopping")
 
     def set_streaming(self, streaming: bool) -> None:
         """Say whether more samples may come."""

@@ -9,6 +9,7 @@ import runpy
 import subprocess
 import sys
 from importlib import import_module
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -198,6 +199,10 @@ def test_launcher_keeps_the_users_copy_and_explains_bad_input(tmp_path, monkeypa
     monkeypatch.setattr(os, "execve", lambda *arguments: started.append(arguments))
     monkeypatch.setenv("GRC_BLOCKS_PATH", "/theirs")
     monkeypatch.setenv("DISPLAY", "none")
+    monkeypatch.setitem(sys.modules, "gi", None)
+    with pytest.raises(RffiError, match="needs GTK 3"):
+        launch([], compile_only=False)
+    monkeypatch.setitem(sys.modules, "gi", SimpleNamespace(require_version=lambda *_: None))
     (tmp_path / "demo.grc").write_text("mine")
     launch(["demo", "usrp_headless"], compile_only=False)
     ((_, line, environment),) = started

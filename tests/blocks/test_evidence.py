@@ -23,6 +23,12 @@ from sources import OverflowingRadio, play
 TUNING = Tuning(250e3, 433.92e6)
 
 
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A loaded machine must not pass for a stuck disk."""
+    monkeypatch.setattr(collector, "_PARTING_S", 100)
+
+
 def collect(lab, source, state, live=False, listener=None, **settings):
     """Returns the decisions, the counts of the evidence recorder, and its files in order."""
     evidence = EvidenceTable(enabled=True, **settings)
@@ -131,6 +137,15 @@ def test_stuck_disk_costs_a_radio_only_evidence_and_each_drop_is_counted(ism, tm
     decisions, counts, files = collect(ism, radio, tmp_path, True, listener, save="all", ring_mb=1, bursts_per_s=100)
     assert len(decisions) == sum(counts.values()) == 40 and counts.get("saved", 0) == len(files)
     assert counts.get("dropped_queue_full", 0) + counts.get("dropped_not_in_ring", 0) >= 32
+
+
+def test_disk_that_never_answers_does_not_keep_a_radio_from_stopping(ism, tmp_path, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(collector, "_PARTING_S", 0.01)
+    monkeypatch.setattr(vault, "_write", lambda *_: released.wait(100))
+    _, counts, _ = collect(ism, OverflowingRadio(ism.air, {}), tmp_path, True, save="all", bursts_per_s=100)
+    released.set()
+    assert counts == {"dropped_stopping": 39}
 
 
 def test_full_disk_is_counted_live_and_is_an_error_on_a_file(ism, tmp_path, monkeypatch, caplog):

@@ -91,6 +91,12 @@ def test_recording_is_whole_after(mishap, ism, tmp_path):
     assert data.stat().st_size == 8 * len(samples) and recording.segments[0].time_ns
 
 
+def test_flowgraph_that_never_starts_leaves_no_recording_in_the_way(tmp_path):
+    code = "from rffi_blocks.recorder import Recorder; block = Recorder('take', 1e6); print('made'); exit('no radio')"
+    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert result.stdout == "made\n" and not list(tmp_path.iterdir())
+
+
 def test_last_samples_make_room_for_the_metadata_on_a_full_disk(tmp_path, monkeypatch):
     stream, write = sigmf_stream.SigmfStream(tmp_path / "take", Tuning(1e6), "gate"), sigmf_stream.write_metadata
     stream.write(RAMP)
