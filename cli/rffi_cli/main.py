@@ -21,6 +21,7 @@ COMMANDS = (
         "enroll",
         "adapter",
         "models",
+        "wrap",
         "exporter",
         "watch",
         "install",

@@ -54,6 +54,11 @@ class BatchBlock(Block):
         self.set_min_output_buffer(0, BUFFER_BYTES)
         self._pending: deque[np.ndarray] = deque()
 
+    def stop(self) -> bool:
+        # GNU Radio has noted the buffer's size as a maximum. With one, the next start would ignore the minimum.
+        self.set_max_output_buffer(0, -1)
+        return True
+
     def send(self, batch: object) -> None:
         self._pending.append(np.frombuffer(pack(batch), np.uint8))
 

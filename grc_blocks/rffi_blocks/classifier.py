@@ -43,7 +43,7 @@ class Classifier(BatchBlock):
 
     def stop(self) -> bool:
         self._watcher.stop()
-        return True
+        return super().stop()
 
     def take(self, items: np.ndarray, room: int) -> int:
         if batches := self._unpacker.feed(items.data):

@@ -59,11 +59,6 @@ class Framer(BatchBlock):
         self._flush_at: float | None = None
         self.set_relative_rate(1, buffer_decimation(self._tuning, live))
 
-    def stop(self) -> bool:
-        # GNU Radio has noted the buffer's size as a maximum. With one, the next start would ignore the minimum.
-        self.set_max_output_buffer(0, -1)
-        return True
-
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         return [0] if self._flush_at else super().forecast(noutput_items, ninputs)
 

@@ -97,7 +97,8 @@ class Aggregator:
         tracks.advance(times_s[0], events)
         for label, drift_hz in self._drift.advance(step, self._main):
             tracks.drifted(label, drift_hz, events)
-        self._drift.revise(cuts, verdicts["emitter"], self._main)
+        if not self._main.manifest.imported:
+            self._drift.revise(cuts, verdicts["emitter"], self._main)
         for row, (decision, time_s) in enumerate(zip(self._decisions(cuts, verdicts), times_s, strict=True)):
             tracks.advance(time_s, events)
             events.append(decision)

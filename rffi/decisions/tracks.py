@@ -62,11 +62,11 @@ class Tracks:
             return
         if gap_s > _FORGET_S:
             track.evidence = 0.0
-        elif track.evidence or track.was_brief:  # after one short visit, the absence may well be its rhythm
+        elif track.was_brief:  # after one short visit, the absence may well be its rhythm
             track.gap_s = max(track.gap_s, gap_s)
         track.evidence += weight
         if track.evidence >= _ENOUGH:
-            track.present, track.first_s = True, time_s
+            track.present, track.first_s, track.gap_s = True, time_s, max(track.gap_s, gap_s)
             self._next_check_s = min(self._next_check_s, time_s + self._min_silence_s)
             out.append(_state(Arrived, track))
 

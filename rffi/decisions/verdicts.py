@@ -77,7 +77,7 @@ def judge(
 
         confidence = probabilities[np.arange(len(bursts)), nearest]
         reason = np.full(len(bursts), ACCEPTED)
-        if manifest.task == "emitter":
+        if manifest.task == "emitter" and not manifest.imported:
             far = np.flatnonzero(distance > 1)
             weak = statistics.widening(bursts[far], nearest[far]) > MAX_WIDENING
             reason[far] = np.where(bursts["crowded"][far], OVERLAPPED, np.where(weak, TOO_WEAK, UNKNOWN))

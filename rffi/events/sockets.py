@@ -22,7 +22,7 @@ def private_folder(folder: Path) -> None:
 
 def open_socket(kind: int, queue: int) -> zmq.Socket:
     """A socket that holds at most `queue` messages, and takes none that is absurdly large."""
-    socket = zmq.Context.instance().socket(kind)
+    socket: zmq.Socket = zmq.Context.instance().socket(kind)
     socket.hwm, socket.linger, socket.maxmsgsize = queue, 0, MAX_MESSAGE_BYTES
     return socket
 

@@ -3,14 +3,15 @@
 import logging
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 from rffi.config.file import Config
-from rffi.decisions.strangers import load_strangers
+from rffi.decisions.strangers import Saved, load_strangers
 from rffi.errors import ModelError, RffiError
 from rffi.events.bus import Publisher
 from rffi.events.monitor import Monitor
 from rffi.events.sockets import private_folder
-from rffi.files import atomic_write, locked, remove_partials
+from rffi.files import atomic_write, locked, remove_partials, writing
 from rffi.heartbeat import Heartbeat
 from rffi.models.file import Model, load_model
 from rffi.models.inference import Scorer
@@ -37,6 +38,16 @@ def serving_model(config: Config) -> Model:
         return configured
 
 
+def _strangers(path: Path) -> Saved:
+    try:
+        return load_strangers(path)
+    except RffiError as error:
+        with writing(path):
+            aside = path.replace(path.with_suffix(".unread"))
+        log.warning("Starting without saved strangers, whose file is now %s. %s", aside, error)
+        return Saved()
+
+
 class Station:
     """Only one can be open on a state folder."""
 
@@ -50,7 +61,7 @@ class Station:
             self.models = [serving_model(config), *([load_model(modulation)] if modulation else [])]
             self.watched = [Store(config.store_dir).current_path, modulation]
             remove_partials(config.strangers_path)
-            self.strangers = load_strangers(config.strangers_path)
+            self.strangers = _strangers(config.strangers_path)
             self.publisher = Publisher(config.receiver_endpoint, config.name)
             stack.callback(self.publisher.close)
             self.closing = stack.pop_all()

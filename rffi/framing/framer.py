@@ -10,7 +10,7 @@ from rffi.arrays import Samples, mean_power
 from rffi.framing.bursts import NO_TIME, Cuts, Framed, Progress, burst_mean, first_rows
 from rffi.framing.detector import Detector
 from rffi.framing.energy import EnergyDetector
-from rffi.framing.measure import clipped_share, spectral_offset_hz
+from rffi.framing.measure import clipped_share, keyed_offset_hz, spectral_offset_hz
 from rffi.framing.preamble import PreambleDetector
 from rffi.framing.profile import Energy, Preamble, Profile
 from rffi.framing.tuner import Tuner
@@ -131,7 +131,10 @@ class Framer:
         bursts["start"] += self._origin
         bursts["clipped"] = burst_mean(bursts, clipped_share(raw.samples))
         if not self._detector.measures_offset:
-            bursts["offset_hz"] = spectral_offset_hz(cuts, self.target.rate_hz)
+            offsets_hz = spectral_offset_hz(cuts, self.target.rate_hz)
+            if isinstance(self.profile.detector, Energy):
+                offsets_hz = keyed_offset_hz(cuts, offsets_hz, self.target.rate_hz)
+            bursts["offset_hz"] = offsets_hz
         if isinstance(self.profile.detector, Energy) and self._tuner.ratio > 1:
             in_band = burst_mean(bursts, mean_power(cuts.samples) / mean_power(raw.samples)) > _MIN_IN_BAND
             self._skipped["out_of_band"] += int((~in_band).sum())

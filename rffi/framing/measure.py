@@ -4,9 +4,11 @@ import numpy as np
 from scipy import fft
 
 from rffi.arrays import Floats, Frames
-from rffi.framing.bursts import Cuts, burst_mean
+from rffi.framing.bursts import Cuts, burst_mean, per_frame
 
 _FULL_SCALE = 0.99
+_SMOOTHING = 4
+_BITS = 24
 _PEAK_SHARE = 0.15
 """Bins below this share of the peak are noise, or the harmonics of clipping, which reach 1/9."""
 
@@ -22,7 +24,7 @@ def clipped_share(cuts: Frames) -> Floats:
 
 
 def spectral_offset_hz(cuts: Cuts, rate_hz: float) -> Floats:
-    """The centre of each burst's spectral peaks: the carrier of OOK, and between the tones of FSK."""
+    """The centre of each burst's spectral peaks: a carrier, if it has just one."""
     length = cuts.samples.shape[1]
     size = fft.next_fast_len(2 * length)
     spectra = np.abs(fft.fft(cuts.samples * np.hanning(length).astype(np.float32), size)).astype(np.float64)
@@ -31,3 +33,28 @@ def spectral_offset_hz(cuts: Cuts, rate_hz: float) -> Floats:
     # On a circle, so that a signal at the edge of the band does not average to its middle.
     centre = np.einsum("ij,j->i", peaks, np.exp(2j * np.pi * np.arange(size) / size))
     return np.angle(centre) / (2 * np.pi) * rate_hz
+
+
+def keyed_offset_hz(cuts: Cuts, rough_hz: Floats, rate_hz: float) -> Floats:
+    """Halfway between each burst's outer tones. For FSK, `rough_hz` leans towards the tone that the payload favours.
+
+    It stays `rough_hz` where one tone prevails.
+    """
+    bursts, samples = cuts.bursts, cuts.samples
+    length = (samples.shape[1] - 1) // _SMOOTHING * _SMOOTHING
+    products = samples[:, 1 : 1 + length] * samples[:, :length].conj()
+    steps = sum(products[:, k::_SMOOTHING] for k in range(_SMOOTHING))
+    size = np.abs(steps)
+    on = size > 0.5 * np.maximum(size.max(axis=1), per_frame(bursts, burst_mean(bursts, size.max(axis=1))))[:, None]
+    turns = (np.angle(steps) / (2 * np.pi) - per_frame(bursts, rough_hz / rate_hz)[:, None])[on]
+    owners = np.repeat(per_frame(bursts, np.arange(len(bursts))), on.sum(axis=1))
+    turns -= np.rint(turns)
+    # One sort serves all bursts, and whole numbers keep it exact whichever bursts share it.
+    ordered = np.sort((2 * owners << _BITS) + np.rint((turns + 1) * (1 << _BITS)).astype(np.int64))
+    ordered = np.append(ordered % (2 << _BITS) / (1 << _BITS) - 1, 0)
+    counts = np.bincount(owners, minlength=len(bursts))
+    low, high = (ordered[np.cumsum(counts) - counts + (counts * share).astype(int)] for share in (0.1, 0.9))
+    middle = (low + high) / 2
+    balanced = np.abs(np.bincount(owners, turns, len(bursts)) - middle * counts) < 0.3 * (high - low) * counts
+    offsets = rough_hz / rate_hz + middle * balanced
+    return (offsets - np.rint(offsets)) * rate_hz

@@ -54,6 +54,7 @@ def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
 
     Unless `force` is set, bursts that the model already takes for another emitter are refused.
     """
+    model.check_adaptable()
     manifest = model.manifest
     if manifest.task != "emitter":
         raise ModelError(f"{model.name}: tells modulations apart, so it has no emitters. Give an emitter model.")
@@ -90,6 +91,7 @@ def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
 
 def remove(model: Model, label: str) -> Model:
     """A child of `model` to which `label` is a stranger."""
+    model.check_adaptable()
     labels, statistics = model.manifest.labels, model.manifest.statistics
     if label not in labels:
         raise ModelError(f"{model.name}: has no emitter {label!r}. It has {', '.join(labels[:20])}.")

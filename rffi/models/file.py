@@ -49,6 +49,10 @@ class Model:
         onnx, weights = network or (self.onnx, self.weights)
         return Model.create(replace(self.manifest, lineage=lineage, **changes), onnx, weights)
 
+    def check_adaptable(self) -> None:
+        if self.manifest.imported:
+            raise ModelError(f"{self.name}: is an imported ONNX classifier, for inference only. Use `rffi train`.")
+
     def save(self, path: str | Path) -> None:
         """Write the file. Readers see the old one or the new one, never a part."""
         with atomic_write(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:

@@ -13,6 +13,7 @@ from rffi.tuning import Tuning
 
 FORMAT = 1
 MAX_LABELS = 2000
+IMPORTED = "imported"
 
 
 class Step(Struct, frozen=True):
@@ -54,6 +55,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
             raise ValueError("the confusion matrix does not match the labels")
         if self.tuning.rate_hz != self.statistics.rate_hz:
             raise ValueError("the sample rate does not match the statistics")
+
+    @property
+    def imported(self) -> bool:
+        """A user's own ONNX classifier. Its statistics are placeholders, so it can neither reject nor adapt."""
+        return self.network == IMPORTED
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self, enc_hook=lambda array: array.tolist())

@@ -173,7 +173,8 @@ class Store:
                 with atomic_write(self._state_path) as file:
                     file.write(msgspec.json.format(msgspec.json.encode(state)))
             self._link(state)
-            for path in [*self.folder.glob(f".*{PARTIAL_SUFFIX}"), *(self._path(version.id) for version in stale)]:
+            models = {*self.folder.glob("[0-9a-f]" * 8 + ".rffi")} - {self._path(v.id) for v in state.versions}
+            for path in [*models, *self.folder.glob(f".*{PARTIAL_SUFFIX}")]:  # stale, or left by a crash
                 path.unlink(missing_ok=True)
 
     def _link(self, state: State) -> None:

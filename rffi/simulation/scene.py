@@ -75,7 +75,7 @@ class Scene:
         receiver: FrontEnd,
         snr_db: float = 25.0,
         multipath: int = 0,
-        day: int = 0,
+        day: float = 0,
         duration_s: float | None = None,
     ) -> Iterator[tuple[Samples, list[Annotation]]]:
         """The stream that `receiver` makes of `traffic` (in order of time), chunk by chunk, with its labels.
@@ -111,7 +111,7 @@ class Scene:
             yield receiver.digitise(receiver.mix(np.asarray(filtered), _LEVEL)), annotations
 
     def _arriving(
-        self, packet: Transmission, transmitter: Transmitter, path: Multipath, receiver: FrontEnd, day: int
+        self, packet: Transmission, transmitter: Transmitter, path: Multipath, receiver: FrontEnd, day: float
     ) -> Samples:
         rng = self._rng(_PACKETS, packet.seed)
         clock_ppm = transmitter.clock_ppm(day * _DAY_S + packet.start_s, rng) - receiver.clock_ppm

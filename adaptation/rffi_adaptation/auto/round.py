@@ -50,6 +50,7 @@ def adapt(
     """
     if base.manifest.task != "emitter":
         raise ModelError(f"{base.name}: tells modulations apart, and only emitter models adapt. Use `rffi finetune`.")
+    base.check_adaptable()
     started_s = time.process_time()
     work = _Work(base, raw, anchors, np.random.default_rng(seed), device)
     model, verdict, reason = work.run(serving or base)

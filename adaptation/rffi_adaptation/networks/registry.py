@@ -28,6 +28,7 @@ def build_network(name: str, classes: int, frame_samples: int) -> Network:
 
 def load_network(model: Model) -> Network:
     """The trainable form of `model`'s network, on the CPU and in evaluation mode."""
+    model.check_adaptable()
     manifest = model.manifest
     network = build_network(manifest.network, len(manifest.classifier_labels), manifest.profile.frame_samples)
     try:

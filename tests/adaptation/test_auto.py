@@ -1,0 +1,141 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rffi.decisions.evaluation import Outcome
+from rffi.framing.bursts import Cuts
+from rffi.models.correction import Correction, filter_cuts, shift_cuts
+from rffi.models.enrolment import enrol
+from rffi.models.inference import Scorer
+from rffi_adaptation.auto.census import take_census
+from rffi_adaptation.auto.gate import Gate, objection
+from rffi_adaptation.auto.matching import FREE
+from rffi_adaptation.auto.receiver_error import fit_mixer
+from rffi_adaptation.auto.round import adapt
+from rffi_adaptation.buffer import Buffer
+from support import events, rffi
+
+
+@pytest.fixture(scope="module")
+def roof(wifi):
+    """What a HackRF, 10 ppm from the training receiver, hears."""
+    receiver = replace(wifi.scene.receiver(1, "hackrf"), clock_ppm=wifi.scene.receiver(0).clock_ppm + 10)
+    return lambda counts, seed=1: wifi.corpus(counts, seed=seed, receiver=receiver)
+
+
+def scores(model, roof):
+    return Outcome(model, roof([40] * 4 + [0, 0, 20, 20], seed=2)).summary()
+
+
+def test_even_traffic_restores_naming_and_keeps_rejecting(wifi, roof):
+    result = adapt(wifi.model, roof([80] * 4).cuts)
+    before, after = scores(wifi.model, roof), scores(result.model, roof)
+    assert before.accepted_and_right < 0.1
+    assert after.accuracy > 0.98 and after.accepted_and_right > 0.9 and after.strangers_rejected > 0.9
+    assert result.model.manifest.correction.frequency_hz == pytest.approx(-24_620, abs=500)
+    assert "cscnet.margin" in result.round.figures
+
+
+@pytest.mark.parametrize("counts", [[300, 0, 60, 20], [60, 60, 0, 60, 50, 50]], ids=["skewed", "strangers"])
+def test_silent_emitters_are_carried_along(wifi, roof, counts):
+    result = adapt(wifi.model, roof(counts).cuts)
+    assert set(result.round.heard) == {f"tx{k}" for k in range(4) if counts[k]}
+    assert "cscnet" not in result.round.steps and result.model.onnx == wifi.model.onnx
+    assert min(score.accuracy for score in scores(result.model, roof).labels if score.known) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("counts", "missing"),
+    [([0, 200], "a second one"), ([0] * 4 + [60] * 3, "fewer than two"), ([1, 1], "only 2 burst")],
+)
+def test_thin_evidence_waits_and_says_what_is_missing(wifi, roof, counts, missing):
+    result = adapt(wifi.model, roof(counts).cuts)
+    assert result.model is None and result.round.verdict == "waiting" and missing in result.round.reason
+
+
+def test_anchors_settle_what_one_emitter_leaves_open(wifi, roof):
+    result = adapt(wifi.model, roof([0, 200]).cuts, anchors=roof([0, 5], seed=3))
+    assert scores(result.model, roof).accuracy > 0.9
+
+
+def test_anchors_that_disagree_have_the_last_word(wifi, roof):
+    anchors = roof([5, 5], seed=3)
+    swapped = replace(anchors, labels=np.where(anchors.labels == "tx0", "tx1", "tx0").astype(object))
+    result = adapt(wifi.model, roof([60] * 4).cuts, anchors=swapped)
+    assert (
+        Outcome(result.model or wifi.model, swapped).summary().accuracy
+        >= Outcome(wifi.model, swapped).summary().accuracy
+    )
+
+
+def test_same_receiver_keeps_the_base_and_returns_to_it(wifi):
+    heard = wifi.corpus([60] * 4, seed=4).cuts
+    assert adapt(wifi.model, heard).round.verdict == "unchanged"
+    stale = wifi.model.derive("correction", correction=Correction(frequency_hz=20e3))
+    assert adapt(wifi.model, heard, serving=stale).model is wifi.model
+
+
+def test_enrolled_emitter_survives_adaptation(wifi, roof):
+    base = enrol(wifi.model, "tx4", wifi.corpus([0] * 4 + [20], seed=5).cuts)
+    result = adapt(base, roof([60] * 5).cuts)
+    assert "cscnet.margin" in result.round.figures
+    assert Outcome(result.model, roof([0] * 4 + [40], seed=6)).summary().accepted_and_right > 0.85
+
+
+def test_gate_refuses_swapped_collapsed_and_lax_candidates(wifi, roof):
+    from msgspec.structs import replace as changed
+
+    raw, rng = roof([60] * 4).cuts, np.random.default_rng(0)
+    good, free = adapt(wifi.model, raw).passed["statistics"], np.full(len(raw), FREE)
+    gate, fitted = Gate(raw, take_census(Scorer(wifi.model), raw, free, rng), free, rng), good.manifest.statistics
+
+    def objection_to(**changes):
+        candidate = good.derive("test", statistics=changed(fitted, **changes))
+        return objection(gate.mark(candidate), gate.mark(good), gate.mark(wifi.model))
+
+    order = [1, 0, 2, 3]
+    assert objection_to() is None
+    assert "confuses" in objection_to(means=fitted.means[order], offsets_hz=fitted.offsets_hz[order])
+    assert "confuses" in objection_to(means=fitted.means[[0] * 4], offsets_hz=fitted.offsets_hz[[0] * 4])
+    assert "fewer strangers" in objection_to(spreads=1000 * fitted.spreads)
+
+
+def test_mixer_fit_finds_the_image_and_dc_that_were_added(wifi):
+    clean = wifi.corpus([150] * 4, seed=7).cuts
+    before = fit_mixer(clean)
+    after = fit_mixer(Cuts(clean.bursts, (clean.samples + 0.05j * clean.samples.conj() + 0.01).astype("c8")))
+    assert complex(*after.image) - complex(*before.image) == pytest.approx(0.05j, abs=0.012)
+    assert complex(*after.dc) == pytest.approx(0.01, abs=0.001)
+
+
+def test_correction_undoes_what_it_describes(wifi):
+    clean = wifi.corpus([2]).cuts
+    heard = shift_cuts(Cuts(clean.bursts, filter_cuts(clean.samples, np.array([0, 0, 1]))), 9e3, 25e6)
+    undone = Correction(9e3, taps=((1, 0), (0, 0), (0, 0))).apply(heard, 25e6)
+    np.testing.assert_allclose(undone.samples[:, :-1], clean.samples[:, :-1], atol=1e-3)
+    np.testing.assert_allclose(undone.bursts["offset_hz"], clean.bursts["offset_hz"], atol=0.01)
+
+
+def test_buffer_keeps_the_rare_and_the_recent_and_survives_a_restart(wifi, tmp_path):
+    buffer, rare = Buffer(wifi.model, 100, max_age_s=1000), wifi.corpus([0, 10]).cuts
+    buffer.add(rare, 0)
+    for time_s in range(1, 11):
+        buffer.add(wifi.corpus([100], seed=time_s).cuts, time_s)
+    cuts, times_s = buffer.contents()
+    assert len(cuts) == 100 and (times_s == 0).sum() == 10 and np.median(times_s) == 10
+
+    buffer.save(tmp_path / "buffer")
+    restarted = Buffer(wifi.model, 100, max_age_s=1000)
+    restarted.load(tmp_path / "buffer")
+    assert sorted(restarted.contents()[0].bursts["start"]) == sorted(cuts.bursts["start"])
+    restarted.expire(1000.5)
+    assert len(restarted) == 90
+
+
+def test_command_writes_the_model_unchanged_when_it_hears_only_noise(wifi, tmp_path):
+    np.random.default_rng(0).standard_normal(100_000, "f4").tofile(tmp_path / "quiet_25Msps.cf32")
+    line = ("adapt", tmp_path / "quiet_25Msps.cf32", "--model", wifi.model_path, "--out", tmp_path / "new")
+    assert events(*line)[0]["verdict"] == "waiting"
+    assert (tmp_path / "new").read_bytes() == wifi.model_path.read_bytes()
+    assert "Waiting on 0 bursts" in rffi(*line).stdout
