@@ -1,0 +1,63 @@
+"""Nothing here passes `--radios`, which broadcasts on the network."""
+
+import os
+import shutil
+
+import pytest
+
+from rffi.deployment import doctor
+from rffi.deployment.doctor import Probe, examine, judge_gnuradio
+from rffi.shipped import shipped
+from services import write_config
+from support import events
+
+SOUND = Probe("3.10.5.1", ["uhd"], [], arrays_pass=True)
+
+
+def test_sound_installation_passes_and_nothing_is_written(ism, tmp_path):
+    config = write_config(tmp_path / "roof.toml", ism)
+    findings = events("doctor", "--config", config, env=os.environ | {"HOME": str(tmp_path)})
+    checks = ["GNU Radio", "numpy", "block path", "configuration", "model", "radio", "state"]
+    assert {finding["check"]: finding["status"] for finding in findings} == dict.fromkeys(checks, "ok")
+    assert not (tmp_path / "roof").exists()
+
+
+def test_stale_blocks_and_a_broken_model_are_found(tmp_path):
+    shutil.copy(shipped("grc_blocks/grc") / "rffi_framer.block.yml", tmp_path)
+    (tmp_path / "m.rffi").write_text("half a download")
+    environment = os.environ | {"HOME": str(tmp_path), "GRC_BLOCKS_PATH": str(tmp_path)}
+    findings = events("doctor", "--model", tmp_path / "m.rffi", status=1, env=environment)
+    troubles = {finding["check"]: finding["message"] for finding in findings if finding["status"] != "ok"}
+    assert list(troubles) == ["block path", "model"]
+    assert "other copies" in troubles["block path"] and "Copy it again" in troubles["model"]
+
+
+@pytest.mark.parametrize(
+    ("probe", "check", "remedy"),
+    [
+        (Probe(errors="ImportError: libgnuradio-runtime.so: cannot open"), "GNU Radio", "make setup"),
+        (Probe("3.8.2.0", [], [], True), "GNU Radio", "3.10 or later"),
+        (Probe(errors="A module that was compiled using NumPy 1.x cannot be run"), "numpy", "pip install 'numpy"),
+        (Probe("3.10.5.1", [], []), "numpy", "pip install 'numpy"),
+    ],
+)
+def test_broken_gnu_radio_gets_its_remedy(probe, check, remedy):
+    (failure,) = [finding for finding in judge_gnuradio(probe) if finding.status == "failed"]
+    assert failure.check == check and remedy in failure.message
+
+
+@pytest.mark.parametrize(
+    ("settings", "check", "cause"),
+    [
+        ("[radoi]", "configuration", "Did you mean `radio`"),
+        ('[radio]\nkind = "uhd"\nfrequency = "868M"', "radio", "868 MHz"),
+        ('[radio]\nkind = "soapy"\ndriver = "rtlsdr"', "radio", "gnuradio-soapy"),
+        ('[radio]\nkind = "emulated"\npath = "gone.cu8"', "radio", "gone.cu8"),
+        ('[exporter.mqtt]\nbroker = "mqtt://localhost"\nusername = "u"\npassword_file = "gone"', "MQTT", "gone"),
+    ],
+)
+def test_faults_of_a_configuration_are_named(ism, tmp_path, monkeypatch, settings, check, cause):
+    monkeypatch.setattr(doctor, "_probe", lambda: SOUND)
+    (tmp_path / "roof.toml").write_text(f'state_dir = "state"\n[model]\npath = "{ism.model_path}"\n{settings}')
+    (failure,) = [finding for finding in examine(tmp_path / "roof.toml") if finding.status == "failed"]
+    assert failure.check == check and cause in failure.message

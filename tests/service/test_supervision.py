@@ -1,0 +1,116 @@
+"""How `rffi run --config` ends, and what it tells systemd and its reader on the way."""
+
+import fcntl
+import os
+import socket
+import sys
+import tempfile
+from contextlib import closing, suppress
+
+import pytest
+
+from rffi.config.file import load_config
+from rffi.events.roster import Roster
+from services import eventually, write_config
+
+# The command, with a fault put in once some samples have flowed.
+FAULTY = """
+import sys, threading, time
+from rffi_blocks import base, emulated_radio, service, tap
+from rffi_cli import main, outlet
+from rffi.events.station import Station
+
+def after_a_while(owner, method, fault):
+    working, calls = getattr(owner, method), iter(range(10))
+    setattr(owner, method, lambda *a, **k: working(*a, **k) if next(calls, None) is not None else fault())
+
+def stall():
+    service.STALL_S, service.STOP_S = 1, 1
+    threading.Event().wait()
+
+{fault}
+main.main(sys.argv[1:])
+"""
+
+
+@pytest.fixture
+def manager():
+    """The address of a stand-in for systemd, and a function that gives all that it has been told."""
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(f"{folder}/notify")
+        listener.setblocking(False)
+        states = []
+
+        def told():
+            with suppress(BlockingIOError):
+                while True:
+                    states.append(listener.recv(100).decode())
+            return states
+
+        yield f"{folder}/notify", told
+
+
+def run_with(processes, fault, config, *arguments, **options):
+    line = sys.executable, "-c", FAULTY.format(fault=fault), "run", "--config", config, *arguments
+    return processes.start("run", *line, **options)
+
+
+def test_service_notifies_logs_only_news_and_stops_cleanly(ism, processes, manager, tmp_path):
+    address, told = manager
+    config = write_config(tmp_path / "roof.toml", ism, {"speed": 5})
+    service = processes.rffi("run", "run", "--config", config, NOTIFY_SOCKET=address)
+    eventually(lambda: told().count("WATCHDOG=1") > 1 and processes.out("run").count(" arrived") >= 4, "arrivals")
+    processes.stop("run", service)
+    assert told()[:2] == ["READY=1", "WATCHDOG=1"] and told()[-1] == "STOPPING=1"
+    lines = processes.out("run").splitlines()
+    assert "roof: tx0 arrived" in lines and all(" arrived" in line or "serving model" in line for line in lines)
+
+
+@pytest.mark.parametrize("radio", [{"repeat": False, "speed": 50}, {"kind": "file"}])
+def test_end_of_a_recording_is_a_clean_exit(ism, processes, tmp_path, radio):
+    config = write_config(tmp_path / "roof.toml", ism, radio)
+    if "kind" in radio:
+        config.write_text(config.read_text().replace("buffer_s", "# buffer_s"))
+    assert processes.rffi("run", "run", "--config", config, "--json").wait(120) == 0
+    assert sum(event["event"] == "decision" for event in processes.events("run")) == 40
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ('after_a_while(emulated_radio.EmulatedRadio, "step", stall)', "radio has stalled"),
+        ('after_a_while(emulated_radio.EmulatedRadio, "step", lambda: base.DONE)', "radio ended its stream"),
+        ('after_a_while(tap.Tap, "step", lambda: 1 / 0)', "ZeroDivisionError"),
+        ('after_a_while(Station, "_report", lambda: 1 / 0)', "ZeroDivisionError"),
+    ],
+    ids=["stalled radio", "ended radio", "dead tap", "dead health reports"],
+)
+def test_fault_ends_the_process_with_status_1(ism, processes, tmp_path, fault, cause):
+    config = write_config(tmp_path / "roof.toml", ism, events={"health_s": 0.05})
+    assert run_with(processes, fault, config).wait(120) == 1
+    assert cause in processes.err("run")
+
+
+def test_watchdog_is_not_fed_without_samples(ism, processes, manager, tmp_path):
+    address, told = manager
+    fault = "service.STALL_S = 1; emulated_radio.EmulatedRadio.step = lambda *_: stall()"
+    service = run_with(processes, fault, write_config(tmp_path / "roof.toml", ism), NOTIFY_SOCKET=address)
+    assert service.wait(120) == 1 and told() == ["STOPPING=1"]
+
+
+def test_unread_output_neither_stalls_the_radio_nor_the_stop(ism, processes, tmp_path):
+    config, (unread, pipe) = write_config(tmp_path / "roof.toml", ism, {"speed": 20}), os.pipe()
+    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
+    fault = "outlet.MAX_EVENTS = 10; from rffi_cli import serving; serving.STOP_S = 0.1"
+    service = run_with(processes, fault, config, "--json", stdout=pipe)
+
+    def dropped():
+        roster.receive(0.1)
+        return "roof" in roster.receivers and roster.receivers["roof"].report.counts.get("output_dropped", 0) > 200
+
+    with closing(Roster([load_config(config)])) as roster:
+        eventually(dropped, "decisions to go on")
+    processes.stop("run", service)
+    assert "were not written" in processes.err("run")
+    os.close(unread)
+    os.close(pipe)
