@@ -10,7 +10,7 @@ from rffi.arrays import Samples
 from rffi.errors import RecordingError
 from rffi.tuning import Tuning
 
-CHUNK_SAMPLES = 1 << 18
+CHUNK_SAMPLES = 1 << 20
 
 
 @dataclass(frozen=True)
