@@ -1,4 +1,4 @@
-"""Names for the arrays that the stages pass around, and two operations that all of them need."""
+"""Names for the arrays that the stages pass around, and the operations that most of them need."""
 
 from typing import Any
 
@@ -22,6 +22,12 @@ def mean_power(frames: Frames) -> Floats:
     """Mean of |x|² along each row, without a temporary the size of `frames`."""
     parts = frames.view(np.float32)
     return np.einsum("ij,ij->i", parts, parts) / np.float32(frames.shape[1])
+
+
+def correlate(frames: Frames, first: int, stop: int, lag: int) -> np.ndarray:
+    """The mean of x[n + lag]·x*[n] over the samples from `first` to `stop` of each row."""
+    earlier, later = frames[:, None, first : stop - lag].conj(), frames[:, first + lag : stop, None]
+    return np.matmul(earlier, later)[:, 0, 0] / np.float32(stop - first - lag)
 
 
 def phasors(turns_per_sample: ArrayLike, length: int) -> Frames:

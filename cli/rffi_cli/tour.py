@@ -90,8 +90,9 @@ def _scores(receiver: "subprocess.Popen[bytes]", folder: Path) -> Iterator[tuple
         known = [(decision, truth) for decision, truth in zip(batch, truths, strict=True) if truth != "tx6"]
         nearest, named = (sum(d[key] == truth for d, truth in known) / len(known) for key in ("nearest", "emitter"))
         rejected = [d["emitter"] is None for d, truth in zip(batch, truths, strict=True) if truth == "tx6"]
+        model = batch[-1]["model"]
         yield (
-            batch[-1]["model"],
-            f"  model {batch[-1]['model']}  nearest right {nearest:4.0%}  named {named:4.0%} {'#' * round(20 * named):<20}"
+            model,
+            f"  model {model}  nearest right {nearest:4.0%}  named {named:4.0%} {'#' * round(20 * named):<20}"
             f"  stranger rejected {sum(rejected) / max(len(rejected), 1):4.0%}",
         )

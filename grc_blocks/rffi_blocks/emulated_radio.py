@@ -8,10 +8,9 @@ import numpy as np
 
 from rffi.recordings.recording import CHUNK_SAMPLES, Recording
 from rffi_blocks.base import DONE
+from rffi_blocks.follower import pace_s
 from rffi_blocks.recording_source import RecordingSource
 from rffi_blocks.tags import Mark, add_mark
-
-_PACKET_S = 0.002
 
 
 class EmulatedRadio(RecordingSource):
@@ -54,10 +53,10 @@ class EmulatedRadio(RecordingSource):
             self._started_s, self._epoch_ns = time.monotonic(), time.time_ns()
         # A source that returns nothing is put to sleep for 250 ms, so it waits for a packet itself.
         per_s = rate_hz * self._speed
-        time.sleep(max(self._started_s + self._taken / per_s + _PACKET_S - time.monotonic(), 0))
+        time.sleep(max(self._started_s + self._taken / per_s + pace_s(per_s) - time.monotonic(), 0))
         waiting = max(int((time.monotonic() - self._started_s) * per_s) - self._taken, 1)
         lost = sum(self._injected.popleft() for _ in range(len(self._injected)))
-        if waiting > self._buffer_s * per_s + 1:
+        if waiting > (self._buffer_s + pace_s(per_s)) * per_s + 1:
             lost += waiting - 1
             waiting = 1
         if lost:

@@ -121,3 +121,8 @@ class Follower:
 def buffer_decimation(tuning: Tuning, live: bool) -> int:
     """GNU Radio sizes the buffer before a block by its decimation. Its default holds Python to 55 MS/s."""
     return max(CHUNK_SAMPLES, round(live * _LIVE_BUFFER_S * tuning.rate_hz / 2))
+
+
+def pace_s(rate_hz: float) -> float:
+    """How long to let live samples gather. Slow bands have long bursts, whose decisions can wait a little."""
+    return min(max(8192 / rate_hz, 0.003), 0.03)

@@ -15,11 +15,13 @@ from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES
 from rffi.tuning import Tuning
 from rffi_blocks.base import BUFFER_BYTES, BatchBlock
-from rffi_blocks.follower import Break, Follower, Run, buffer_decimation
+from rffi_blocks.follower import Break, Follower, Run, buffer_decimation, pace_s
 
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.002
+_TICK_S = 0.2
+"""How often the blocks downstream hear of a silent band."""
 _RESERVED_BYTES = 1 << 18
 """Room that bursts never take, so that the count of shed ones always gets through."""
 
@@ -57,12 +59,18 @@ class Framer(BatchBlock):
         self._rng = np.random.default_rng()
         self._idle_flush_s = idle_flush_s
         self._flush_at: float | None = None
+        self._unsent: Framed | None = None
+        self._due_s = self._tick_s = 0.0
         self.set_relative_rate(1, buffer_decimation(self._tuning, live))
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         return [0] if self._flush_at else super().forecast(noutput_items, ninputs)
 
     def take(self, items: np.ndarray, room: int) -> int:
+        if self._live and len(items) < CHUNK_SAMPLES and (early_s := self._due_s - time.monotonic()) > 0:
+            time.sleep(early_s)  # each call costs the same however little it brings, so let more arrive
+            return 0
+        self._due_s = time.monotonic() + pace_s(self._tuning.rate_hz)
         if not len(items):
             self._idle()
             return 0
@@ -81,13 +89,19 @@ class Framer(BatchBlock):
             batch = self._stage.skip(len(run.samples), "samples_settling" if self._in_band else "samples_off_band")
         else:
             batch = self._stage.push(run.samples)
-        self._send(self._shed(batch) if self._live else batch)
+        self._send(self._shed(batch) if self._live else batch, urgent=False)
         self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
 
-    def _send(self, batch: Framed) -> None:
+    def _send(self, batch: Framed, urgent: bool = True) -> None:
         if self._ahead_ns:  # restarting the stage to set its clock would cut a burst in two
             batch.cuts.bursts["time_ns"] += self._ahead_ns
-        self.send(batch)
+        if self._unsent:
+            batch = Framed.join([self._unsent, batch])
+        if urgent or len(batch.cuts) or time.monotonic() > self._tick_s:
+            self.send(batch)
+            self._unsent, self._tick_s = None, time.monotonic() + _TICK_S
+        else:
+            self._unsent = batch
 
     def _shed(self, batch: Framed) -> Framed:
         """Keep the share of the bursts that fits, chosen at random so that no emitter is favoured."""

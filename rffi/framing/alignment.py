@@ -6,19 +6,13 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from rffi.arrays import Floats, Frames, Indices, Mask, mean_power, phasors
+from rffi.arrays import Floats, Frames, Indices, Mask, correlate, mean_power, phasors
 from rffi.framing import ofdm
 from rffi.framing.history import History
 
 _TEMPLATE_STEP_HZ = 20e3
 _MIN_MATCH = 0.12
 """The share of the long symbols' power that the strongest path must explain. Noise reaches about 0.05."""
-
-
-def correlate(frames: Frames, first: int, stop: int, lag: int) -> np.ndarray:
-    """The mean of x[n + lag]·x*[n] over the samples from `first` to `stop` of each row."""
-    earlier, later = frames[:, None, first : stop - lag].conj(), frames[:, first + lag : stop, None]
-    return np.matmul(earlier, later)[:, 0, 0] / np.float32(stop - first - lag)
 
 
 @dataclass

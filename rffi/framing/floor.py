@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rffi.arrays import Floats, Frames, Mask
+from rffi.arrays import Floats, Frames, Mask, correlate
 
 _STEPS_PER_DB = 100
 _UNKNOWN = 1000 * _STEPS_PER_DB
@@ -17,12 +17,17 @@ def looks_like_noise(cells: Frames, block_power: Floats) -> Mask:
     Noise is Gaussian (FSK is not), wide (a carrier is not) and even (pulses are not).
     """
     probe = cells[:, :_PROBE_SAMPLES]
-    power = np.square(probe.real) + np.square(probe.imag)
-    level = power.mean(axis=1, keepdims=True)
-    gaussian = np.square(power / level).mean(axis=1) > 1.55  # 2 for noise, 1 for a constant envelope
-    wide = np.abs((probe[:, 1:] * probe[:, :-1].conj()).mean(axis=1)) < 0.7 * level[:, 0]
-    even = block_power.std(axis=1) < 0.5 * block_power.mean(axis=1)
+    squares = np.square(probe.view(np.float32))
+    power = squares[:, 0::2] + squares[:, 1::2]
+    level = np.einsum("ij->i", power) / _PROBE_SAMPLES
+    gaussian = _mean_square(power) > 1.55 * np.square(level)  # 2 for noise, 1 for a constant envelope
+    wide = np.abs(correlate(probe, 0, _PROBE_SAMPLES, 1)) < 0.7 * level
+    even = _mean_square(block_power) < 1.25 * np.square(np.einsum("ij->i", block_power) / block_power.shape[1])
     return gaussian & wide & even
+
+
+def _mean_square(rows: Floats) -> Floats:
+    return np.einsum("ij,ij->i", rows, rows) / rows.shape[1]
 
 
 class NoiseFloor:
@@ -45,11 +50,12 @@ class NoiseFloor:
     def push(self, block_power: Floats, noise_like: Mask, last: bool = False) -> Floats:
         """Take cells' `block_power` ([cells, blocks]). Return the floors still owed, unless it is too early to say."""
         # On a busy band no whole cell is quiet, but a part of one is.
-        parts = block_power.reshape(len(block_power), _PARTS, block_power.shape[1] // _PARTS).mean(axis=2)
-        power = np.where(noise_like, parts.mean(axis=1), parts.min(axis=1))
+        length = block_power.shape[1] // _PARTS
+        parts = np.einsum("ij->i", block_power.reshape(-1, length)).reshape(-1, _PARTS).T.copy() / length
+        power = np.where(noise_like, parts.sum(axis=0) / _PARTS, parts.min(axis=0))
         # Whole steps keep the running minimum exact, however the cells are grouped into calls.
         level = np.rint(10 * _STEPS_PER_DB * np.log10(power.astype(np.float64) + 1e-30))
-        level = np.nan_to_num(level, nan=_UNKNOWN).astype(np.int64)
+        level = np.fmin(level, _UNKNOWN).astype(np.int64)
         settled = self._settled(level, noise_like)
         waiting, before = self._seen, self._floor
         floor = self._follow(level, settled)

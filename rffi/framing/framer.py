@@ -18,6 +18,7 @@ from rffi.framing.windows import WindowDetector
 from rffi.tuning import Tuning
 
 _NO_SAMPLES = np.zeros(0, np.complex64)
+_MEASURED_FRAMES = 12
 _MIN_IN_BAND = 0.1
 """Of a burst's power, after resampling. With less, it was sent on another frequency."""
 
@@ -131,9 +132,10 @@ class Framer:
         bursts["start"] += self._origin
         bursts["clipped"] = burst_mean(bursts, clipped_share(raw.samples))
         if not self._detector.measures_offset:
-            offsets_hz = spectral_offset_hz(cuts, self.target.rate_hz)
+            few = cuts.thinned(_MEASURED_FRAMES)
+            offsets_hz = spectral_offset_hz(few, self.target.rate_hz)
             if isinstance(self.profile.detector, Energy):
-                offsets_hz = keyed_offset_hz(cuts, offsets_hz, self.target.rate_hz)
+                offsets_hz = keyed_offset_hz(few, offsets_hz, self.target.rate_hz)
             bursts["offset_hz"] = offsets_hz
         if isinstance(self.profile.detector, Energy) and self._tuner.ratio > 1:
             in_band = burst_mean(bursts, mean_power(cuts.samples) / mean_power(raw.samples)) > _MIN_IN_BAND

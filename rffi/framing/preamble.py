@@ -5,18 +5,16 @@ from collections import Counter
 
 import numpy as np
 
-from rffi.arrays import Floats, Frames, Records
-from rffi.framing.alignment import Aligner, correlate
+from rffi.arrays import Floats, Frames, Records, correlate
+from rffi.framing.alignment import Aligner
 from rffi.framing.bursts import BURST, Cuts
 from rffi.framing.detector import Detector
 from rffi.framing.profile import Preamble, Profile
+from rffi.framing.screen import Screen
 from rffi.framing.tuner import Tuner
 
 _MIN_REPETITION = 0.45
 """Correlation with the next short symbol. A packet at 3 dB has 0.67; noise passes in 1 block of 30,000."""
-
-_ROWS_IN_CACHE = 1024
-_FLOOR_BLOCKS = 2048
 
 _PACKET = np.dtype(
     [
@@ -52,7 +50,7 @@ class PreambleDetector(Detector):
         self._next = 0  # the first block not yet examined; the two arrays below start one before it
         self._powers: Floats = np.zeros(1, np.float32)
         self._repeats: np.ndarray = np.zeros(1, np.complex64)
-        self._recent: Floats = np.zeros(0, np.float32)
+        self._screen = Screen(self._aligner.short)
         self._last_start = -2 * self._aligner.length
         self._open: Records = np.zeros(0, _PACKET)
         self._cuts: Frames = np.zeros((0, tuner.width), np.complex64)
@@ -65,7 +63,6 @@ class PreambleDetector(Detector):
             self._find(ready)
             if len(self._open):
                 cuts = self._close(ready, last)
-            self._follow_floor(self._powers[1 : 1 + ready])
             self._powers, self._repeats = self._powers[ready:], self._repeats[ready:]
             self._next += ready
         return cuts, self._next * self._block - self._aligner.before
@@ -74,20 +71,11 @@ class PreambleDetector(Detector):
         start = (self._next + len(self._powers) - 1) * self._block
         count = (self._history.end - start) // self._block + (2 if last else 0)
         powers, repeats = [self._powers], [self._repeats]
-        for rows in self._history.rows(start, count, self._block):
-            for first in range(0, len(rows), _ROWS_IN_CACHE):
-                blocks = rows[first : first + _ROWS_IN_CACHE]
-                powers.append(self._power(blocks))
-                repeats.append(correlate(blocks, 0, self._block, self._aligner.short))
+        for blocks in self._history.rows(start, count, self._block):
+            powers.append(self._power(blocks))
+            repeats.append(self._screen(blocks, powers[-1]))
         self._powers, self._repeats = np.concatenate(powers), np.concatenate(repeats)
-
-    def _follow_floor(self, powers: Floats) -> None:
-        """For display only: detection needs no floor. It is the level of the quiet blocks of the last few thousand."""
-        self._recent = np.concatenate([self._recent, powers[-_FLOOR_BLOCKS:]])
-        if len(self._recent) >= _FLOOR_BLOCKS:
-            heard = self._recent[self._recent > 0]
-            self.noise_floor = float(heard[heard < 4 * heard.min()].mean()) if len(heard) else None
-            self._recent = self._recent[:0]
+        self.noise_floor = self._screen.noise_floor
 
     def _find(self, ready: int) -> None:
         """Open a packet for each preamble in the next `ready` blocks."""
@@ -146,8 +134,8 @@ class PreambleDetector(Detector):
 
         # The power of the two blocks at the edge says how much of them the packet fills.
         row = np.minimum(falls, examined - 1) - self._next
-        filled = np.nan_to_num((self._powers[row] + self._powers[row + 1] - 2 * noise) / signal)
-        ends = (falls - 1) * self._block + np.rint(np.clip(filled, 0, 1.25) * self._block).astype(np.int64)
+        filled = np.fmax((self._powers[row] + self._powers[row + 1] - 2 * noise) / signal, 0)
+        ends = (falls - 1) * self._block + np.rint(np.minimum(filled, 1.25) * self._block).astype(np.int64)
 
         limit = packets["block"] + self._longest
         ends = np.where(falls < limit, ends, packets["start"] + self._longest * self._block)

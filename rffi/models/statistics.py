@@ -123,4 +123,4 @@ class Statistics(Struct, frozen=True):
 
 def noise_ratio(bursts: Records) -> Floats:
     """1/SNR, or 0 where it is unknown."""
-    return np.nan_to_num(10 ** (bursts["snr_db"].astype(np.float64) / -10))
+    return np.fmax(10 ** (bursts["snr_db"].astype(np.float64) / -10), 0)

@@ -8,7 +8,7 @@ import numpy as np
 from rffi.arrays import Samples
 from rffi.errors import RffiError
 from rffi.framing import ofdm
-from rffi.recordings.recording import CHUNK_SAMPLES, Annotation
+from rffi.recordings.recording import Annotation
 from rffi.simulation.bands import Band
 from rffi.simulation.channel import Multipath
 from rffi.simulation.hardware import KINDS, RECEIVER_KINDS, RIPPLE_TAPS, FrontEnd, complex_noise
@@ -18,6 +18,7 @@ from rffi.simulation.waveforms import OFDM_SYMBOL_S
 _LEVEL = 0.1
 """The amplitude of an average packet at the converter."""
 _LEVEL_SPREAD_DB = 2.0
+_CHUNK = 1 << 18
 _RING_OUT = 24
 _DAY_S = 86_400
 _TRANSMITTERS, _RECEIVERS, _PATHS, _TRAFFIC, _PACKETS, _NOISE = range(6)
@@ -94,8 +95,8 @@ class Scene:
         on_air: list[tuple[int, Samples]] = []
         ring = RIPPLE_TAPS // 2
         heard = np.zeros(2 * ring, np.complex64)
-        for first in range(0, total, CHUNK_SAMPLES):
-            air = complex_noise(min(CHUNK_SAMPLES, total - first), noise) * np.float32(10 ** (-snr_db / 20))
+        for first in range(0, total, _CHUNK):
+            air = complex_noise(min(_CHUNK, total - first), noise) * np.float32(10 ** (-snr_db / 20))
             low, high, annotations = first + ring, first + ring + len(air), []  # ahead by the filter's delay
             while waiting and (start := round(waiting[-1].start_s * rate_hz)) < high:
                 packet = waiting.pop()

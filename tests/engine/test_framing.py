@@ -197,3 +197,17 @@ def test_edited_profile_names_its_mistake(tmp_path, old, new, message):
 def test_profile_saved_on_windows_is_the_same(tmp_path):
     (tmp_path / "ism.toml").write_text(profile_path("ism").read_text(), "utf-8-sig", newline="\r\n")
     assert load_profile(tmp_path / "ism.toml") == load_profile("ism")
+
+
+@pytest.mark.parametrize("duty", [0.02, 1.0])
+def test_passing_over_quiet_blocks_loses_no_packet_even_when_the_gain_falls(duty):
+    lab = Lab("wifi")
+    samples, truth = lab.stream([round(2400 * duty)] * 2, duty=duty, snr_db=12)
+    samples[truth[len(truth) * 3 // 4].start - 1 :] *= 0.1
+    whole, chunked = (frame(samples, "wifi", lab.tuning, sizes=[size]) for size in (1 << 20, 77_777))
+    assert len(whole.cuts) >= len(truth) - 1
+    assert whole.cuts.bursts.tobytes() == chunked.cuts.bursts.tobytes()
+
+
+def test_fsk_carrier_does_not_lean_with_the_payload():
+    assert Lab("ism").corpus([0, 20]).cuts.bursts["offset_hz"].std() < 400  # its tones are 40 kHz apart
