@@ -41,9 +41,8 @@ def main() -> None:
     bins = np.digitize(confidence, [0.9, 0.99])
     for part, title in enumerate(("under 0.9", "0.9 to 0.99", "0.99 and over")):
         if (rows := bins == part).any():
-            print(
-                f"Confidence {title}: {rows.sum()} bursts, mean {confidence[rows].mean():.3f}, right {right[rows].mean():.3f}"
-            )
+            stated, true = confidence[rows].mean(), right[rows].mean()
+            print(f"Confidence {title}: {rows.sum()} accepted bursts, mean {stated:.3f}, right {true:.3f}")
 
 
 if __name__ == "__main__":

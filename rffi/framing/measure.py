@@ -9,6 +9,8 @@ from rffi.framing.bursts import Cuts, burst_mean, per_frame
 _FULL_SCALE = 0.99
 _SMOOTHING = 4
 _BITS = 24
+_CLIPPING_RIPPLE = 0.07
+"""Of the sample rate: how far clipping can make the frequency of a single tone seem to swing."""
 _PEAK_SHARE = 0.15
 """Bins below this share of the peak are noise, or the harmonics of clipping, which reach 1/9."""
 
@@ -56,5 +58,6 @@ def keyed_offset_hz(cuts: Cuts, rough_hz: Floats, rate_hz: float) -> Floats:
     low, high = (ordered[np.cumsum(counts) - counts + (counts * share).astype(int)] for share in (0.1, 0.9))
     middle = (low + high) / 2
     balanced = np.abs(np.bincount(owners, turns, len(bursts)) - middle * counts) < 0.3 * (high - low) * counts
+    balanced &= high - low > _CLIPPING_RIPPLE * (bursts["clipped"] > 0.05)
     offsets = rough_hz / rate_hz + middle * balanced
     return (offsets - np.rint(offsets)) * rate_hz
