@@ -22,26 +22,38 @@ def read_toml(
     convert: Callable[[type, Any], Any] | None = None,
 ) -> T:
     """Read and validate `path`, or raise `fault`. `convert` builds the schema's own types."""
+    text = read_text(path, fault)
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise fault(f"{path}: is over 1 MB, too large for settings. Check the path.")
-        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=schema, strict=False, dec_hook=convert)
+        return msgspec.toml.decode(text, type=schema, strict=False, dec_hook=convert)
+    except msgspec.ValidationError as error:
+        raise fault(f"{path}: {_explain(str(error), schema)}") from error
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        quoting = ", and put Windows paths in 'single quotes'" if "\\" in text else ""
+        raise fault(f"{path}: is not valid TOML: {error}. Mend that line{quoting}.") from error
+
+
+def read_text(path: Path, fault: type[RffiError] = RffiError) -> str:
+    """A small UTF-8 file, with or without a byte-order mark and with any line ends, or raise `fault`."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise fault(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except UnicodeError as error:
         raise fault(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
-    except msgspec.ValidationError as error:
-        raise fault(f"{path}: {_explain(str(error), schema)}") from error
-    except msgspec.DecodeError as error:
-        raise fault(f"{path}: is not valid TOML: {error}. Mend that line.") from error
+    if len(text) > MAX_BYTES:
+        raise fault(f"{path}: is over 1 MB, too large for settings. Check the path.")
+    if "\0" in text:
+        raise fault(f"{path}: is not UTF-8 text. Save it as UTF-8.")
+    return text
 
 
 def _explain(message: str, schema: type) -> str:
     message = message.replace("`$.", "`")
-    unknown = re.match(r"Object contains unknown field `(.*?)`(?: - at `(.*)`)?", message)
+    unknown = re.match(r"Object contains unknown field `(.*?)`(?: - at `(.*)`)?", message, re.DOTALL)
     if not unknown:
         return f"{message}. Mend that setting."
-    key, table = unknown[1], unknown[2] or ""
+    key, table = unknown[1][:100], unknown[2] or ""
     keys = _keys(msgspec.inspect.type_info(schema), "")
     nearest = difflib.get_close_matches(key, [name for _, name in keys], n=1, cutoff=0)[0]
     home = table if (table, nearest) in keys else next(place for place, name in keys if name == nearest)

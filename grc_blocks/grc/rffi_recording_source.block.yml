@@ -24,6 +24,11 @@ parameters:
   dtype: real
   default: '0'
   hide: part
+- id: channel
+  label: Channel
+  dtype: int
+  default: '0'
+  hide: part
 
 outputs:
 - domain: stream
@@ -33,17 +38,19 @@ asserts:
 - ${ len(recording) > 0 }
 - ${ rate_hz >= 0 }
 - ${ frequency_hz >= 0 }
+- ${ channel >= 0 }
 
 templates:
   imports: import rffi_blocks.recording_source
-  make: rffi_blocks.recording_source.RecordingSource(recording=${recording}, sample_format=${sample_format}, rate_hz=${rate_hz}, frequency_hz=${frequency_hz})
+  make: rffi_blocks.recording_source.RecordingSource(recording=${recording}, sample_format=${sample_format}, rate_hz=${rate_hz}, frequency_hz=${frequency_hz}, channel=${channel})
 
 documentation: |-
-  Plays a SigMF or raw IQ recording once, as fast as it is taken.
+  Plays a SigMF, WAV or raw IQ recording once, as fast as it is taken.
 
   Output: complex samples, tagged with rate, frequency and time as a USRP tags them. The last sample is tagged too, so the Framer finishes its last burst at once.
 
-  Recording: SigMF or raw IQ.
+  Recording: SigMF, WAV or raw IQ.
   Raw format, Raw sample rate, Raw frequency: only for raw IQ whose name does not give them, as g001_433.92M_250k.cu8 does. 0 leaves a value to the file.
+  Channel: of SigMF that has several, from 0.
 
 file_format: 1

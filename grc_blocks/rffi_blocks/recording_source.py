@@ -12,11 +12,11 @@ from rffi_blocks.tags import Mark, add_mark
 
 
 class RecordingSource(Block):
-    """Plays SigMF or raw IQ once, as fast as it is taken.
+    """Plays SigMF, WAV or raw IQ once, as fast as it is taken.
 
     Output: complex samples. Each segment is tagged as a USRP would tag it, and the last sample as the end.
 
-    Parameters: `recording` is a path. The others describe raw IQ whose name does not.
+    Parameters: `recording` is a path. The next three fill in what it does not say. `channel` picks one.
     """
 
     def __init__(
@@ -25,9 +25,10 @@ class RecordingSource(Block):
         sample_format: str | None = None,
         rate_hz: float | None = None,
         frequency_hz: float | None = None,
+        channel: int | None = None,
     ) -> None:
         super().__init__("rffi_recording_source", None, np.complex64)
-        hints = Hints(sample_format or None, rate_hz or None, frequency_hz or None)
+        hints = Hints(sample_format or None, rate_hz or None, frequency_hz or None, channel=channel)
         self.recording = recording if isinstance(recording, Recording) else open_recording(recording, hints)
         self._index = self._done = 0
 
@@ -37,10 +38,10 @@ class RecordingSource(Block):
             return DONE
         segment = segments[self._index]
         count = len(self.recording.read(segment, self._done, ports[0][:CHUNK_SAMPLES]))
-        if self._done == 0:
+        if self._done == 0 and not segment.continues:
             add_mark(self, 0, Mark(segment.tuning.rate_hz, segment.tuning.frequency_hz, segment.time_ns, segment=True))
         self._done += count
-        if self._done == segment.count:
+        if self.recording.is_over(segment, self._done):
             self._index, self._done = self._index + 1, 0
         if self._index == len(segments):
             add_mark(self, count - 1, Mark(end=True))

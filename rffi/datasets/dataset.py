@@ -9,7 +9,10 @@ import numpy as np
 from rffi.arrays import Floats, Frames, Mask
 from rffi.errors import RecordingError
 from rffi.recordings.hints import Hints
+from rffi.recordings.recording import as_label
 from rffi.tuning import Tuning
+
+MAX_BYTES = 32 << 30
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,12 @@ class DataSet:
     modulations: np.ndarray | None = None
     snr_db: Floats | None = None
     equalised: bool = False
+
+
+def check_fits(name: str, byte_count: int) -> None:
+    """Data sets are read whole, so the size that one claims is checked first."""
+    if byte_count > MAX_BYTES:
+        raise RecordingError(f"{name}: holds over {MAX_BYTES >> 30} GB, and is read into memory whole. Split it.")
 
 
 def as_examples(name: str, values: Any) -> Frames:
@@ -46,7 +55,7 @@ def as_text(values: Any) -> np.ndarray:
     names = [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in distinct.tolist()]
     if distinct.dtype.kind == "f":
         names = ["" if name == "nan" else name.removesuffix(".0") for name in names]
-    return np.array([name.strip() for name in names], object)[index]
+    return np.array([as_label(name) or "" for name in names], object)[index]
 
 
 def chosen(name: str, what: str, present: np.ndarray, wanted: Sequence[str]) -> Mask:

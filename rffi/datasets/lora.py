@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 
-from rffi.datasets.dataset import DataSet, as_examples, as_text, published_tuning
+from rffi.datasets.dataset import DataSet, as_examples, as_text, check_fits, published_tuning
 from rffi.errors import RecordingError
 from rffi.recordings.hints import Hints
 
@@ -20,6 +20,7 @@ def read_lora(name: str, hints: Hints) -> DataSet:
                 f"{name}: lacks the LoRa RFFI layout, `data` of (count, 2 x length) and `label` of (1, count). "
                 "Convert it to .npz."
             )
+        check_fits(name, 4 * data.size + label.nbytes)
         examples = np.empty((len(data), data.shape[1] // 2), np.complex64)
         for first in range(0, len(data), _ROWS_PER_READ):  # the doubles on disk are twice the size
             rows = data[first : first + _ROWS_PER_READ]

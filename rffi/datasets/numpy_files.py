@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rffi.datasets.dataset import DataSet, as_examples, as_text, chosen
+from rffi.datasets.dataset import DataSet, as_examples, as_text, check_fits, chosen
 from rffi.errors import RecordingError
 from rffi.recordings.hints import Hints
 from rffi.recordings.raw import parse_name
@@ -32,7 +32,7 @@ def read_numpy(name: str, hints: Hints) -> DataSet:
             raise RecordingError(f"{name}: has no array `{what}s` to choose from. Add it, or leave out --{what}.")
     rate_hz, frequency_hz = (
         float(arrays[key].item()) if key in arrays else named
-        for key, named in zip(("rate_hz", "frequency_hz"), parse_name(name), strict=True)
+        for key, named in zip(("rate_hz", "frequency_hz"), parse_name(name, hints), strict=True)
     )
     labels, modulations = (as_text(columns[key][rows]) if key in columns else None for key in _COLUMNS[:2])
     snr_db = columns["snr_db"][rows].astype(np.float32) if "snr_db" in columns else None
@@ -44,7 +44,12 @@ def _load(name: str) -> dict[str, np.ndarray]:
     with Path(name).open("rb") as file:
         try:
             content = np.load(file, allow_pickle=False)
-            return {"iq": content} if isinstance(content, np.ndarray) else dict(content)
+            if isinstance(content, np.ndarray):
+                return {"iq": content}
+            check_fits(name, sum(member.file_size for member in content.zip.infolist()))
+            return {key: np.asarray(value) for key, value in content.items()}
+        except RecordingError:
+            raise
         except Exception as error:  # from NumPy's parser, zipfile or zlib
             raise RecordingError(
                 f"{name}: is damaged, or holds Python objects. Save it again with numpy.savez, as arrays of "

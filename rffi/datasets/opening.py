@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rffi.datasets.dataset import DataSet
+from rffi.datasets.dataset import DataSet, check_fits
 from rffi.datasets.numpy_files import read_numpy
 from rffi.datasets.pickles import load_pickle
 from rffi.datasets.radioml import read_radioml
@@ -15,10 +15,11 @@ from rffi.recordings.opening import DATA_SETS
 def open_dataset(path: str | Path, hints: Hints, equalised: bool = False) -> DataSet:
     """Read the examples of `path` that `hints` choose, `equalised` or raw."""
     name = str(path)
-    file_size(name, Path(path))
+    check_fits(name, file_size(name, Path(path)))
+    hints.channel_of(name, 1)
     try:
         dataset = _read(name, hints, equalised)
-    except (OSError, LookupError, TypeError, ValueError, MemoryError) as error:
+    except (OSError, LookupError, TypeError, ValueError, ArithmeticError, RuntimeError, MemoryError) as error:
         raise RecordingError(
             f"{name}: cannot be read as a data set ({type(error).__name__}: {str(error)[:200]!r}). "
             "Check it against the layouts in docs/datasets.md."

@@ -133,6 +133,8 @@ def load_corpus(
         )
     if empty:
         log.warning("No burst in %d of %d recordings, like %s.", len(empty), len(parts), empty[0])
+    if unheard := sorted(set(corpus.source_labels) - set(corpus.labels) - {UNLABELLED}):
+        log.warning("No burst of %s in any recording. Check them with `rffi inspect`.", ", ".join(map(repr, unheard)))
     if corpus.guessed:
         log.warning("%d of %d bursts are model-labelled: a model annotated them.", corpus.guessed, len(corpus))
     return corpus

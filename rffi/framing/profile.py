@@ -1,5 +1,6 @@
 """Profiles: how bursts are found, and how frames are cut and conditioned."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,6 +19,8 @@ MARGIN = 16
 
 MAX_BURST_SAMPLES = 1 << 22
 """The most that all frames of one burst may hold."""
+
+_MAX_OVERSAMPLING = 1000
 
 _Seconds = Annotated[float, Meta(ge=0, le=60)]
 _Decibels = Annotated[float, Meta(ge=0, le=100)]
@@ -54,7 +57,7 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     frame_samples: Annotated[int, Meta(ge=64, le=1 << 20)] = 256
     max_frames: Annotated[int, Meta(ge=1, le=4096)] = 1
     max_burst_s: Annotated[float, Meta(gt=0, le=60)] = 1.0
-    rates_hz: tuple[_Hertz, ...] = ()
+    rates_hz: Annotated[tuple[_Hertz, ...], Meta(max_length=100)] = ()
     bandwidth_hz: _Hertz | None = None
     equalise: bool = False
     normalise: Literal["rms", "min-max"] = "rms"
@@ -62,6 +65,8 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.frame_samples * self.max_frames > MAX_BURST_SAMPLES:
             raise ValueError(f"frame_samples times max_frames exceeds {MAX_BURST_SAMPLES}")
+        if self.bandwidth_hz and self.bandwidth_hz * _MAX_OVERSAMPLING < max(self.rates_hz, default=0):
+            raise ValueError(f"rates_hz is over {_MAX_OVERSAMPLING} times bandwidth_hz; give both in Hz")
         if not isinstance(self.detector, Preamble):
             if self.equalise:
                 raise ValueError('equalise needs the detector kind "preamble"')
@@ -92,7 +97,7 @@ def built_in_names() -> list[str]:
 def profile_path(name: str | Path) -> Path:
     """The file of a built-in profile, or `name` itself."""
     path = BUILT_IN / f"{name}.toml" if name in built_in_names() else Path(name)
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113
         raise ProfileError(f"{name}: no such profile. Use {', '.join(built_in_names())}, or a TOML file.")
     return path
 

@@ -10,6 +10,8 @@ from rffi.framing.tuner import Tuner
 from rffi.recordings.recording import CHUNK_SAMPLES, Recording
 from rffi.tuning import Tuning
 
+_MISSTATED = "If the file misstates its tuning, give --rate and --frequency with --override."
+
 
 def check_coverage(recording: Recording, profile: Profile, target: Tuning) -> None:
     """Raise `BandError` unless all of `recording` covers the band of a model at `target`."""
@@ -17,7 +19,7 @@ def check_coverage(recording: Recording, profile: Profile, target: Tuning) -> No
         for source in {segment.tuning for segment in recording.segments}:
             Tuner(profile, source, target)
     except BandError as error:
-        raise BandError(f"{recording.name}: {error}") from None
+        raise BandError(f"{recording.name}: {error} {_MISSTATED}") from None
 
 
 def frame_recording(
@@ -29,7 +31,7 @@ def frame_recording(
     check_coverage(recording, profile, target)
     framer = Framer(profile, first.tuning, target, first.time_ns)
     for segment in recording.segments:
-        if segment is not first:
+        if segment is not first and not segment.continues:
             yield framer.restart(segment.tuning, segment.time_ns)
         for chunk in recording.chunks(segment, chunk_samples):
             yield framer.push(chunk)

@@ -1,6 +1,8 @@
 """The model file: a zip of a manifest, an ONNX network and its trainable weights."""
 
 import hashlib
+import os
+import struct
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -14,7 +16,13 @@ from rffi.errors import ModelError
 from rffi.files import atomic_write
 from rffi.models.manifest import FORMAT, Manifest, Step
 
-_MAX_BYTES = {"manifest.json": 256 << 20, "model.onnx": 1 << 30, "weights.safetensors": 1 << 30}
+MAX_NETWORK_BYTES = 1 << 30
+_MAX_BYTES = {"manifest.json": 256 << 20, "model.onnx": MAX_NETWORK_BYTES, "weights.safetensors": MAX_NETWORK_BYTES}
+_MAX_INFLATION = 20
+"""Of a member over `_SMALL_BYTES`, in a file that someone has compressed. Weights hardly shrink at all."""
+_SMALL_BYTES = 8 << 20
+_EXTERNAL_DATA = (b"\x08location", b"\x00location")
+"""The key by which an ONNX tensor names another file, after the last byte of its length, plain or padded."""
 
 
 class _Version(msgspec.Struct):
@@ -62,6 +70,8 @@ class Model:
 
 def load_model(path: str | Path) -> Model:
     """Read a model file, or raise `ModelError`."""
+    if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+        raise ModelError(f"{path}: is not a regular file. Name a model file.")
     try:
         with zipfile.ZipFile(path) as archive:
             text = _member(archive, "manifest.json")
@@ -70,8 +80,11 @@ def load_model(path: str | Path) -> Model:
                 raise ModelError(
                     f"{path}: has model format {version}, and this gr-rffi reads up to {FORMAT}. Upgrade gr-rffi."
                 )
-            manifest = Manifest.from_json(text)
-            return Model(manifest, _member(archive, "model.onnx"), _member(archive, "weights.safetensors"), str(path))
+            manifest, onnx = Manifest.from_json(text), _member(archive, "model.onnx")
+            if not manifest.id:
+                raise ValueError("it has no id")
+            check_self_contained(str(path), onnx)
+            return Model(manifest, onnx, _member(archive, "weights.safetensors"), str(path))
     except OSError as error:
         raise ModelError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from error
     except (
@@ -81,6 +94,8 @@ def load_model(path: str | Path) -> Model:
         KeyError,
         RuntimeError,
         ValueError,
+        OverflowError,
+        struct.error,
         msgspec.DecodeError,
     ) as error:
         raise ModelError(
@@ -88,13 +103,24 @@ def load_model(path: str | Path) -> Model:
         ) from error
 
 
+def check_self_contained(name: str, onnx: bytes) -> None:
+    """ONNX Runtime would read whatever file a network names as its external data."""
+    if any(key in onnx for key in _EXTERNAL_DATA):
+        raise ModelError(f"{name}: its network refers to other files (ONNX external data). Make it with `rffi wrap`.")
+
+
 def as_model(model: str | Path | Model) -> Model:
     return model if isinstance(model, Model) else load_model(model)
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
-    size = archive.getinfo(name).file_size
+    info = archive.getinfo(name)
+    size = info.file_size
     if size > _MAX_BYTES[name]:
         raise ValueError(f"{name} exceeds {_MAX_BYTES[name] >> 20} MB")
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the others inflate without bound
+        raise ValueError(f"{name} is compressed by another method than deflate")
+    if size > max(_SMALL_BYTES, _MAX_INFLATION * min(info.compress_size, archive.start_dir)):
+        raise ValueError(f"{name} would unpack to over {_MAX_INFLATION} times its size")
     with archive.open(name) as member:
         return member.read(size + 1)  # to the end, where the checksum is verified, but no further than declared

@@ -9,11 +9,15 @@ from msgspec import Meta, Struct
 from rffi.framing.profile import Profile
 from rffi.models.correction import Correction
 from rffi.models.statistics import Statistics
+from rffi.recordings.hints import MAX_FREQUENCY_HZ, MAX_RATE_HZ
 from rffi.tuning import Tuning
 
 FORMAT = 1
 MAX_LABELS = 2000
 IMPORTED = "imported"
+
+_MAX_LOG_SIGMA = 50
+"""Far above any fit, and still safe from overflow."""
 
 
 class Step(Struct, frozen=True):
@@ -27,8 +31,9 @@ class Step(Struct, frozen=True):
 class Manifest(Struct, frozen=True, kw_only=True):
     """See docs/model-file.md for each field."""
 
-    format: int = FORMAT
-    id: Annotated[str, Meta(pattern="^[0-9a-f]{0,64}$")] = ""
+    format: Annotated[int, Meta(ge=1)] = FORMAT
+    id: Annotated[str, Meta(pattern=r"^[0-9a-f]{0,64}\Z")] = ""
+    """It names the file in a store."""
     task: Literal["emitter", "modulation"] = "emitter"
     labels: Annotated[tuple[str, ...], Meta(min_length=1, max_length=MAX_LABELS)]
     profile: Profile
@@ -36,7 +41,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     network: str
     recipe: str = "default"
     nearest_from: Literal["statistics", "classifier"] = "statistics"
-    classifier_labels: tuple[str, ...]
+    classifier_labels: Annotated[tuple[str, ...], Meta(max_length=MAX_LABELS)]
     """The label of each of the network's logits."""
     statistics: Statistics
     temperature: Annotated[float, Meta(gt=0)] = 1.0
@@ -55,6 +60,12 @@ class Manifest(Struct, frozen=True, kw_only=True):
             raise ValueError("the confusion matrix does not match the labels")
         if self.tuning.rate_hz != self.statistics.rate_hz:
             raise ValueError("the sample rate does not match the statistics")
+        if not 1 <= self.tuning.rate_hz <= MAX_RATE_HZ or abs(self.tuning.frequency_hz or 0) > MAX_FREQUENCY_HZ:
+            raise ValueError("the sample rate or the frequency is out of range")
+        if not all(self.labels):
+            raise ValueError("a label is empty")
+        if self.statistics.threshold.log_sigma > _MAX_LOG_SIGMA:
+            raise ValueError("the threshold is out of range")
 
     @property
     def imported(self) -> bool:
@@ -70,4 +81,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 
 def _to_array(_: type, values: Any) -> np.ndarray:
-    return np.array(values, np.float64)
+    try:
+        array = np.array(values, np.float64)
+    except OverflowError as error:
+        raise ValueError("a number is too large") from error
+    if not np.isfinite(array).all():
+        raise ValueError("a number is not finite")
+    return array

@@ -2,23 +2,31 @@
 
 import logging
 import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from rffi.errors import RecordingError
+from rffi.recordings.datatypes import FORMATS, component_of
 from rffi.tuning import Tuning
 
 log = logging.getLogger(__name__)
 
 MAX_RATE_HZ = 10e9
+MAX_FREQUENCY_HZ = 1e13
+
+_IGNORED = "%s: says %s itself, so %s %s does not apply to it. If the file is wrong, add --override."
 
 
 @dataclass(frozen=True)
 class Hints:
     """The options `--format`, `--rate` and `--frequency`. They fill in what a file does not say itself.
 
+    With `override` they replace what it says, and its samples are not checked against their type.
     `receivers` and `days` choose among those of a data set. Empty, they take all.
     """
 
@@ -27,6 +35,8 @@ class Hints:
     frequency_hz: float | None = None
     receivers: tuple[str, ...] = ()
     days: tuple[str, ...] = ()
+    channel: int | None = None
+    override: bool = False
 
     def refuse_choice(self, name: str) -> None:
         """For DATA that names neither receivers nor days: using all of it would pass for the choice."""
@@ -35,25 +45,47 @@ class Hints:
 
     def tuning(self, name: str, rate_hz: float | None, frequency_hz: float | None) -> Tuning:
         """The tuning of the recording `name`, which states `rate_hz` and `frequency_hz` or leaves them None."""
-        rate_hz = _stated_or_hinted(name, "--rate", rate_hz, self.rate_hz)
+        rate_hz = self._stated_or_hinted(name, "--rate", rate_hz, self.rate_hz)
         if rate_hz is None:
             raise RecordingError(f"{name}: does not say its sample rate. Give it, like --rate 250k.")
         if not 1 <= rate_hz <= MAX_RATE_HZ:
             raise RecordingError(f"{name}: {rate_hz:g} is not a sample rate. Use 1 S/s to 10 GS/s.")
-        return Tuning(rate_hz, _stated_or_hinted(name, "--frequency", frequency_hz, self.frequency_hz))
+        frequency_hz = self._stated_or_hinted(name, "--frequency", frequency_hz, self.frequency_hz)
+        if frequency_hz is not None and not abs(frequency_hz) <= MAX_FREQUENCY_HZ:
+            raise RecordingError(f"{name}: {frequency_hz:g} is not a centre frequency. Give it in Hz, up to 10 THz.")
+        return Tuning(rate_hz, frequency_hz)
+
+    def component(self, name: str, datatype: str | None) -> np.dtype:
+        """The type of one I or Q value of the recording `name`, which states `datatype` or leaves it None."""
+        if self.format and (self.override or datatype is None):
+            return component_of(name, self.format)
+        if datatype is None:
+            raise RecordingError(
+                f"{name}: the sample format is unknown. Give --format with one of {', '.join(FORMATS)}: "
+                "rtl_sdr writes cu8, hackrf_transfer cs8, UHD cs16 by default, and GNU Radio cf32."
+            )
+        stated = component_of(name, datatype)
+        if self.format and component_of(name, self.format) != stated:
+            log.warning(_IGNORED, name, datatype, "--format", self.format)
+        return stated
+
+    def channel_of(self, name: str, count: int) -> int:
+        """Which to read of the `count` channels of the recording `name`."""
+        if (self.channel is None and count > 1) or not 0 <= (self.channel or 0) < count:
+            raise RecordingError(f"{name}: has {count} channel(s). Choose one with --channel, from 0 to {count - 1}.")
+        return self.channel or 0
+
+    def _stated_or_hinted(self, name: str, option: str, stated: float | None, hinted: float | None) -> float | None:
+        if stated is None or (self.override and hinted is not None):
+            return hinted
+        if hinted is not None and not math.isclose(stated, hinted):
+            log.warning(_IGNORED, name, f"{stated:.10g}", option, f"{hinted:.10g}")
+        return stated
 
 
-def _stated_or_hinted(name: str, option: str, stated: float | None, hinted: float | None) -> float | None:
-    if stated is None:
-        return hinted
-    if hinted is not None and not math.isclose(stated, hinted):
-        log.warning("%s: says %.10g itself, so %s %.10g does not apply to it.", name, stated, option, hinted)
-    return stated
-
-
-def whole_samples(name: str, byte_count: int, component: np.dtype) -> int:
+def whole_samples(name: str, byte_count: int, component: np.dtype, channels: int = 1) -> int:
     """How many samples `byte_count` bytes hold. A last, partial one is reported and left out."""
-    count, spare = divmod(byte_count, 2 * component.itemsize)
+    count, spare = divmod(byte_count, 2 * component.itemsize * channels)
     if count <= 0:
         raise RecordingError(f"{name}: holds no samples. Record it again, or leave it out.")
     if spare:
@@ -61,9 +93,30 @@ def whole_samples(name: str, byte_count: int, component: np.dtype) -> int:
     return count
 
 
+def is_file(path: Path) -> bool:
+    """Unlike `Path.is_file`, it also takes a name that is too long to exist."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 def file_size(name: str, path: Path) -> int:
     """The size of `path`, which belongs to the recording `name`."""
-    if not path.is_file():
-        problem = "is not a regular file. Name a recording" if path.exists() else "no such file. Check the path"
-        raise RecordingError(f"{name}: {problem}.")
-    return path.stat().st_size
+    if is_file(path):
+        return path.stat().st_size
+    if os.path.exists(path):  # noqa: PTH110
+        raise RecordingError(f"{name}: is not a regular file. Name a recording, or pipe it in and name `-`.")
+    raise RecordingError(f"{name}: no such file. Check the path.")
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn the system's errors into one that names the recording."""
+    try:
+        yield
+    except OSError as error:
+        raise RecordingError(f"{name}: cannot be read ({error.strerror}). Check it and its permissions.") from error
+
+
+def read_head(name: str, path: Path) -> bytes:
+    """Enough of the start of a file to tell its kind."""
+    with reading(name), path.open("rb") as file:
+        return file.read(512)

@@ -1,14 +1,21 @@
 """From the paths that users give to recordings."""
 
 import logging
+import os
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from rffi.errors import RecordingError
-from rffi.recordings.hints import Hints
-from rffi.recordings.raw import EXTENSIONS, open_raw
-from rffi.recordings.recording import Recording
-from rffi.recordings.sigmf_reader import find_sidecar, metadata_path, open_sigmf
+from rffi.recordings.hints import Hints, is_file, read_head, reading
+from rffi.recordings.plausibility import check_samples, probe
+from rffi.recordings.raw import EXTENSIONS, named_format, open_raw
+from rffi.recordings.recording import Recording, as_label, as_unicode
+from rffi.recordings.sigmf_archive import is_archive, open_archive
+from rffi.recordings.sigmf_reader import find_sidecar, is_powder, metadata_path, open_sigmf
+from rffi.recordings.stdin import STDIN, open_stdin
+from rffi.recordings.wav import may_be_iq, open_wav
 
 log = logging.getLogger(__name__)
 
@@ -20,19 +27,53 @@ Found = tuple[str | Path, str | None]
 
 _NO_HINTS = Hints()
 _PLAIN_EXTENSIONS = {".raw", ".bin", ".dat", ".data", ".iq", ""}
+_SIGMF = (".sigmf-meta", ".sigmf-data")
+_TEXT = re.compile(rb"(?=.*\s)(?:[\t\n\r -~]|[\xc2-\xf4][\x80-\xbf]{0,3})*", re.DOTALL)
 
 
 def open_recording(path: str | Path, hints: Hints = _NO_HINTS) -> Recording:
-    """Open SigMF, or raw IQ with whatever SigMF metadata lies beside it."""
-    name = str(path)
+    """Open SigMF, WAV, or raw IQ with whatever SigMF metadata lies beside it."""
+    first, *others = _open_checked(str(path), hints)
+    if others:
+        raise RecordingError(f"{path}: holds {1 + len(others)} recordings. Unpack it, and name one of them.")
+    return first
+
+
+def _open_checked(name: str, hints: Hints) -> list[Recording]:
+    recordings = open_archive(name, hints) if is_archive(Path(name)) else [_open(name, hints)]
+    for recording in [] if hints.override else recordings:
+        check_samples(recording.name, probe(recording), recording.component)
+    return [replace(recording, name=as_unicode(recording.name)) for recording in recordings]
+
+
+def _open(name: str, hints: Hints) -> Recording:
+    path, has_metadata = Path(name), is_file(metadata_path(name))
     if is_dataset(name):
         raise RecordingError(f"{name}: is a data set, not a recording. Give it to `rffi train` or `rffi evaluate`.")
-    is_stem = not Path(name).is_file() and metadata_path(name).is_file()
-    if is_stem or name.endswith((".sigmf-meta", ".sigmf-data")):
-        return open_sigmf(name, hints)
-    if Path(name).is_file() and (sidecar := find_sidecar(Path(name))):
+    if path.suffix.lower() in _SIGMF:
+        is_bare = path.suffix.lower() == ".sigmf-data" and hints.format and not has_metadata
+        return open_raw(name, hints) if is_bare else open_sigmf(name, hints)
+    if not is_file(path):
+        return open_sigmf(name, hints) if has_metadata else open_raw(name, hints)
+    if sidecar := path if is_powder(path) else find_sidecar(path):
         return open_sigmf(name, hints, sidecar)
-    return open_raw(name, hints)
+    return open_wav(name, hints) if path.suffix.lower() == ".wav" else open_raw(name, hints)
+
+
+def is_recording(path: Path, plain: bool = False) -> bool:
+    """Whether a file in a folder counts as a recording, or a part of one. With `plain`, also any binary `x.bin`."""
+    suffix = path.suffix.lower()
+    if suffix == ".wav":
+        return may_be_iq(path)
+    if suffix in _SIGMF or is_archive(path) or named_format(path):
+        return True
+    if suffix in (".bin", ".json") and is_powder(path.with_suffix(".json")):
+        return True
+    return plain and suffix in _PLAIN_EXTENSIONS and is_file(path) and not _is_text(read_head(str(path), path))
+
+
+def _is_text(head: bytes) -> bool:
+    return not head or bool(_TEXT.fullmatch(head))
 
 
 def is_dataset(path: str | Path) -> bool:
@@ -50,40 +91,52 @@ def find_files(paths: Iterable[str | Path], hints: Hints = _NO_HINTS) -> Iterato
     In a folder of subfolders, each subfolder is an emitter. A folder that holds only files is one itself.
     """
     for given in paths:
-        yield from _in_folder(Path(given), hints) if Path(given).is_dir() else [(given, None)]
+        is_folder = given != STDIN and os.path.isdir(given)  # noqa: PTH112
+        yield from _in_folder(Path(given), hints) if is_folder else [(given, None)]
 
 
 def open_recordings(files: Iterable[Found], hints: Hints) -> Iterator[tuple[Recording, str | None]]:
-    seen: set[Path] = set()
+    """Each recording once, however many of its files are named. `-` is standard input."""
+    seen: set[object] = set()
     for path, label in files:
-        recording = open_recording(path, hints)
-        if recording.data_path.resolve() not in seen:  # `x.sigmf-*` names one recording twice
-            seen.add(recording.data_path.resolve())
-            yield recording, label
+        if path == STDIN:
+            if STDIN in seen:
+                raise RecordingError("standard input: can be read only once. Name `-` once.")
+            seen.add(STDIN)
+            yield open_stdin(hints), label
+            continue
+        twin = metadata_path(str(path)) if Path(path).suffix.lower() in _SIGMF else path
+        if twin in seen:  # spares parsing the metadata again
+            continue
+        seen.add(twin)
+        for recording in _open_checked(str(path), hints):
+            place = recording.data_path.resolve(), recording.segments[0].byte_offset
+            if place not in seen:
+                seen.add(place)
+                yield recording, label
 
 
 def _in_folder(folder: Path, hints: Hints) -> list[Found]:
-    wanted = {".sigmf-meta", ".sigmf-data", *EXTENSIONS, *(_PLAIN_EXTENSIONS if hints.format else ())}
-    files = list(_visible_files(folder))
-    if not any(path.suffix.lower() in wanted for path in files):
-        wanted = set(DATA_SETS)
-    found = [path for path in files if path.suffix.lower() in wanted]
+    with reading(str(folder)):
+        files = list(_visible_files(folder, frozenset()))
+    found = [path for path in files if is_recording(path, bool(hints.format))] or list(filter(is_dataset, files))
     if not found:
         raise RecordingError(
-            f"{folder}: holds no recordings. Use SigMF or {', '.join(EXTENSIONS)} files, or give --format."
+            f"{folder}: holds no recordings. Use SigMF, .wav or {', '.join(EXTENSIONS)} files, or give --format."
         )
-    if others := [path for path in files if path.suffix.lower() not in wanted]:
+    if others := sorted(set(files) - set(found)):
         log.warning("%s: skipping %d file(s) that are not recordings, like %s.", folder, len(others), others[0].name)
     if all(path.parent == folder for path in found):
-        return [(path, folder.resolve().name) for path in found]
-    return [(path, None if path.parent == folder else path.relative_to(folder).parts[0]) for path in found]
+        return [(path, as_label(folder.resolve().name)) for path in found]
+    return [(path, None if path.parent == folder else as_label(path.relative_to(folder).parts[0])) for path in found]
 
 
-def _visible_files(folder: Path) -> Iterator[Path]:
+def _visible_files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    above |= {folder.resolve()}
     for path in sorted(folder.iterdir()):
         if path.name.startswith((".", "__MACOSX")):
             continue
         if not path.is_dir():
             yield path
-        elif not folder.resolve().is_relative_to(path.resolve()):  # a link back up would never end
-            yield from _visible_files(path)
+        elif not any(seen.is_relative_to(path.resolve()) for seen in above):  # a link back up would never end
+            yield from _visible_files(path, above)

@@ -1,5 +1,7 @@
 """A recording, whatever its container: where its samples lie and what is known about them."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,9 +10,12 @@ import numpy as np
 
 from rffi.arrays import Samples
 from rffi.errors import RecordingError
+from rffi.recordings.datatypes import to_full_scale
+from rffi.recordings.hints import reading
 from rffi.tuning import Tuning
 
 CHUNK_SAMPLES = 1 << 20
+_MAX_READ_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class Segment:
     tuning: Tuning
     time_ns: int | None = None
     """When the first sample was taken, since the Unix epoch."""
+    continues: bool = False
+    """Whether it follows the one before without a break after all, so that a burst may span both."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,16 @@ class Recording:
     annotations: list[Annotation] = field(default_factory=list)
     meta_path: Path | None = None
     """Its SigMF metadata, if it has any."""
+    channels: int = 1
+    channel: int = 0
+    """Which of its interleaved channels is read."""
+    sealed: str | None = None
+    """Why decisions cannot be added to its metadata, like "is an archive"."""
+
+    @property
+    def stride(self) -> int:
+        """Bytes from one sample to the next."""
+        return 2 * self.component.itemsize * self.channels
 
     @property
     def sample_count(self) -> int:
@@ -57,34 +74,41 @@ class Recording:
 
     def read(self, segment: Segment, first: int, out: Samples) -> Samples:
         """Fill `out` from sample `first` of `segment` on, and return the part that was filled."""
-        out = out[: segment.count - first]
-        values = out.view(np.float32)
-        stored = values if self.component == np.float32 else np.empty(len(values), self.component)
-        try:
-            with self.data_path.open("rb") as file:
-                file.seek(segment.byte_offset + 2 * first * self.component.itemsize)
-                complete = file.readinto(stored.view(np.uint8).data) == stored.nbytes
-        except OSError as error:
-            raise RecordingError(f"{self.name}: cannot be read ({error.strerror}). Check the file.") from error
-        if not complete:
-            raise RecordingError(f"{self.name}: shrank while it was read. Run again when it is complete.")
-        if stored is not values:
-            _to_full_scale(stored, values)
+        out = out[: min(segment.count - first, _MAX_READ_BYTES // self.stride if self.channels > 1 else len(out))]
+        values, position = out.view(np.float32), segment.byte_offset + first * self.stride
+        if self.component == np.float32 and self.channels == 1:
+            self.read_bytes(position, values)
+        else:
+            stored = self.read_bytes(position, np.empty((len(out), self.channels, 2), self.component))
+            to_full_scale(stored[:, self.channel].reshape(-1), values)
         return out
+
+    def read_bytes(self, position: int, out: np.ndarray) -> np.ndarray:
+        """Fill `out` with what is stored from byte `position` on."""
+        with reading(self.name), self.data_path.open("rb") as file:
+            file.seek(position)
+            if file.readinto(out.reshape(-1).view(np.uint8).data) != out.nbytes:
+                raise RecordingError(f"{self.name}: shrank while it was read. Run again when it is complete.")
+        return out
+
+    def is_over(self, segment: Segment, position: int) -> bool:
+        """Whether `segment` ends with the sample before `position`, which has been read."""
+        return position >= segment.count
 
     def chunks(self, segment: Segment, size: int = CHUNK_SAMPLES) -> Iterator[Samples]:
         """The samples of `segment`. Each chunk is overwritten by the next."""
-        buffer = np.empty(min(size, segment.count), np.complex64)
-        for first in range(0, segment.count, size):
-            yield self.read(segment, first, buffer)
+        buffer, position = np.empty(min(size, segment.count), np.complex64), 0
+        while not self.is_over(segment, position):
+            chunk = self.read(segment, position, buffer)
+            position += len(chunk)
+            yield chunk
 
 
-def _to_full_scale(stored: np.ndarray, out: np.ndarray) -> None:
-    with np.errstate(over="ignore", invalid="ignore"):
-        out[:] = stored
-    if stored.dtype.kind == "f":
-        return
-    half_range = 2.0 ** (8 * stored.itemsize - 1)
-    if stored.dtype.kind == "u":
-        out -= np.float32(half_range - 0.5)
-    out *= np.float32(1 / half_range)
+def as_unicode(name: str) -> str:
+    """A file name with the bytes that are not UTF-8 written as escapes, so that JSON can hold it."""
+    return re.sub("[\ud800-\udfff]", lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", name)
+
+
+def as_label(text: str) -> str | None:
+    """macOS spells an accent in a folder's name as two characters, and everything else as one."""
+    return unicodedata.normalize("NFC", as_unicode(text)).strip() or None

@@ -10,11 +10,17 @@ import sigmf
 
 from rffi.errors import RecordingError
 from rffi.files import atomic_write
+from rffi.recordings.datatypes import datatype_of
 from rffi.recordings.recording import Recording
+from rffi.recordings.sigmf_metadata import EXTENSION
 from rffi.recordings.sigmf_reader import GUESS_KEY, MAX_METADATA_BYTES, is_guess, sidecar_paths
-from rffi.recordings.sigmf_writer import EXTENSION
 
 _START = "core:sample_start"
+
+
+def check_annotatable(recording: Recording) -> None:
+    if recording.sealed:
+        raise RecordingError(f"{recording.name}: {recording.sealed}, so it cannot be annotated. Use --json instead.")
 
 
 def replace_guesses(recording: Recording, entries: Iterable[dict[str, Any]]) -> Path:
@@ -22,6 +28,7 @@ def replace_guesses(recording: Recording, entries: Iterable[dict[str, Any]]) -> 
 
     Raw IQ gets a metadata file beside it. The samples are never touched.
     """
+    check_annotatable(recording)
     path = recording.meta_path or _free_sidecar(recording)
     metadata = _read(path) if recording.meta_path else _describe(recording)
     general = metadata["global"]
@@ -29,10 +36,10 @@ def replace_guesses(recording: Recording, entries: Iterable[dict[str, Any]]) -> 
     extensions = general.setdefault("core:extensions", [])
     if isinstance(extensions, list) and not any(_is_ours(entry) for entry in extensions):
         extensions.append(EXTENSION)
-    metadata.setdefault("captures", [])
+    metadata["captures"] = metadata.get("captures") or []
 
     offset = int(float(general.get("core:offset", 0)))
-    kept = [e for e in metadata.get("annotations", []) if not is_guess(e.get("core:label"), e.get(GUESS_KEY))]
+    kept = [e for e in metadata.get("annotations") or [] if not is_guess(e.get("core:label"), e.get(GUESS_KEY))]
     new = [entry | {_START: entry[_START] + offset} for entry in entries]
     metadata["annotations"] = sorted(kept + new, key=lambda entry: float(entry[_START]))
     text = json.dumps(metadata, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
@@ -70,13 +77,15 @@ def _free_sidecar(recording: Recording) -> Path:
 
 
 def _describe(recording: Recording) -> dict[str, Any]:
-    component, tuning = recording.component, recording.segments[0].tuning
+    segment = recording.segments[0]
+    tuning = segment.tuning
     general: dict[str, Any] = {
-        "core:datatype": f"c{component.kind}{8 * component.itemsize}{'_le' if component.itemsize > 1 else ''}",
+        "core:datatype": datatype_of(recording.component),
         "core:sample_rate": tuning.rate_hz,
         "core:dataset": recording.data_path.name,
     }
-    if spare := recording.data_path.stat().st_size % (2 * component.itemsize):
+    if spare := recording.data_path.stat().st_size - segment.byte_offset - segment.count * recording.stride:
         general["core:trailing_bytes"] = spare
     frequency = {} if tuning.frequency_hz is None else {"core:frequency": tuning.frequency_hz}
-    return {"global": general, "captures": [{_START: 0, **frequency}]}
+    header = {"core:header_bytes": segment.byte_offset} if segment.byte_offset else {}
+    return {"global": general, "captures": [{_START: 0, **frequency, **header}]}

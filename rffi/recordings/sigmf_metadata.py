@@ -8,7 +8,8 @@ import numpy as np
 from sigmf import SigMFFile
 
 from rffi.files import atomic_write
-from rffi.recordings.sigmf_writer import EXTENSION
+
+EXTENSION = {"name": "rffi", "version": "1.0.0", "optional": True}
 
 Entry = dict[str, Any]
 

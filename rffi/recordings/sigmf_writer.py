@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from sigmf import SigMFFile
 
 from rffi.arrays import Samples
 from rffi.errors import RecordingError
 from rffi.files import atomic_write
 from rffi.recordings.recording import Annotation
+from rffi.recordings.sigmf_metadata import Entry, capture_entry, write_metadata
 from rffi.recordings.sigmf_reader import MODULATION_KEY, metadata_path
 from rffi.tuning import Tuning
-
-EXTENSION = {"name": "rffi", "version": "1.0.0", "optional": True}
 
 
 def write_sigmf(
@@ -26,23 +23,18 @@ def write_sigmf(
     """
     meta_path = metadata_path(str(stem))
     annotations: list[Annotation] = []
-    with atomic_write(meta_path.with_suffix(".sigmf-data")) as file:
+    data_path = meta_path.with_suffix(".sigmf-data")
+    with atomic_write(data_path) as file:
         for samples, more in pieces:
             file.write(np.ascontiguousarray(samples, "<c8").data)
             annotations += more
-    general = {
-        "core:datatype": "cf32_le",
-        "core:sample_rate": tuning.rate_hz,
-        "core:description": description,
-        "core:recorder": "gr-rffi",
-        "core:extensions": [EXTENSION],
-    }
-    capture = _present({"core:sample_start": 0, "core:frequency": tuning.frequency_hz})
-    entries = [_entry(annotation) for annotation in sorted(annotations, key=lambda entry: entry.start)]
-    # All at once, because `add_annotation` sorts the whole list on each call.
-    metadata = SigMFFile({"global": general, "captures": [capture], "annotations": entries})
-    with atomic_write(meta_path) as file:
-        file.write(metadata.dumps().encode() + b"\n")
+        meta_path.unlink(missing_ok=True)  # an earlier recording's labels must never describe these samples
+    entries = map(_entry, sorted(annotations, key=lambda entry: entry.start))
+    try:
+        write_metadata(meta_path, tuning.rate_hz, description, [capture_entry(0, tuning.frequency_hz)], entries)
+    except BaseException:
+        data_path.unlink(missing_ok=True)
+        raise
     return meta_path
 
 
@@ -55,16 +47,10 @@ def check_replaceable(stem: Path, made_by: str) -> None:
         raise RecordingError(f"{stem}: is a recording already. Choose another name, or delete it.")
 
 
-def _entry(annotation: Annotation) -> dict[str, Any]:
-    return _present(
-        {
-            "core:sample_start": annotation.start,
-            "core:sample_count": annotation.count,
-            "core:label": annotation.label,
-            MODULATION_KEY: annotation.modulation,
-        }
-    )
-
-
-def _present(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value is not None}
+def _entry(annotation: Annotation) -> Entry:
+    return {
+        "core:sample_start": annotation.start,
+        "core:sample_count": annotation.count,
+        "core:label": annotation.label,
+        MODULATION_KEY: annotation.modulation,
+    }

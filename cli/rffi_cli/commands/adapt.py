@@ -40,6 +40,8 @@ def command(
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    channel: options.Channel = None,
+    override: options.Override = False,
     receivers: options.Receivers = None,
     days: options.Days = None,
 ) -> None:
@@ -49,13 +51,16 @@ def command(
     from rffi.models.file import load_model
     from rffi_cli.output import note
 
-    options.check_output(out, [*data, model_path])
+    options.check_output(out, [*data, *(anchors or []), model_path])
     if method is not Method.cscnet and not (cross_entropy and entropy and contrastive):
         raise RffiError(f"--method {method.value}: has no losses to switch off. Use --method cscnet, or leave them on.")
     if anchors and method is not Method.auto:
         raise RffiError(f"--method {method.value}: reads no labels. Leave out --anchor, or use --method auto.")
     model = load_model(model_path)
-    manifest, hints = model.manifest, options.hints(sample_format, rate, frequency, receivers, days)
+    manifest, hints = (
+        model.manifest,
+        options.hints(sample_format, rate, frequency, receivers, days, channel=channel, override=override),
+    )
     framing = manifest.profile, manifest.tuning, hints, manifest.task
     if method is Method.auto:
         try:

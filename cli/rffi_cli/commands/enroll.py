@@ -19,6 +19,8 @@ def command(
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    channel: options.Channel = None,
+    override: options.Override = False,
     receivers: options.Receivers = None,
     days: options.Days = None,
 ) -> None:
@@ -49,7 +51,7 @@ def command(
         options.check_output(out, [*(data or []), model_path])
         model = load_model(model_path)
     if data:
-        hints = options.hints(sample_format, rate, frequency, receivers, days)
+        hints = options.hints(sample_format, rate, frequency, receivers, days, channel=channel, override=override)
         corpus = load_corpus(data, model.manifest.profile, model.manifest.tuning, hints)
         for label in [name] if name else sorted(set(corpus.labelled().labels)):
             changes.add(label, corpus.cuts if name else corpus.cuts.select(corpus.labels == label))

@@ -16,6 +16,8 @@ def command(
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    channel: options.Channel = None,
+    override: options.Override = False,
     receivers: options.Receivers = None,
     days: options.Days = None,
 ) -> None:
@@ -32,7 +34,7 @@ def command(
         options.check_suffix(report, ".html", ".htm")
     model = load_model(model_path)
     manifest = model.manifest
-    hints = options.hints(sample_format, rate, frequency, receivers, days)
+    hints = options.hints(sample_format, rate, frequency, receivers, days, channel=channel, override=override)
     corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
     outcome = Outcome(model, corpus, rule, check_accept(accept))
     show_evaluation(outcome.summary(), as_json)

@@ -19,6 +19,8 @@ def command(
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    channel: options.Channel = None,
+    override: options.Override = False,
     receivers: options.Receivers = None,
     days: options.Days = None,
 ) -> None:
@@ -33,7 +35,7 @@ def command(
     options.check_output(out, [*data, model_path])
     model = load_model(model_path)
     manifest = model.manifest
-    hints = options.hints(sample_format, rate, frequency, receivers, days)
+    hints = options.hints(sample_format, rate, frequency, receivers, days, channel=channel, override=override)
     corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
 
     # After the data, which may be at fault: torch is slow to load.

@@ -18,20 +18,25 @@ def command(
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    channel: options.Channel = None,
+    override: options.Override = False,
 ) -> None:
     """Say which transmitter sent each burst of some recordings. Needs no GNU Radio."""
     from rffi.decisions.annotating import annotate
     from rffi.decisions.decision import only_decisions
     from rffi.decisions.identify import Identifier
     from rffi.models.file import load_model
-    from rffi.recordings.hints import Hints
     from rffi.recordings.opening import find_recordings
+    from rffi.recordings.sigmf_editor import check_annotatable
     from rffi_cli.listing import Listing
     from rffi_cli.output import note, note_tally
 
     loaded = [load_model(path) for path in models]
     identifier, show = Identifier(loaded, rule, accept), Listing(as_json)
-    recordings = [recording for recording, _ in find_recordings(files, Hints(sample_format, rate, frequency))]
+    hints = options.hints(sample_format, rate, frequency, channel=channel, override=override)
+    recordings = [recording for recording, _ in find_recordings(files, hints)]
+    for recording in recordings if annotating else []:
+        check_annotatable(recording)
     picture = options.open_plot(plot, recordings)
     for recording in recordings:
         kept = []

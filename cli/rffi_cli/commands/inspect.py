@@ -9,19 +9,21 @@ def command(
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    channel: options.Channel = None,
+    override: options.Override = False,
 ) -> None:
     """Show the bursts that a profile finds. Needs no model."""
     from rffi.decisions.decision import Burst, burst_columns
     from rffi.decisions.tally import Tally
     from rffi.framing.profile import load_profile
     from rffi.framing.replay import frame_recording
-    from rffi.recordings.hints import Hints
     from rffi.recordings.opening import find_recordings
     from rffi_cli.listing import Listing
     from rffi_cli.output import note_tally
 
     settings, show, tally = load_profile(profile), Listing(as_json), Tally()
-    recordings = [recording for recording, _ in find_recordings(files, Hints(sample_format, rate, frequency))]
+    hints = options.hints(sample_format, rate, frequency, channel=channel, override=override)
+    recordings = [recording for recording, _ in find_recordings(files, hints)]
     picture = options.open_plot(plot, recordings)
     for recording in recordings:
         for batch in frame_recording(recording, settings):

@@ -14,16 +14,20 @@ def command(
         list[Path] | None, typer.Option("--model", help="A model file. Repeat it for modulation.")
     ] = None,
     inputs: Annotated[
-        list[str] | None, typer.Option("--input", help="A recording or a folder. May be repeated.")
+        list[str] | None,
+        typer.Option("--input", help="A recording, a folder, or - for standard input. May be repeated."),
     ] = None,
     rule: options.Rule = "log-probability",
     accept: options.Accept = None,
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    channel: options.Channel = None,
+    override: options.Override = False,
 ) -> None:
     """Say which transmitter sent each burst, through GNU Radio, from a radio or from recordings."""
     for_files = models or inputs or accept or sample_format or rate or frequency or rule != "log-probability"
+    for_files = for_files or override or channel is not None
     if for_files if config else not (models and inputs):
         raise RffiError("Give either --config, or --model and --input with their options.")
 
@@ -39,14 +43,14 @@ def command(
     from rffi.decisions.aggregator import check_accept
     from rffi.decisions.tally import Tally
     from rffi.models.file import load_model
-    from rffi.recordings.hints import Hints
     from rffi.recordings.opening import find_recordings
     from rffi_blocks.replay import Replay
     from rffi_cli.listing import Listing
     from rffi_cli.output import note_tally
 
     loaded, show, tally = [load_model(path) for path in models or ()], Listing(as_json), Tally()
-    for recording, _ in list(find_recordings(inputs or (), Hints(sample_format, rate, frequency))):
+    hints = options.hints(sample_format, rate, frequency, channel=channel, override=override)
+    for recording, _ in list(find_recordings(inputs or (), hints)):
         replay = Replay(recording, loaded, show, rule, check_accept(accept))
         replay.aggregator.monitor.tally = tally
         replay.play()

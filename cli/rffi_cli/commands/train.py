@@ -26,6 +26,8 @@ def command(
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
+    channel: options.Channel = None,
+    override: options.Override = False,
     receivers: options.Receivers = None,
     days: options.Days = None,
 ) -> None:
@@ -43,7 +45,7 @@ def command(
     options.check_output(out, [*data, profile])
     settings = recipe_named(recipe)
     settings = replace(settings, epochs=epochs or settings.epochs)
-    hints = options.hints(sample_format, rate, frequency, receivers, days)
+    hints = options.hints(sample_format, rate, frequency, receivers, days, channel=channel, override=override)
     corpus = load_corpus(data, load_profile(profile), None, hints, task.value)
 
     from rffi_adaptation.training import (

@@ -1,0 +1,52 @@
+"""The types of stored samples, under the names that raw files and SigMF give them."""
+
+import re
+
+import numpy as np
+
+from rffi.errors import RecordingError
+
+FORMATS = {"cu8": "u1", "cs8": "i1", "cs16": "<i2", "cs32": "<i4", "cf32": "<f4", "cf64": "<f8"}
+UHD_FORMATS = {"sc8": "cs8", "sc16": "cs16", "fc32": "cf32", "fc64": "cf64"}
+
+_SIGMF = re.compile(r"([cr])(f32|f64|[iu]8|[iu]16|[iu]32)(_le|_be)?")
+
+
+def component_of(name: str, datatype: str) -> np.dtype:
+    """The type of one I or Q value of the recording `name`. Without a byte order, it is little-endian.
+
+    >>> [component_of("x", datatype).str for datatype in ("cu8", "sc16", "cf64_be")]
+    ['|u1', '<i2', '>f8']
+    """
+    key = datatype.strip().lower()
+    if code := FORMATS.get(UHD_FORMATS.get(key, key)):
+        return np.dtype(code)
+    match = _SIGMF.fullmatch(key)
+    if not match:
+        raise RecordingError(
+            f"{name}: the sample format {datatype[:40]!r} is unknown. "
+            f"Use one of {', '.join(FORMATS)}, or a SigMF datatype like ci16_be."
+        )
+    if match[1] == "r":
+        raise RecordingError(f"{name}: holds real samples ({key}). Convert them to IQ, as a Hilbert filter does.")
+    return np.dtype(f"{'>' if match[3] == '_be' else '<'}{match[2][0]}{int(match[2][1:]) // 8}")
+
+
+def datatype_of(component: np.dtype) -> str:
+    """SigMF's name for pairs of `component`."""
+    order = {"<": "_le", ">": "_be", "|": ""}[component.str[0]]
+    return f"c{component.kind}{8 * component.itemsize}{order}"
+
+
+def to_full_scale(stored: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Fill `out` (float32) with `stored`, scaled so that integers reach from -1 to 1."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if stored.dtype.kind == "u" and stored.itemsize == 4:  # float32 is too coarse around 2³¹
+            stored = (stored ^ np.uint32(1 << 31)).view(np.int32)
+        out[:] = stored
+    if stored.dtype.kind != "f":
+        half_range = 2.0 ** (8 * stored.itemsize - 1)
+        if stored.dtype.kind == "u":
+            out -= np.float32(half_range - 0.5)
+        out *= np.float32(1 / half_range)
+    return out

@@ -1,0 +1,98 @@
+"""The SigMF fields that gr-rffi reads. Checking only these admits files that the full schema would refuse."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from rffi.errors import RecordingError
+
+MODULATION_KEY = "rffi:modulation"
+EMITTER_KEY = "rffi:emitter"
+GUESS_KEY = "rffi:guess"
+"""The `core:label` that a model gave an annotation, or "" if it gave none."""
+MAX_METADATA_BYTES = 256 << 20
+MAX_ENTRIES = 2_000_000
+"""JSON objects: captures, annotations and whatever they hold."""
+MAX_CHANNELS = 1024
+
+T = TypeVar("T")
+_Count = Annotated[int, Meta(ge=0, lt=1 << 60)]
+
+
+class _Core(Struct, rename=lambda name: f"core:{name}", gc=False):
+    pass
+
+
+class Global(_Core):
+    datatype: str
+    sample_rate: float | None = None
+    num_channels: Annotated[int, Meta(ge=1, le=MAX_CHANNELS)] = 1
+    offset: _Count = 0
+    trailing_bytes: _Count = 0
+    dataset: str | None = None
+    frequency: float | None = None
+    center_frequency: float | None = None
+
+
+class Capture(_Core):
+    sample_start: _Count = 0
+    global_index: Annotated[int, Meta(ge=0)] | None = None
+    header_bytes: _Count = 0
+    datetime: str | None = None
+    frequency: float | None = None
+    center_frequency: float | None = None  # POWDER
+    plain_frequency: float | None = field(default=None, name="frequency")  # ORACLE
+
+
+class Note(_Core):
+    """An annotation."""
+
+    sample_start: _Count
+    sample_count: _Count | None = None
+    label: str | int | None = None
+    modulation: str | None = field(default=None, name=MODULATION_KEY)
+    emitter: str | None = field(default=None, name=EMITTER_KEY)
+    guess: str | None = field(default=None, name=GUESS_KEY)
+    transmitter: Any = field(default=None, name="transmitter")  # POWDER
+
+
+class _Document(Struct):
+    general: Global | None = field(default=None, name="global")
+    captures: list[Capture] | Capture | None = None
+    annotations: list[Note] | Note | None = None
+    wrapped: "_Document | None" = field(default=None, name="_metadata")
+
+
+@dataclass(frozen=True)
+class Metadata:
+    general: Global
+    captures: list[Capture]
+    annotations: list[Note]
+    dialect: str | None
+    """ORACLE wraps everything in `_metadata`. POWDER has objects where lists belong."""
+
+
+def check_size(name: str, byte_count: int) -> None:
+    if byte_count > MAX_METADATA_BYTES:
+        raise RecordingError(f"{name}: its metadata exceeds {MAX_METADATA_BYTES >> 20} MB. Split the recording.")
+
+
+def parse_metadata(name: str, data: bytes) -> Metadata:
+    if data.count(b"{") > MAX_ENTRIES:
+        raise RecordingError(f"{name}: its metadata has over {MAX_ENTRIES:,} entries. Split the recording.")
+    try:
+        outer = msgspec.json.decode(data.decode("utf-8-sig"), type=_Document, strict=False)
+    except (UnicodeError, RecursionError, msgspec.DecodeError) as error:
+        raise RecordingError(f"{name}: is not SigMF metadata ({error}). Mend it, as UTF-8 JSON.") from error
+    document = outer.wrapped or outer
+    if document.general is None:
+        raise RecordingError(f"{name}: is not SigMF metadata (it lacks `global`). Add that, with core:datatype.")
+    has_objects = isinstance(document.captures, Capture) or isinstance(document.annotations, Note)
+    dialect = "ORACLE" if outer.wrapped else "POWDER" if has_objects else None
+    return Metadata(document.general, _listed(document.captures), _listed(document.annotations), dialect)
+
+
+def _listed(entries: list[T] | T | None) -> list[T]:
+    return entries if isinstance(entries, list) else [] if entries is None else [entries]

@@ -1,0 +1,146 @@
+import os
+import struct
+import subprocess
+import sys
+import wave
+
+import pytest
+
+from file_forms import STEM, chunk, wav
+from rffi.errors import BandError, RecordingError
+from rffi.recordings.hints import Hints
+from rffi.recordings.opening import open_recording
+from rffi.recordings.sigmf_editor import replace_guesses
+from support import decisions, refusal
+
+TUNED = {"rate_hz": 250e3, "frequency_hz": 433.92e6}
+SDRPP = "baseband_433920000Hz_12-00-00_01-01-2024.wav"
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "hints"),
+    [
+        (f"{STEM}.CU8", "u1", Hints()),
+        ("rtl_sdr.bin", "u1", Hints("cu8", **TUNED)),
+        ("hackrf.iq", "i1", Hints("cs8", **TUNED)),
+        ("usrp_samples.dat", "<i2", Hints("sc16", **TUNED)),
+        ("usrp_433.92MHz_250ksps.fc64", "<f8", Hints()),
+        ("gqrx_20240101_120000_433920000_250000_fc.raw", "<f4", Hints()),
+        ("file_sink", "<f4", Hints("cf32", **TUNED)),
+        ("sink_433,92M_250k.cfile", "<f4", Hints()),
+        ("bare.sigmf-data", "<f4", Hints("cf32", **TUNED)),
+        ("x_433920k_250k.cs8", "i1", Hints(**TUNED)),
+    ],
+)
+def test_raw_iq_with_a_trailing_half_sample_decides_as_the_clean_file(air, tmp_path, name, code, hints):
+    data = air.stored(code)
+    (tmp_path / name).write_bytes(data + data[: len(data) // len(air.steps)])
+    air.same(tmp_path / name, hints)
+    assert open_recording(tmp_path / name, hints).segments[0].tuning == air.lab.tuning
+
+
+def test_misleading_name_is_kept_until_overridden(air, tmp_path, caplog):
+    path = tmp_path / "resistor_10k_2.4M.cs16"
+    path.write_bytes(air.stored("<i2"))
+    with pytest.raises(BandError, match="--override"):
+        air.decide(path, Hints(**TUNED))
+    assert "--rate 250000 does not apply" in caplog.text
+    air.same(path, Hints(**TUNED, override=True))
+
+
+def test_hackrf_wav_as_the_wave_module_writes_it(air, tmp_path):
+    path = tmp_path / "HackRF_20240101_120000Z_433920kHz_IQ.wav"
+    with wave.open(str(path), "wb") as file:
+        file.setparams((2, 1, 250_000, 0, "NONE", ""))
+        file.writeframes(air.stored("u1"))
+    air.same(path)
+    assert open_recording(path).segments[0].tuning == air.lab.tuning
+
+
+@pytest.mark.parametrize(
+    ("code", "form"),
+    [
+        ("<i2", {}),
+        ("<i4", {"bits": 32}),
+        ("<f4", {"bits": 32, "coding": 3}),
+        ("<f4", {"bits": 32, "coding": 3, "extensible": True}),
+        ("<i2", {"before": chunk(b"auxi", b"odd"), "after": chunk(b"LIST", b"\x7f" * 4000)}),
+        ("<i2", {"size": 0}),
+        ("<i2", {"size": 1 << 31}),
+    ],
+)
+def test_wav_forms_decide_as_the_clean_file_also_once_annotated(air, tmp_path, code, form):
+    path = tmp_path / SDRPP
+    path.write_bytes(wav(air.stored(code), **form))
+    plain = open_recording(path)
+    assert (plain.segments[0].tuning, plain.sample_count) == (air.lab.tuning, len(air.samples))
+    replace_guesses(plain, [])
+    assert open_recording(path).meta_path and open_recording(path).segments == plain.segments
+    air.same(path)
+
+
+def test_rf64_takes_its_length_from_ds64(air, tmp_path):
+    data = air.stored("<i2")
+    sizes = chunk(b"ds64", struct.pack("<QQQI", 0, len(data), 0, 0))
+    (tmp_path / SDRPP).write_bytes(wav(data, size=0xFFFFFFFF, before=sizes, after=b"x" * 40, riff=b"RF64"))
+    assert open_recording(tmp_path / SDRPP).sample_count == len(air.samples)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.wav", wav(bytes(400), channels=1), "1 channel.*baseband"),
+        ("a.wav", wav(bytes(600), bits=24), "24-bit.*Convert"),
+        ("a.wav", wav(b"".join(struct.pack("<hh", k, k) for k in range(100))), "audio"),
+        ("audio_433920000Hz.wav", wav(bytes(range(200))), "audio"),
+        ("a.wav", wav(bytes(400))[:30], "cut off"),
+        ("a.wav", bytes(400), "not a WAV"),
+        (f"{STEM}.cs16", wav(bytes(400)), "is a WAV file"),
+        (f"{STEM}.cfile", b"\x09\x07\x02\x00\x04strt" + bytes(30) + b"rx_rate" + bytes(200), "File Meta Sink"),
+        (f"{STEM}.cu8", b"", "no samples"),
+        ("usrp_samples.dat", bytes(400), "--format.*UHD cs16"),
+        ("x_1M_2M_250k.cu8", bytes(400), "two frequencies. Give"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_not_iq_is_refused_by_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(RecordingError, match=message):
+        open_recording(tmp_path / name)
+
+
+@pytest.mark.parametrize("line", [["identify", "-"], ["run", "--input", "-"]])
+def test_standard_input_decides_as_the_file_does(air, tmp_path, line):
+    start, count, _ = air.expected[-1]
+    path = tmp_path / f"{STEM}.cs16"
+    path.write_bytes(air.stored("<i2")[: 4 * (start + count) + 3])  # the last burst is still open at the end
+    with subprocess.Popen(["dd", f"if={path}", "bs=4099", "status=none"], stdout=subprocess.PIPE) as source:
+        found = decisions(
+            *line, "--model", air.lab.model_path, "--format", "cs16", "--rate", "250k", stdin=source.stdout
+        )
+    assert [(d["start_sample"], d["sample_count"], d["nearest"]) for d in found] == air.decide(path)
+    assert len(found) == 8 and {d["file"] for d in found} == {"-"}
+
+
+def test_standard_input_streams_in_flat_memory(air):
+    line = [sys.executable, "-m", "rffi_cli", "inspect", "-", "--profile=ism", "--format=cf32", "--rate=250k", "--json"]
+    quiet = air.samples[: air.truth[0].start - 100].tobytes()
+    quiet *= (16 << 20) // len(quiet)
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(air.samples.tobytes() + quiet)
+        assert b"start_sample" in process.stdout.readline()  # before the input has ended
+        peaks_kb = []
+        for _ in range(2):
+            for _ in range(8):
+                process.stdin.write(quiet)
+            with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
+                peaks_kb += [int(entry.split()[1]) for entry in status if entry.startswith("VmHWM")]
+        process.communicate()
+    assert process.returncode == 0 and peaks_kb[1] - peaks_kb[0] < 40_000
+
+
+def test_standard_input_says_what_it_lacks(air, tmp_path):
+    line = ["inspect", "-", "--profile", "ism", "--format", "cf32", "--rate", "250k"]
+    with open(os.devnull) as nothing, air.path.open() as samples:  # noqa: PTH123
+        assert "standard input: holds no samples" in refusal(*line, stdin=nothing)
+        assert "--plot reads twice" in refusal(*line, "--plot", tmp_path / "a.png", stdin=samples)
