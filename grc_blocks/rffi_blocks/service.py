@@ -12,8 +12,6 @@ from rffi_blocks.base import Block, Graph
 from rffi_blocks.radios import open_radio
 from rffi_blocks.receiver import Receiver
 
-STALL_S = 10.0
-"""A live radio that delivers nothing for this long has stalled."""
 STOP_S = 4.0
 """What the blocks get to stop in, and then the receiver to save its state."""
 
@@ -31,6 +29,8 @@ class Service(Graph):
         super().__init__()
         radio = config.radio
         self.source = open_radio(radio, serving_model(config).manifest.tuning)
+        assert radio
+        self._stall_s = radio.stall_s
         self.receiver = Receiver(config, self.source.tuning, self.source.live)
         self.receiver.aggregator.listeners += [listener] if listener else []
         self.own(*self.receiver.blocks, *[block for block in [self.source.block] if isinstance(block, Block)])
@@ -85,9 +85,10 @@ class Service(Graph):
                 if self._may_end or self.stop_requested:
                     return
                 raise RadioFailure("The radio ended its stream. Check its power and its cable.")
-            if self.source.live and idle_s >= STALL_S:
+            if self.source.live and idle_s >= self._stall_s:
                 raise RadioFailure(
-                    f"The radio has stalled: no samples came through for {STALL_S:g} s. Check its power and its cable."
+                    f"The radio has stalled: no samples came through for {self._stall_s:g} s. Check its power and its "
+                    "cable, or raise `stall_s` under [radio]."
                 )
 
     def _await(self, thread: threading.Thread) -> None:

@@ -17,6 +17,8 @@ class Radio(Table, tag_field="kind"):
     frequency: Hertz | None = None
     settle_s: Annotated[float, Meta(ge=0, le=60)] = SETTLE_S
     """Discarded after a retune."""
+    stall_s: Seconds = 10.0
+    """A live radio that delivers nothing for this long has stalled."""
 
     def __post_init__(self) -> None:
         if self.rate is not None and self.rate < 1:
