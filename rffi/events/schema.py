@@ -1,9 +1,9 @@
 """The events of the receiver and the adapter, beside decisions and tracks. See docs/events.md."""
 
 from datetime import datetime, timezone
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from rffi.decisions.decision import Arrived, Decision, Drifted, Left, TrackState
 
@@ -11,6 +11,9 @@ VERSION = 1
 
 LATENCY_BOUNDS_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.25, 1.0, 5.0)
 CONFIDENCE_BOUNDS = (0.1, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+"""JSON's integers have no limit, and one that no float can hold would fail a whole scrape."""
 
 
 def now() -> str:
@@ -21,7 +24,7 @@ class Histogram(Struct):
     """`counts[i]` values were above `bounds[i - 1]` and at most `bounds[i]`. The last count is of all above."""
 
     bounds: tuple[float, ...]
-    counts: list[int]
+    counts: list[Count]
     sum: float = 0.0
 
 
@@ -33,24 +36,24 @@ class Health(Struct, tag_field="event", tag="health", kw_only=True):
     """When to expect the next."""
     stopped: bool = False
     stream_s: float
-    samples: int
-    lost_samples: int
-    bursts: int
-    skipped: dict[str, int]
+    samples: Count
+    lost_samples: Count
+    bursts: Count
+    skipped: dict[str, Count]
     noise_floor_db: float | None
-    decisions: dict[str, int]
+    decisions: dict[str, Count]
     """Accepted bursts by emitter, for each label of the model in use."""
-    rejected: dict[str, int]
+    rejected: dict[str, Count]
     """By reason."""
     confidence: Histogram
     latency_s: Histogram
     """From the end of a burst to its decision."""
     model: str | None
     correction_hz: float
-    swaps: int
-    refused_models: int
+    swaps: Count
+    refused_models: Count
     tracks: list[TrackState]
-    counts: dict[str, int]
+    counts: dict[str, Count]
     """Of the optional blocks, such as `tap_sent` and `tap_dropped`."""
 
 
@@ -65,10 +68,10 @@ class Round(Struct, tag_field="event", tag="round", kw_only=True):
     reason: str
     base: str
     model: str | None = None
-    bursts: int = 0
+    bursts: Count = 0
     steps: list[str] = []
     """What the model has: `correction`, `statistics`, `cscnet`."""
-    heard: dict[str, int] = {}
+    heard: dict[str, Count] = {}
     figures: dict[str, float] = {}
     cpu_s: float = 0.0
 
@@ -79,11 +82,11 @@ class AdapterHealth(Struct, tag_field="event", tag="adapter_health", kw_only=Tru
     time: str = field(default_factory=now)
     period_s: float
     stopped: bool = False
-    buffer_bursts: int
-    buffer_capacity: int
-    received_bursts: int
-    bad_messages: int
-    rounds: dict[str, int]
+    buffer_bursts: Count
+    buffer_capacity: Count
+    received_bursts: Count
+    bad_messages: Count
+    rounds: dict[str, Count]
     """By verdict."""
     last_verdict: Verdict | None
     pinned: bool

@@ -86,9 +86,10 @@ class TapReceiver:
 def is_sound(cuts: Cuts, cut_samples: int) -> bool:
     """Whether `cuts`, which came from outside this process, are what a Framer would have made."""
     bursts, samples = cuts.bursts, cuts.samples
-    if bursts.dtype != BURST or bursts.ndim != 1 or samples.dtype != np.complex64:
+    if bursts.dtype != BURST or bursts.ndim != 1 or not len(bursts) or samples.dtype != np.complex64:
         return False
     if samples.shape != (bursts["frames"].sum(), cut_samples) or (bursts["frames"] < 1).any():
         return False
     with np.errstate(all="ignore"):
-        return bool(np.isfinite(mean_power(samples)).all() and np.isfinite(bursts["offset_hz"]).all())
+        power = mean_power(samples)
+        return bool((np.isfinite(power) & (power > 0)).all() and np.isfinite(bursts["offset_hz"]).all())
