@@ -1,5 +1,6 @@
 """The side process: it buffers what the Tap sends, runs rounds, and publishes to the store."""
 
+import errno
 import logging
 import math
 import os
@@ -7,11 +8,11 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from rffi import notify
 from rffi.config.file import Config
-from rffi.errors import RffiError
+from rffi.errors import ModelError, RffiError
 from rffi.events.bus import Publisher
 from rffi.events.schema import AdapterHealth, Round, Verdict
 from rffi.events.sockets import private_folder
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _POLL_S = 0.2
 _SAVE_EVERY_S = 300.0
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _STUCK_S = 3600.0
 """At idle priority a round may wait long for the processor. One that takes longer than this has hung."""
 
@@ -50,7 +52,7 @@ class Adapter:
         self._last_verdict: Verdict | None = None
         self._received = self._unsaved = 0
         self._round_s, self._saved_s, self._busy_since_s = -math.inf, time.monotonic(), time.monotonic()
-        self._pinned = False
+        self._pinned, self._mended_s = False, -math.inf
 
     def run(self, stopping: threading.Event) -> None:
         """Work until `stopping` is set, or until interrupted."""
@@ -62,6 +64,7 @@ class Adapter:
             stack.enter_context(locked(config.socket_dir / "adapter.lock", busy))
             self._store.adopt(config.model.path)
             self._rebase(self._store.state().base)
+            self._serving = self._base
             remove_partials(self._buffer_path)
             self._buffer.load(self._buffer_path)
             self._new = len(self._buffer)
@@ -94,6 +97,8 @@ class Adapter:
                 self._announce(Round(verdict="failed", reason=str(error), base=self._base.id, bursts=len(self._buffer)))
 
     def _consider_a_round(self) -> None:
+        if time.monotonic() - self._mended_s >= self._settings.interval_s:
+            self._mend()
         state = self._store.state()
         self._pinned = state.pinned
         if state.base != self._base.id:
@@ -104,16 +109,24 @@ class Adapter:
         if state.pinned or self._new < min(self._settings.min_new_bursts, self._settings.buffer_bursts):
             return
         self._buffer.expire(time.time())
-        try:
-            serving = self._store.load(state.current)
-        except RffiError:
-            serving = self._base  # so the round replaces it
+        if state.current != self._serving.id:
+            self._mend()
         seed, device = self._rounds.total(), self._settings.device
-        result = adapt(self._base, self._buffer.contents()[0], self._anchors, serving, seed, device)
-        self._announce(self._store.publish(result.round, result.model))
+        result = adapt(self._base, self._buffer.contents()[0], self._anchors, self._serving, seed, device)
+        verdict = self._store.publish(result.round, result.model)
+        if result.model and verdict.model:
+            self._serving = result.model
+        self._announce(verdict)
         self._new, self._round_s = 0, time.monotonic()
         if self._rounds.total() == 1:  # a receiver that is set up and soon restarted should not start from nothing
             self._save()
+
+    def _mend(self) -> None:
+        """The receiver outlives damage to its model's file, but would start again without that model."""
+        self._mended_s = time.monotonic()
+        self._store.mend([self._base, self._serving])
+        with suppress(ModelError):  # a pinned one, which is the operator's to replace
+            self._serving = self._store.load(self._store.state().current)
 
     def _rebase(self, model_id: str | None) -> None:
         base, paths = self._store.load(model_id), self._settings.anchors
@@ -128,7 +141,11 @@ class Adapter:
         self._last_verdict = verdict.verdict
         self._publisher.publish([verdict])
         if self._on_round:
-            self._on_round(verdict)
+            try:
+                self._on_round(verdict)
+            except OSError as error:
+                if error.errno not in _NO_ROOM:  # a log on a full disk is no reason to stop
+                    raise
 
     def _save(self) -> None:
         self._saved_s = time.monotonic()

@@ -5,7 +5,7 @@ which the Classifier watches, is moved afterwards. So a crash at any point leave
 """
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -86,8 +86,18 @@ class Store:
             if state.configured != model.id:
                 state.configured = model.id
                 self._add_base(state, model, "imported", keep_pin=True)
-            elif not self._path(model.id).exists():
-                model.save(self._path(model.id))
+            else:
+                self._restore(model)
+
+    def mend(self, copies: Iterable[Model]) -> None:
+        """Write damaged files again from `copies`. A current model that has no copy gives way to its base."""
+        with self._changing() as state:
+            for model in copies:
+                if model.id in (state.base, state.current):
+                    self._restore(model)
+            if not state.pinned and not self._is_whole(state.current) and self._is_whole(state.base):
+                log.warning("Model %s is damaged. Going back to its base, %s.", state.current, state.base)
+                state.current = state.base
 
     def add_base(self, model: Model) -> None:
         """Serve `model`, and start all further rounds from it."""
@@ -137,6 +147,17 @@ class Store:
     def unpin(self) -> None:
         with self._changing() as state:
             state.pinned = False
+
+    def _is_whole(self, model_id: str | None) -> bool:
+        try:
+            return self.load(model_id).id == model_id
+        except ModelError:
+            return False
+
+    def _restore(self, model: Model) -> None:
+        if not self._is_whole(model.id):
+            model.save(self._path(model.id))
+            log.warning("%s: was missing or damaged, and has been written again.", self._path(model.id))
 
     def _pin(self, state: State, version: Version) -> str:
         Scorer(self.load(version.id))
