@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup tools demo test lint bench
+.PHONY: setup tools demo test lint bench soak
 
 setup:
 	@bash bootstrap.sh
@@ -22,3 +22,8 @@ lint: setup
 
 bench: setup
 	$(BIN)/python benchmarks/run.py
+
+PLANS ?= fast paced
+
+soak: setup
+	OMP_NUM_THREADS=1 PYTHONPATH=benchmarks:tests $(BIN)/python -m soak $(PLANS)

@@ -1,0 +1,160 @@
+"""One soak run: a row of episodes, after each of which the books must balance."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rffi.models.file import load_model
+from rffi.simulation.scene import Scene
+from soak import radio_faults, service_faults
+from soak.air import SLOT_S, Air, Radio
+from soak.plan import CHECKED_SLOTS, RECOVERY_SLOTS, Plan
+from soak.rig import COMMANDS, Broken, Rig
+from soak.scoring import Episode, mistimed, outcomes
+from soak.stream import Stream
+
+Fault = Callable[[Stream], None]
+
+FAULTS: list[Fault] = [
+    radio_faults.overflows,
+    radio_faults.retunes,
+    radio_faults.gain_steps,
+    radio_faults.jammer,
+    radio_faults.saturation,
+    radio_faults.zeros,
+    radio_faults.not_numbers,
+    radio_faults.clock_jumps,
+    service_faults.stalled_subscriber,
+    service_faults.malformed_tap,
+    service_faults.malformed_events,
+    service_faults.corrupt_models,
+    service_faults.full_disk,
+]
+KILLS: list[Fault] = [service_faults.kill_receiver, service_faults.kill_adapter, service_faults.kill_exporter]
+
+
+@dataclass
+class Result:
+    episodes: list[Episode] = field(default_factory=list)
+    rounds: Counter[str] = field(default_factory=Counter)
+    stream_s: float = 0.0
+    wall_s: float = 0.0
+    longest_wait: tuple[float, str] = (0.0, "")
+    broken: str | None = None
+    """Why the run could not be finished."""
+
+
+def no_fault(_: Stream) -> None:
+    """The baseline."""
+
+
+def soak(
+    scene: Scene, model_path: Path, plan: Plan, folder: Path, seed: int, on_episode: Callable[[Episode], None]
+) -> Result:
+    """`model_path` knows the first emitters of `scene`, as its receiver 0 hears them."""
+    air, result = Air(scene, len(load_model(model_path).manifest.labels), plan.error_ppm, seed), Result()
+    with Rig(folder, model_path, plan) as rig, closing(Radio(rig.radio_endpoint, air)) as radio:
+        stream, began_s = Stream(rig, air, radio, plan, seed), time.monotonic()
+        # A kill hides a leak, so the processes live through all other faults unbroken.
+        shuffled = [FAULTS[index] for _ in range(plan.cycles) for index in stream.rng.permutation(len(FAULTS))]
+        schedule = [no_fault, *KILLS, *shuffled, *(KILLS if plan.last_kills else [])]
+        try:
+            _begin(stream, plan)
+            books = _Books(stream)
+            for done, fault in enumerate(schedule):
+                slots = (round(plan.stream_s / SLOT_S) - stream.slots) // (len(schedule) - done)
+                result.episodes.append(books.episode(fault, slots))
+                on_episode(result.episodes[-1])
+            _end(stream)
+        except Broken as error:
+            result.broken = str(error)
+        result.rounds.update(verdict.verdict for verdict in rig.rounds)
+        result.stream_s, result.wall_s = stream.slots * SLOT_S, time.monotonic() - began_s
+        result.longest_wait = stream.longest_wait
+    return result
+
+
+def _begin(stream: Stream, plan: Plan) -> None:
+    rig = stream.rig
+    for name in COMMANDS:
+        rig.launch(name)
+    stream.await_receiver()
+    stream.await_exporter()
+    stream.await_adapter()
+    stream.play(plan.buffer_bursts)
+    if plan.error_ppm:
+        stream.wait(lambda: stream.health.correction_hz, "the adapter to correct the receiver", on_air=True)
+    stream.drain()
+
+
+def _end(stream: Stream) -> None:
+    rig, running = stream.rig, dict(stream.rig.running)
+    rig.running.clear()
+    for process in running.values():
+        process.terminate()
+    stream.wait(lambda: all(process.poll() is not None for process in running.values()), "the services to stop")
+    for name, process in running.items():
+        if process.returncode:
+            raise Broken(f"The {name} stopped with status {process.returncode}: {rig.err(name)[-2000:]}")
+
+
+class _Books:
+    """Plays episodes, and compares the receiver's totals with what went in and what came out."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._heard = stream, len(stream.rig.decisions)
+
+    def episode(self, fault: Fault, slots: int) -> Episode:
+        stream, rig = self._stream, self._stream.rig
+        rig.decisions.clear()
+        stream.sent.clear()
+        end, skipped, receiver = stream.slots + slots, Counter(stream.health.skipped), rig.running["receiver"]
+        fault(stream)
+        during: Counter[str] = Counter()
+        if rig.running["receiver"] is not receiver:  # its totals and its count of samples start again
+            during, skipped, self._heard = Counter(outcomes(stream.sent, rig.decisions)), Counter(), 0
+            rig.decisions.clear()
+            stream.sent.clear()
+        stream.play(RECOVERY_SLOTS)
+        stream.drain()
+        struck, calm_from, before_calm = len(stream.sent), len(rig.decisions), Counter(stream.health.skipped)
+        stream.play(max(CHECKED_SLOTS, end - stream.slots))
+        stream.drain()
+
+        health, scored = stream.health, outcomes(stream.sent, rig.decisions)
+        calm, decided = Counter(scored[struck:]), rig.decisions[calm_from:]
+        self._heard += len(rig.decisions)
+        stream.wait(lambda: rig.metric("rffi_bursts_total", receiver="roof") == health.bursts, "the exporter to agree")
+        pairs = {
+            "samples taken, of those sent": (health.samples, stream.radio.position),
+            "samples counted as lost, of those lost": (health.lost_samples, stream.radio.lost),
+            "decisions published, of bursts counted": (self._heard, health.bursts),
+            "bursts named or rejected, of those counted": (
+                sum(health.decisions.values()) + sum(health.rejected.values()),
+                health.bursts,
+            ),
+            "calm bursts decided or shed, of those sent": (
+                len(decided) + health.skipped.get("overload", 0) - before_calm["overload"],
+                calm.total(),
+            ),
+            "calm decisions that have a burst to themselves": (
+                calm.total() - calm["undecided"] - calm["split"],
+                len(decided),
+            ),
+            "calm decisions with the radio's time": (
+                len(decided) - mistimed(stream.sent[struck], decided, stream.air.tuning.rate_hz),
+                len(decided),
+            ),
+        }
+        return Episode(
+            fault=fault.__name__,
+            during=during + Counter(scored[:struck]),
+            first=Counter(scored[struck:][:CHECKED_SLOTS]),
+            calm=calm,
+            dropped=Counter(health.skipped) - skipped,
+            discrepancies=[f"{what}: {got:,} of {due:,}" for what, (got, due) in pairs.items() if got != due],
+            usage=rig.usage(),
+        )

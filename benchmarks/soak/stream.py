@@ -1,0 +1,88 @@
+"""Playing the band to the services, and waiting for them."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rffi.arrays import Samples
+from rffi.events.schema import Health
+from soak.air import SLOT_S, Air, Radio
+from soak.plan import PATIENCE_S, Plan
+from soak.rig import Broken, Rig
+
+Sender = Callable[[Samples, int], None]
+"""Takes a slot's samples and the middle of its burst, and gives the radio what a fault makes of them."""
+
+
+class Sent(NamedTuple):
+    """A burst, by the receiver's count of samples and the radio's clock."""
+
+    start: int
+    count: int
+    time_ns: int
+    label: str | None
+
+
+class Stream:
+    def __init__(self, rig: Rig, air: Air, radio: Radio, plan: Plan, seed: int) -> None:
+        self.rig, self.air, self.radio, self.rng = rig, air, radio, np.random.default_rng(seed)
+        self.sent: list[Sent] = []
+        """Since this list was last emptied."""
+        self.slots = 0
+        self.longest_wait = 0.0, ""
+        self._paced, self._in_flight, self._due_s = plan.paced, plan.in_flight_samples, time.monotonic()
+
+    @property
+    def health(self) -> Health:
+        assert self.rig.health
+        return self.rig.health
+
+    def play(self, slots: int, sender: Sender | None = None) -> None:
+        radio = self.radio
+        for _ in range(slots):
+            self._due_s += SLOT_S
+            if self._paced:
+                self.wait(lambda: time.monotonic() >= self._due_s, "the next slot")
+            self.wait(lambda: radio.position - self.health.samples <= self._in_flight, "samples to be taken")
+            slot = next(self.air.slots)
+            time_ns = radio.time_ns + radio.nanoseconds(slot.start)
+            self.sent.append(Sent(radio.position + slot.start, slot.count, time_ns, slot.label))
+            self.slots += 1
+            if sender:
+                sender(np.concatenate(slot.parts), slot.start + slot.count // 2)
+            else:
+                radio.send(*slot.parts)
+
+    def wait(self, condition: Callable[[], object], what: str, on_air: bool = False) -> None:
+        """With `on_air`, the band goes on in real time meanwhile."""
+        began_s, slots = time.monotonic(), self.slots
+        while not condition():
+            waited_s = time.monotonic() - began_s
+            if waited_s > PATIENCE_S:
+                raise Broken(f"Gave up waiting for {what} after {PATIENCE_S:g} s.")
+            if on_air and (self._paced or waited_s > (self.slots - slots) * SLOT_S):
+                self.play(1)
+            self.rig.listen(0.05)
+        self.longest_wait = max(self.longest_wait, (time.monotonic() - began_s, what))
+
+    def drain(self) -> None:
+        """Until the receiver has reported on every sample, and once more, so that its decisions have come too."""
+        self.wait(lambda: self.health.samples >= self.radio.position, "the last samples")
+        health = self.health
+        self.wait(lambda: self.health is not health, "the next report")
+
+    def await_receiver(self) -> None:
+        self.wait(lambda: self.rig.health and self.radio.connected, "the receiver to start")
+        self._due_s = time.monotonic()
+
+    def await_exporter(self) -> None:
+        self.wait(lambda: self.rig.metric("rffi_receiver_up", receiver="roof"), "the exporter to serve", on_air=True)
+
+    def await_adapter(self) -> None:
+        def received() -> int:
+            return self.rig.adapter_health.received_bursts if self.rig.adapter_health else 0
+
+        before = received()
+        self.wait(lambda: received() > before, "the adapter to take bursts", on_air=True)
