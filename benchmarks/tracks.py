@@ -45,8 +45,8 @@ def hour(scene: Scene, model: Model, rng: np.random.Generator) -> None:
             packet = scene.traffic([0] * emitter + [1], 1000 + number)
             pieces = scene.record(packet, scene.receiver(0), day=time_s / 86_400)
             batches += [*(framer.push(samples) for samples, _ in pieces), framer.restart()]
-        batch = Framed.join(batches)
-        now_s, batch.progress.end = batch.progress.stream_s, emitter < 0
+        batch = Framed.join(batches if emitter >= 0 else [*batches, framer.flush()])
+        now_s = batch.progress.stream_s
         events += aggregator.push(classifier.push(batch))
         senders[framer.position] = emitter
 
@@ -57,9 +57,11 @@ def hour(scene: Scene, model: Model, rng: np.random.Generator) -> None:
     arrivals, departures = (Counter(e.track for e in events if type(e) is kind) for kind in (Arrived, Left))
     wrong = sorted(name for name in owners if (arrivals[name], departures[name]) != (2, 2))
     strangers = {name: dict(count) for name, count in owners.items() if name not in model.manifest.labels}
+    misnamed = sum(count.total() - count[name] for name, count in owners.items() if name not in strangers)
     print(
         f"  {len(schedule)} bursts in {2 * (KNOWN + UNKNOWN)} visits: {arrivals.total()} arrivals, "
-        f"{departures.total()} departures. Tracks without two of each: {wrong or 'none'}.\n  Strangers: {strangers}"
+        f"{departures.total()} departures. Tracks without two of each: {wrong or 'none'}.\n"
+        f"  {misnamed} bursts got a wrong known name. Strangers: {strangers}"
     )
 
 
