@@ -3,7 +3,7 @@
 import struct
 import time
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import chain, cycle
 
 import numpy as np
 import pmt
@@ -53,7 +53,7 @@ class Air:
                 burst.count,
                 burst.label if packet.emitter < known else None,
             )
-            for index, (packet, burst) in enumerate(zip(traffic, sum(labels, []), strict=True))
+            for index, (packet, burst) in enumerate(zip(traffic, chain(*labels), strict=True))
         )
 
 
