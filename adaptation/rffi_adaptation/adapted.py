@@ -17,6 +17,7 @@ from rffi_adaptation.calibration import calibrate
 from rffi_adaptation.examples import Examples
 from rffi_adaptation.export import export
 from rffi_adaptation.networks.base import Network
+from rffi_adaptation.quantising import quantised
 from rffi_adaptation.splitting import hold_out
 
 MIN_BURSTS = 3
@@ -35,7 +36,7 @@ def adapted_model(model: Model, network: Network, corrected: Corpus, action: str
     examples = Examples(corrected.cuts, manifest.profile, manifest.tuning.rate_hz, torch.device("cpu"))
     onnx, weights = export(network.cpu(), examples.batch(examples.in_order()[0]).numpy())
     answers = burst_mean(examples.bursts, examples.outputs(network)[0].numpy()).argmax(axis=1)
-    return model.derive(
+    child = model.derive(
         action,
         note,
         (onnx, weights),
@@ -44,6 +45,7 @@ def adapted_model(model: Model, network: Network, corrected: Corpus, action: str
         temperature=manifest.temperature if manifest.nearest_from == "classifier" else 1.0,
         confusion=None,
     )
+    return quantised(child, corrected.cuts, np.arange(len(corrected)) % 2 == 1)
 
 
 def refit_statistics(model: Model, onnx: bytes, corrected: Corpus, classes: Indices) -> Statistics:

@@ -21,7 +21,7 @@ _TOLERANCE = 1e-3
 def export(network: Network, frames: Floats) -> tuple[bytes, bytes]:
     """The ONNX network and the safetensors weights. The ONNX is checked against torch on conditioned `frames`."""
     network = copy.deepcopy(network).cpu().eval()
-    onnx = to_onnx(network, frames.shape[2])
+    onnx = to_onnx(network.for_inference(), frames.shape[2])
     session = Session(onnx)
     for count in _CHECKED_BATCHES:
         batch = frames[np.arange(min(count, max(1, _CHECKED_SAMPLES // frames.shape[2]))) % len(frames)]

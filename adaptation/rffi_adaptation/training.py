@@ -23,6 +23,7 @@ from rffi_adaptation.examples import Examples
 from rffi_adaptation.export import export
 from rffi_adaptation.networks.base import Network
 from rffi_adaptation.networks.registry import build_network
+from rffi_adaptation.quantising import quantised
 from rffi_adaptation.recipes import Recipe
 from rffi_adaptation.splitting import hold_out
 from rffi_adaptation.supervised import Labelled, OnEpoch, fit
@@ -95,7 +96,7 @@ def train_network(
     manifest = calibrate(
         onnx, corpus, labels, classes, held, augmentation, options.accept, nearest_from, everyday, **described
     )
-    return Model.create(manifest, onnx, weights)
+    return quantised(Model.create(manifest, onnx, weights), corpus.cuts, held)
 
 
 def class_numbers(corpus: Corpus, labels: tuple[str, ...]) -> Indices:

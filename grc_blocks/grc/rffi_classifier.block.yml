@@ -19,7 +19,12 @@ parameters:
 - id: threads
   label: Threads
   dtype: int
-  default: '1'
+  default: '0'
+  hide: part
+- id: provider
+  label: Provider
+  dtype: string
+  default: cpu
   hide: part
 
 inputs:
@@ -34,7 +39,7 @@ outputs:
 
 asserts:
 - ${ len(model) > 0 or len(config) > 0 }
-- ${ threads >= 1 }
+- ${ threads >= 0 }
 
 templates:
   imports: import rffi_blocks.companion
@@ -45,6 +50,7 @@ templates:
         threads=${threads},
         config=${config},
     )
+    self.${id}.stage.set_provider(${provider})
 
 documentation: |-
   Corrects and conditions the Framer's cuts and runs the model's ONNX network on them. It takes whatever has arrived and never waits for a batch to fill. When a model file is replaced, the new model is swapped in between bursts.
@@ -55,6 +61,7 @@ documentation: |-
   Model: a file from "rffi train".
   Second model: optional, for the other task (emitter or modulation), with the same profile, rate and frequency.
   Configuration: a receiver's TOML file, in place of Model. The block then serves that receiver's current model, and each that "rffi adapter" accepts.
-  Threads: for ONNX Runtime. One suits the default network.
+  Threads: how many share a backlog of frames. 0 is as many as suit the network.
+  Provider: an execution provider of the installed ONNX Runtime, like cpu, cuda or openvino.
 
 file_format: 1

@@ -19,19 +19,21 @@ class Classifier(BatchBlock):
 
     Input: the Framer's batches. Output: batches of scores, for the Aggregator.
 
-    Parameters: `models` is a model file, or one for each task. `threads` is ONNX Runtime's.
+    Parameters: `models` is a model file, or one for each task. `threads` share a backlog of frames; by default,
+    as many as suit the network. `provider` is an execution provider of ONNX Runtime, like "cuda".
     When one of the files changes, or one of `watch` in their place, the new model is swapped in between bursts.
     """
 
     def __init__(
         self,
         models: str | Path | Model | Sequence[str | Path | Model],
-        threads: int = 1,
+        threads: int | None = None,
         watch: Sequence[Path | None] = (),
+        provider: str | None = None,
     ) -> None:
         super().__init__("rffi_classifier", np.uint8)
         several = [models] if isinstance(models, str | Path | Model) else models
-        self.stage = engine.Classifier([as_model(model) for model in several], threads)
+        self.stage = engine.Classifier([as_model(model) for model in several], threads, provider)
         paths = watch or [None if isinstance(model, Model) else Path(model) for model in several]
         self._watcher = ModelWatcher(self.stage, paths)
         self._unpacker = Unpacker(Framed)

@@ -43,7 +43,7 @@ class Receiver(gr.hier_block2):
         tuning = tuning or target
         settle_s = config.radio.settle_s if config.radio else SETTLE_S
         self.framer = Framer(model, tuning.rate_hz, tuning.frequency_hz, live=live, settle_s=settle_s)
-        self.classifier = Classifier(station.models, config.model.threads, station.watched)
+        self.classifier = Classifier(station.models, config.model.threads, station.watched, config.model.provider)
         self.aggregator = ReportingAggregator(
             config.model.rule, config.model.accept, config.tracks.min_silence_s, station
         )

@@ -23,9 +23,11 @@ class Replay(Graph):
         listener: Listener | None = None,
         rule: str = DEFAULT_RULE,
         accept: float | None = None,
+        threads: int | None = None,
+        provider: str | None = None,
     ) -> None:
         super().__init__()
-        classifier = Classifier(models)
+        classifier = Classifier(models, threads, provider=provider)
         check_coverage(recording, models[0].manifest.profile, models[0].manifest.tuning)
         tuning = recording.segments[0].tuning
         self.aggregator = Aggregator(rule, accept, file=recording.name)

@@ -23,7 +23,9 @@ class ModelTable(Table):
     modulation: Path | None = None
     rule: str = DEFAULT_RULE
     accept: Share | None = None
-    threads: Annotated[int, Meta(ge=1, le=256)] = 1
+    threads: Annotated[int, Meta(ge=0, le=256)] = 0
+    """0 is as many as suit the network."""
+    provider: str = "cpu"
 
     def __post_init__(self) -> None:
         try:

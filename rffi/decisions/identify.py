@@ -15,8 +15,15 @@ from rffi.recordings.recording import CHUNK_SAMPLES, Recording
 class Identifier:
     """Decides on any number of recordings with one set of models. `tally` counts over all of them."""
 
-    def __init__(self, models: Sequence[Model], rule: str = DEFAULT_RULE, accept: float | None = None) -> None:
-        self._classifier, self._aggregator = Classifier(models), Aggregator(rule, accept)
+    def __init__(
+        self,
+        models: Sequence[Model],
+        rule: str = DEFAULT_RULE,
+        accept: float | None = None,
+        threads: int | None = None,
+        provider: str | None = None,
+    ) -> None:
+        self._classifier, self._aggregator = Classifier(models, threads, provider), Aggregator(rule, accept)
         self._manifest = models[0].manifest
         self.tally = Tally()
 

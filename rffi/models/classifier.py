@@ -11,6 +11,7 @@ from rffi.framing.bursts import Cuts, Framed, Progress
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
 from rffi.models.manifest import Manifest
+from rffi.models.providers import provider_named
 
 
 class Scores(Struct):
@@ -35,11 +36,14 @@ class Scored(Struct):
 
 
 class Classifier:
-    """Hosts the models of one stream: at most one for each task."""
+    """Hosts the models of one stream: at most one for each task.
 
-    def __init__(self, models: Sequence[Model], threads: int = 1) -> None:
+    `threads` share a backlog of frames; by default, as many as suit each network. `provider` is ONNX Runtime's.
+    """
+
+    def __init__(self, models: Sequence[Model], threads: int | None = None, provider: str | None = None) -> None:
         check_together(models)
-        self.scorers = [Scorer(model, threads) for model in models]
+        self.scorers = [Scorer(model, threads, provider) for model in models]
         self.refused_models = 0
         self._threads = threads
         self._announced: list[str] = []
@@ -60,7 +64,12 @@ class Classifier:
         Raises `ModelError`, and changes nothing, if `model` is broken or does not fit the stream.
         """
         check_replaces(model, self.scorers[index].model)
-        self.scorers[index] = Scorer(model, self._threads)
+        self.scorers[index] = Scorer(model, self._threads, self.scorers[index].provider)
+
+    def set_provider(self, provider: str | None) -> None:
+        """Move all models to another execution provider. Call this before the first `push` or `swap`."""
+        if provider_named(provider) != self.scorers[0].provider:
+            self.scorers = [Scorer(scorer.model, self._threads, provider) for scorer in self.scorers]
 
 
 def check_together(models: Sequence[Model]) -> None:

@@ -1,33 +1,62 @@
 """Running a model's network with ONNX Runtime."""
 
+import math
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import onnxruntime
 
 from rffi.arrays import Floats
-from rffi.errors import ModelError
+from rffi.errors import ModelError, RffiError
 from rffi.framing.bursts import Cuts
 from rffi.models.conditioning import condition
 from rffi.models.file import Model
+from rffi.models.providers import CPU, check_started, provider_named
 
 INPUT, OUTPUTS = "frames", ["logits", "embedding"]
 
-_SAMPLES_PER_CALL = 1 << 15
+_SAMPLES_PER_CALL = 1 << 16
 """More at once would no longer fit in the processor's cache."""
+_SMALL_BYTES = 1 << 20
+_MAX_THREADS = 256
+
+
+def default_threads(onnx: bytes) -> int:
+    """Two keep a small network ahead of the other stages. A large one is the slowest stage, and gets up to four."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, 2 if len(onnx) < _SMALL_BYTES else 4)
 
 
 class Session:
-    """An ONNX network from float32 [count, 2, length] to its logits and its embedding."""
+    """An ONNX network from float32 [count, 2, length] to its logits and its embedding.
 
-    def __init__(self, onnx: bytes, threads: int = 1) -> None:
+    Each of `threads` takes whole frames through the whole network. ONNX Runtime's own threads share each layer
+    instead, and these layers are so short that they would have to spin. None or 0 is `default_threads`.
+    """
+
+    def __init__(self, onnx: bytes, threads: int | None = 1, provider: str | None = None) -> None:
+        self.threads, self.provider = check_threads(threads) or default_threads(onnx), provider_named(provider)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the Framer needs the other core
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
+        providers = list(dict.fromkeys([self.provider, CPU]))
+        self._session = onnxruntime.InferenceSession(onnx, options, providers=providers)
+        check_started(self.provider, self._session)
+        # Waking a thread costs as much as a small network takes for several frames.
+        self._least_samples = _SAMPLES_PER_CALL // 2 if len(onnx) < _SMALL_BYTES else 1
+        self._pool = ThreadPoolExecutor(self.threads, "rffi-network")
 
     def __call__(self, frames: Floats) -> tuple[Floats, Floats]:
-        step = max(1, _SAMPLES_PER_CALL // frames.shape[2])
-        parts = [self._run(frames[first : first + step]) for first in range(0, len(frames), step)]
+        return self.over([frames], len(frames), frames.shape[2])
+
+    def over(self, pieces: Iterable[Floats], count: int, length: int) -> tuple[Floats, Floats]:
+        """The outputs for `pieces`, which hold `count` frames of `length`. Threads start while more are being made."""
+        share = max(math.ceil(count / self.threads), self._least_samples // length)
+        step = max(1, min(share, _SAMPLES_PER_CALL // length))
+        calls = (piece[first : first + step] for piece in pieces for first in range(0, len(piece), step))
+        parts = list((self._pool.map if self.threads > 1 and count > step else map)(self._run, calls))
         logits, embeddings = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         return logits, embeddings
 
@@ -35,15 +64,23 @@ class Session:
         return self._session.run(OUTPUTS, {INPUT: frames})
 
 
+def check_threads(threads: int | None) -> int | None:
+    if threads is not None and not 0 <= threads <= _MAX_THREADS:
+        raise RffiError(f"threads is {threads}. Give 1 to {_MAX_THREADS}, or 0 for as many as suit the network.")
+    return threads
+
+
 class Scorer:
     """A model, loaded and warmed up: its correction, then its conditioning, then its network."""
 
-    def __init__(self, model: Model, threads: int = 1) -> None:
+    def __init__(self, model: Model, threads: int | None = 1, provider: str | None = None) -> None:
         self.model, self.manifest = model, model.manifest
         probe = np.random.default_rng(0).standard_normal((2, 2, self.manifest.profile.frame_samples), np.float32)
         try:
-            self._session = Session(model.onnx, threads)
+            self._session = Session(model.onnx, threads, provider)
             logits, embeddings = self._session(probe)
+        except RffiError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             cause = str(error).splitlines()[0]
             raise ModelError(f"{model.name}: its network does not run ({cause}). Train it again.") from error
@@ -51,15 +88,24 @@ class Scorer:
         if (logits.shape, embeddings.shape) != expected or not np.isfinite(embeddings).all():
             raise ModelError(f"{model.name}: its network does not match its manifest. Train it again.")
         self._nothing = logits[:0], embeddings[:0]
+        self.threads, self.provider = self._session.threads, self._session.provider
 
     def correct(self, cuts: Cuts) -> Cuts:
         return self.manifest.correction.apply(cuts, self.manifest.tuning.rate_hz)
 
     def run(self, corrected: Cuts) -> tuple[Floats, Floats]:
         """The logits and the embedding of each frame."""
-        if not len(corrected):
-            return self._nothing
-        return self._session(condition(corrected, self.manifest.profile, self.manifest.tuning.rate_hz))
+        return self._score(corrected, lambda cuts: cuts)
 
     def __call__(self, raw: Cuts) -> tuple[Floats, Floats]:
-        return self.run(self.correct(raw) if len(raw) else raw)
+        return self._score(raw, self.correct)
+
+    def _score(self, cuts: Cuts, prepare: Callable[[Cuts], Cuts]) -> tuple[Floats, Floats]:
+        """A piece at a time, so that it stays in the cache from its correction to the network."""
+        if not len(cuts):
+            return self._nothing
+        profile, count = self.manifest.profile, len(cuts.samples)
+        bursts = max(1, _SAMPLES_PER_CALL * len(cuts) // (count * profile.frame_samples))
+        parts = cuts.split(bursts) if len(cuts) > bursts else [cuts]
+        pieces = (condition(prepare(part), profile, self.manifest.tuning.rate_hz) for part in parts)
+        return self._session.over(pieces, count, profile.frame_samples)

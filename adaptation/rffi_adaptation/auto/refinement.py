@@ -28,6 +28,7 @@ from rffi_adaptation.examples import Examples
 from rffi_adaptation.export import export
 from rffi_adaptation.networks.base import Network
 from rffi_adaptation.networks.registry import load_network
+from rffi_adaptation.quantising import quantised
 
 MIN_BURSTS = 20
 """From each emitter."""
@@ -77,7 +78,8 @@ def refine(model: Model, corrected: Corpus, classes: Indices, device: torch.devi
         network=manifest.network,
     )
     changes = {"statistics": fitted.statistics, "temperature": fitted.temperature, "confusion": fitted.confusion}
-    return model.derive("cscnet", f"{len(corrected)} bursts", (onnx, weights), **changes)
+    child = model.derive("cscnet", f"{len(corrected)} bursts", (onnx, weights), **changes)
+    return quantised(child, corrected.cuts, held)
 
 
 def _classifier(model: Model, network: Network) -> tuple[Tensor, Tensor]:

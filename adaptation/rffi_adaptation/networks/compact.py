@@ -1,5 +1,6 @@
 """The default network: about 28,000 weights."""
 
+import copy
 import math
 
 import torch
@@ -10,6 +11,7 @@ from rffi_adaptation.networks.base import Network
 _FILTERS, _TAPS, _HOP = 32, 32, 8
 _POSITIONS = 6
 _EMBEDDING = 32
+_FLOOR = 1e-3
 
 
 class FilterBank(nn.Module):
@@ -27,7 +29,27 @@ class FilterBank(nn.Module):
         frames = frames.unsqueeze(2)
         i = nn.functional.conv2d(frames, torch.stack([real, -imaginary], 1).unsqueeze(2), stride=(1, _HOP))
         q = nn.functional.conv2d(frames, torch.stack([imaginary, real], 1).unsqueeze(2), stride=(1, _HOP))
-        return (i * i + q * q + 1e-3).sqrt()
+        return (i * i + q * q + _FLOOR).sqrt()
+
+
+class FixedFilterBank(nn.Module):
+    """A trained `FilterBank`, with three real products to each complex one instead of four (Gauss's method)."""
+
+    def __init__(self, bank: FilterBank) -> None:
+        super().__init__()
+        real, imaginary = bank.taps.detach()[:, :, None, None]
+        self._taps = real, -(real + imaginary), imaginary - real
+        self._ones, self._floors = torch.ones(_FILTERS, 1, 1, 1), torch.full((_FILTERS,), _FLOOR)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        real, imaginary = frames.unsqueeze(2).split(1, dim=1)
+        shared, i, q = (
+            nn.functional.conv2d(plane, taps, stride=(1, _HOP))
+            for plane, taps in zip((real + imaginary, imaginary, real), self._taps, strict=True)
+        )
+        i, q = i + shared, q + shared
+        # ONNX Runtime fuses both sums into this convolution, which takes a quarter of their time.
+        return (nn.functional.conv2d(i * i, self._ones, self._floors, groups=_FILTERS) + q * q).sqrt()
 
 
 class Compact(Network):
@@ -48,3 +70,15 @@ class Compact(Network):
             positions //= pool
         layers += [nn.Flatten(), nn.Linear(64 * positions, _EMBEDDING)]
         super().__init__(nn.Sequential(*layers), nn.Sequential(nn.Linear(_EMBEDDING, classes)))
+
+    @torch.no_grad()
+    def for_inference(self) -> Network:
+        bank, norm, convolution, *rest = copy.deepcopy(self.extractor).children()
+        assert isinstance(bank, FilterBank) and isinstance(convolution, nn.Conv2d)
+        layers = [norm, convolution]
+        if not any(convolution.padding):  # zeros at the edges would miss the BatchNorm's shift
+            shift, at_one = norm.eval()(torch.arange(2.0).view(2, 1, 1, 1).expand(2, _FILTERS, 1, 1))
+            convolution.bias = nn.Parameter((convolution.weight * shift).sum(dim=(1, 2, 3)))
+            convolution.weight *= at_one - shift
+            layers = [convolution]
+        return Network(nn.Sequential(FixedFilterBank(bank), *layers, *rest), self.classifier).eval()
