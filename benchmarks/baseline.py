@@ -1,6 +1,7 @@
 """The same job, written the usual way.
 
 A moving-average detector on default buffers, then one PDU and one default-session ONNX call per frame.
+And a classifier block that works as gr-dnn's does.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ import pmt
 from gnuradio import blocks, gr
 
 from rffi.models.file import Model
+from rffi.models.manifest import Manifest
 from rffi.recordings.recording import Recording
 
 AVERAGE = 32
@@ -37,10 +39,28 @@ class BurstToPdu(gr.sync_block):
         return count
 
 
+class FixedBatchClassifier(gr.sync_block):
+    """Conditioned frames in, logits out: one call on a default session for each `batch` frames."""
+
+    def __init__(self, onnx: bytes, manifest: Manifest, batch: int) -> None:
+        length = manifest.profile.frame_samples
+        super().__init__("fixed_batch", [(np.float32, 2 * length)], [(np.float32, len(manifest.classifier_labels))])
+        self.session, self.shape = onnxruntime.InferenceSession(onnx), (batch, 2, length)
+        self.session.run(["logits"], {"frames": np.ones(self.shape, np.float32)})  # gr-rffi warms up too
+        self.set_output_multiple(batch)
+
+    def work(self, input_items, output_items):
+        (frames,), (logits,), batch = input_items, output_items, self.shape[0]
+        for first in range(0, len(logits), batch):
+            feed = {"frames": frames[first : first + batch].reshape(self.shape)}
+            logits[first : first + batch] = self.session.run(["logits"], feed)[0]
+        return len(logits)
+
+
 class PduClassifier(gr.basic_block):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, onnx: bytes | None = None) -> None:
         super().__init__("pdu_classifier", None, None)
-        self.session = onnxruntime.InferenceSession(model.onnx)
+        self.session = onnxruntime.InferenceSession(onnx or model.onnx)
         self.labels = model.manifest.classifier_labels
         self.message_port_register_in(FRAMES)
         self.message_port_register_out(DECISIONS)
@@ -57,11 +77,11 @@ class PduClassifier(gr.basic_block):
 class Baseline(gr.top_block):
     """`store` collects the decisions. It is told a good `threshold`, which gr-rffi has to find for itself."""
 
-    def __init__(self, recording: Recording, model: Model, threshold: float) -> None:
+    def __init__(self, recording: Recording, model: Model, threshold: float, onnx: bytes | None = None) -> None:
         super().__init__("baseline")
         source = blocks.file_source(gr.sizeof_gr_complex, str(recording.data_path))
         self.cutter = BurstToPdu(threshold, model.manifest.profile.frame_samples)
-        self.classifier, self.store = PduClassifier(model), blocks.message_debug()
+        self.classifier, self.store = PduClassifier(model, onnx), blocks.message_debug()
         self.connect(source, self.cutter)
         average = blocks.moving_average_ff(AVERAGE, 1 / AVERAGE)
         self.connect(source, blocks.complex_to_mag_squared(), average, (self.cutter, 1))

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from rffi_adaptation.networks.base import Network
 
-_FILTERS, _TAPS, _HOP = 32, 32, 8
+_FILTERS, _TAPS, HOP = 32, 32, 8
 _POSITIONS = 6
 _EMBEDDING = 32
-_FLOOR = 1e-3
+FLOOR = 1e-3
 
 
 class FilterBank(nn.Module):
@@ -27,9 +27,9 @@ class FilterBank(nn.Module):
         """[count, 2, length] to [count, filters, 1, positions]."""
         real, imaginary = self.taps[0], self.taps[1]
         frames = frames.unsqueeze(2)
-        i = nn.functional.conv2d(frames, torch.stack([real, -imaginary], 1).unsqueeze(2), stride=(1, _HOP))
-        q = nn.functional.conv2d(frames, torch.stack([imaginary, real], 1).unsqueeze(2), stride=(1, _HOP))
-        return (i * i + q * q + _FLOOR).sqrt()
+        i = nn.functional.conv2d(frames, torch.stack([real, -imaginary], 1).unsqueeze(2), stride=(1, HOP))
+        q = nn.functional.conv2d(frames, torch.stack([imaginary, real], 1).unsqueeze(2), stride=(1, HOP))
+        return (i * i + q * q + FLOOR).sqrt()
 
 
 class FixedFilterBank(nn.Module):
@@ -39,12 +39,12 @@ class FixedFilterBank(nn.Module):
         super().__init__()
         real, imaginary = bank.taps.detach()[:, :, None, None]
         self._taps = real, -(real + imaginary), imaginary - real
-        self._ones, self._floors = torch.ones(_FILTERS, 1, 1, 1), torch.full((_FILTERS,), _FLOOR)
+        self._ones, self._floors = torch.ones(_FILTERS, 1, 1, 1), torch.full((_FILTERS,), FLOOR)
 
     def forward(self, frames: Tensor) -> Tensor:
         real, imaginary = frames.unsqueeze(2).split(1, dim=1)
         shared, i, q = (
-            nn.functional.conv2d(plane, taps, stride=(1, _HOP))
+            nn.functional.conv2d(plane, taps, stride=(1, HOP))
             for plane, taps in zip((real + imaginary, imaginary, real), self._taps, strict=True)
         )
         i, q = i + shared, q + shared
@@ -58,7 +58,7 @@ class Compact(Network):
     threads = 1  # its operations are too small to share
 
     def __init__(self, classes: int, frame_samples: int) -> None:
-        positions = (frame_samples - _TAPS) // _HOP + 1
+        positions = (frame_samples - _TAPS) // HOP + 1
         padding = 1 if frame_samples < 256 else 0
         layers: list[nn.Module] = [FilterBank(), nn.BatchNorm2d(_FILTERS)]
         for inputs, outputs in ((_FILTERS, 48), (48, 64)):

@@ -1,0 +1,58 @@
+"""The time and the peak memory of one `rffi` command."""
+
+import importlib
+import multiprocessing
+import os
+import re
+import sys
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NamedTuple
+
+_LOADED = [
+    "rffi_cli.main",
+    "rffi.decisions.identify",
+    "rffi.decisions.evaluation",
+    "rffi_adaptation.training",
+    "rffi_adaptation.auto.round",
+    "torch._dynamo",  # the first optimiser imports it
+    "torch.onnx",
+    "rich.progress",
+    "rich.table",
+]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mb: float
+
+
+def cost(words: list[object], out: Path, warm: bool) -> Cost:
+    """Run `rffi WORDS` in a process of its own, with its standard output in `out`.
+
+    A `warm` process has its libraries loaded already, torch included. Loading them would hide how the work grows.
+    """
+    multiprocessing.set_forkserver_preload(_LOADED)
+    context = multiprocessing.get_context("forkserver" if warm else "spawn")
+    reader, writer = context.Pipe(duplex=False)
+    process = context.Process(target=_run, args=(list(map(str, words)), out, writer))
+    process.start()
+    process.join()
+    if process.exitcode:
+        raise RuntimeError(f"rffi {words[0]} ended with {process.exitcode}:\n{out.with_suffix('.err').read_text()}")
+    return reader.recv()
+
+
+def _run(words: list[str], out: Path, writer: Connection) -> None:
+    for descriptor, path in ((1, out), (2, out.with_suffix(".err"))):
+        with path.open("wb") as file:
+            os.dup2(file.fileno(), descriptor)
+    main, sys.argv = importlib.import_module("rffi_cli.main").main, ["rffi", *words]
+    started_s = time.perf_counter()
+    try:
+        main()
+    finally:
+        # getrusage would give the parent's peak, which a child inherits.
+        peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+        writer.send(Cost(time.perf_counter() - started_s, int(peak_kb) * 1024 / 1e6))
