@@ -51,6 +51,10 @@ def read_text(path: Path, fault: type[RffiError] = RffiError) -> str:
 def _explain(message: str, schema: type) -> str:
     message = message.replace("`$.", "`")
     unknown = re.match(r"Object contains unknown field `(.*?)`(?: - at `(.*)`)?", message, re.DOTALL)
+    if wrong := re.match(r"Invalid (?:enum )?value .* - at `(.*)`$", message, re.DOTALL):
+        info = msgspec.inspect.type_info(schema)
+        if choices := _choices(info, wrong[1].split(".")):
+            return f"{message}. Use one of {', '.join(choices)}."
     if not unknown:
         return f"{message}. Mend that setting."
     key, table = unknown[1][:100], unknown[2] or ""
@@ -59,6 +63,19 @@ def _explain(message: str, schema: type) -> str:
     home = table if (table, nearest) in keys else next(place for place, name in keys if name == nearest)
     where = "" if home == table else f" under [{home}]" if home else " above the first table"
     return f"unknown key `{key}`{f' in [{table}]' if table else ''}. Did you mean `{nearest}`{where}?"
+
+
+def _choices(info: msgspec.inspect.Type, place: list[str]) -> list[str]:
+    """The words that a schema admits under the keys `place`."""
+    if isinstance(info, msgspec.inspect.UnionType):
+        return list(dict.fromkeys(word for option in info.types for word in _choices(option, place)))
+    if isinstance(info, msgspec.inspect.LiteralType):
+        return list(map(str, info.values))
+    if not isinstance(info, msgspec.inspect.StructType) or not place:
+        return []
+    if place == [info.tag_field]:
+        return [str(info.tag)]
+    return [word for f in info.fields if f.encode_name == place[0] for word in _choices(f.type, place[1:])]
 
 
 def _keys(info: msgspec.inspect.Type, table: str) -> list[tuple[str, str]]:

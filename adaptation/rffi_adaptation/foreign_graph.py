@@ -69,7 +69,7 @@ def rewritten(model: onnx.ModelProto, layout: Layout, output: str, count: int, t
         model = version_converter.convert_version(model, _FIRST_OPSET_WITH_SCAN)
     model = compose.add_prefix(model, _PREFIX)
     inner, takes, gives = model.graph, _PREFIX + layout.name, _PREFIX + output
-    constants = {
+    constants: dict[str, np.ndarray] = {
         "shape": np.array([-1, *[1] * singly, *layout.shape], np.int64),
         "rows": np.array([-1, count], np.int64),
         "least": np.array(_LEAST_PROBABILITY if take_log else 0, np.float32),
@@ -84,8 +84,10 @@ def rewritten(model: onnx.ModelProto, layout: Layout, output: str, count: int, t
     ]
     if singly:
         element = next(entry for entry in inner.output if entry.name == gives).type.tensor_type.elem_type
-        ports = [helper.make_tensor_value_info(*port, None) for port in ((takes, layout.element), (gives, element))]
-        body = helper.make_graph(inner.node, "frame", ports[:1], ports[1:])
+        taken, given = (
+            helper.make_tensor_value_info(k, t, None) for k, t in ((takes, layout.element), (gives, element))
+        )
+        body = helper.make_graph(inner.node, "frame", [taken], [given])
         nodes.append(node("Scan", ["each"], ["all"], body=body, num_scan_inputs=1))
     else:
         nodes += inner.node

@@ -11,6 +11,8 @@ PROBE_BYTES = 2048
 _PROBES = 16
 _FLOATS = [np.dtype(code) for code in ("<f4", ">f4", "<f8", ">f8")]
 _INTEGERS = [np.dtype(code) for code in ("u1", "i1", "<i2", ">i2", "<u2", ">u2", "<i4", ">i4", "<u4", ">u4")]
+_FEW_BYTES = 6
+"""Silence, or a made-up signal of so few different bytes, fits many types."""
 _QUIETER = 3
 """A wrong sign, byte order or width turns weak noise into loud values, so the right reading is by far the quietest."""
 
@@ -39,7 +41,7 @@ def check_samples(name: str, probes: np.ndarray, declared: np.dtype) -> None:
 
 def likely_type(probes: np.ndarray, declared: np.dtype) -> np.dtype | None:
     """`declared` unless `probes` contradict it. If they do, the type that they look like, or None."""
-    if not probes.any():
+    if np.count_nonzero(np.bincount(probes.ravel())) <= _FEW_BYTES:
         return declared
     with np.errstate(all="ignore"):
         if declared.kind != "f":
@@ -66,7 +68,8 @@ def _is_tidy(values: Floats) -> bool:
     sizes = np.abs(values[values != 0])
     if not len(sizes) or np.mean((sizes > 1e-9) & (sizes < 1e5)) < 0.98:
         return False
-    return min(len(np.unique(values[:, part::2])) for part in (0, 1)) > 5
+    parts = values[:, 0::2], values[:, 1::2]
+    return all(min(np.mean(part > 0), np.mean(part < 0)) > 0.02 and len(np.unique(part)) > 5 for part in parts)
 
 
 def _tidy_floats(probes: np.ndarray) -> np.dtype | None:
@@ -90,12 +93,12 @@ def _is_too_loud(probes: np.ndarray, declared: np.dtype) -> bool:
     rms, calm = _levels(_scaled(probes, declared))
     own = rms[calm].min() if calm.any() else np.median(rms)
     others = [k for k in _INTEGERS if k != declared and declared.itemsize <= k.itemsize <= max(declared.itemsize, 2)]
-    return any(_QUIETER * _calm_level(_scaled(probes, kind)) < own for kind in others)
+    return any(_QUIETER * _calm_level(probes, kind) < own for kind in others)
 
 
 def _likely_integers(probes: np.ndarray) -> np.dtype | None:
     """The narrowest of the quietest readings. Two narrow values make a wide one of the same level."""
-    levels = {kind: _calm_level(_scaled(probes, kind)) for kind in _INTEGERS}
+    levels = {kind: _calm_level(probes, kind) for kind in _INTEGERS}
     least = min(levels.values())
     return next((kind for kind, level in levels.items() if level < 2 * least), None)
 
@@ -113,8 +116,12 @@ def _levels(values: Floats) -> tuple[Floats, Mask]:
     return np.sqrt(power), (power < 0.1) & (kurtosis < 4) & (kurtosis > 1.1)
 
 
-def _calm_level(values: Floats) -> float:
-    """The RMS that a quarter of the probes stay under while calm and centred on zero, or infinity."""
+def _calm_level(probes: np.ndarray, kind: np.dtype) -> float:
+    """The RMS of the quietest probe that is calm and centred on zero, or infinity. Of many, one may be chance."""
+    values = _scaled(probes, kind)
     rms, calm = _levels(values)
+    if kind.itemsize > 1:  # 8-bit samples that were scaled up look quiet once swapped, but lack the small values
+        sizes, step = np.abs(values), 2.0 ** (1 - 8 * kind.itemsize)
+        calm &= ((sizes > 0.75 * step) & (sizes < rms[:, None] / 2)).mean(axis=1) > 0.1
     levels = np.where(calm & (np.abs(values.mean(axis=1)) < rms / 2), rms, np.inf)
-    return float(np.sort(levels)[len(levels) // 4])
+    return float(np.sort(levels)[len(levels) // _PROBES])

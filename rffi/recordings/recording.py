@@ -111,4 +111,4 @@ def as_unicode(name: str) -> str:
 
 def as_label(text: str) -> str | None:
     """macOS spells an accent in a folder's name as two characters, and everything else as one."""
-    return unicodedata.normalize("NFC", as_unicode(text)).strip() or None
+    return unicodedata.normalize("NFC", as_unicode(text)).rstrip("\0").strip() or None

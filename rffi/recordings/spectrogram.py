@@ -8,6 +8,7 @@ from rffi.recordings.recording import Recording
 
 BINS = 128
 MAX_COLUMNS = 1000
+_CHUNK_SAMPLES = 1 << 18
 
 
 def column_count(recording: Recording) -> int:
@@ -29,7 +30,7 @@ def spectrogram_db(recording: Recording) -> Floats:
     window = (np.hanning(BINS) / np.hanning(BINS).sum()).astype(np.float32)
     for segment in recording.segments:
         position = segment.start
-        for chunk in recording.chunks(segment):
+        for chunk in recording.chunks(segment, _CHUNK_SAMPLES):
             rows = chunk[: len(chunk) // BINS * BINS].reshape(-1, BINS)
             middles = position + BINS // 2 + BINS * np.arange(len(rows))
             position += len(chunk)

@@ -2,7 +2,7 @@
 
 import logging
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -48,7 +48,8 @@ def open_wav(name: str, hints: Hints) -> Recording:
     component = hints.component(name, _TYPES[header.coding, header.bits])
     hints.channel_of(name, 1)
     count = whole_samples(name, _data_bytes(name, header, size - header.data_offset), component)
-    tuning = hints.tuning(name, float(header.rate_hz) or None, parse_name(name, Hints(None, 1, hints.frequency_hz))[1])
+    _, frequency_hz = parse_name(name, replace(hints, rate_hz=header.rate_hz))  # rates in the name do not matter
+    tuning = hints.tuning(name, float(header.rate_hz) or None, frequency_hz)
     recording = Recording(name, path, component, [Segment(0, count, header.data_offset, tuning)])
     if not hints.override and _is_audio(recording):
         raise RecordingError(f"{name}: is demodulated audio, not IQ. Record the baseband, or give --override.")

@@ -2,6 +2,7 @@ import html
 import json
 import os
 import unicodedata
+from dataclasses import replace
 
 import pytest
 
@@ -13,6 +14,8 @@ from rffi.framing.profile import load_profile, profile_path
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import find_recordings
 from rffi.recordings.sigmf_writer import write_sigmf
+from rffi_adaptation.recipes import Recipe
+from rffi_adaptation.training import Options, train
 from rffi_cli.options import check_output
 from support import Lab, decisions, rffi
 
@@ -79,6 +82,24 @@ def test_toml_from_windows_reads_the_same_or_asks_for_utf8(tmp_path, load, text)
             load(put(path, content))
     with pytest.raises(RffiError, match="Windows paths in 'single quotes'"):
         load(put(path, rb'name = "C:\Users\me"'))
+
+
+def test_misspelt_word_gets_the_choices(tmp_path):
+    with pytest.raises(RffiError, match="Use one of energy, preamble, windows"):
+        load_profile(put(tmp_path / "a.toml", b'[detector]\nkind = "Energy"'))
+    with pytest.raises(RffiError, match=r"Use one of .*rms"):
+        load_profile(put(tmp_path / "a.toml", b'normalise = "RMS"\n[detector]\nkind = "energy"'))
+
+
+def test_emitters_of_one_recording_each_train_and_one_without_a_burst_is_named(air, tmp_path):
+    for label, counts in (("one", [12]), ("two", [0, 12])):
+        put(tmp_path / label / f"{STEM}.cf32", air.lab.stream(counts)[0].tobytes())
+    options = Options(recipe=replace(Recipe(), epochs=1))
+    trained = train(load_corpus([tmp_path], air.lab.profile), options)
+    assert trained.model.manifest.labels == ("one", "two") and set(trained.held_out.labels) == {"one", "two"}
+    put(tmp_path / "mute" / f"{STEM}.cf32", air.samples[: air.truth[0].start - 100].tobytes())
+    with pytest.raises(RffiError, match="No burst was found for mute"):
+        train(load_corpus([tmp_path], air.lab.profile), options)
 
 
 def test_no_form_of_input_can_be_named_as_the_output(air, tmp_path):

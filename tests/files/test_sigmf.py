@@ -1,6 +1,7 @@
 import gzip
 import json
 import tarfile
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from rffi.framing.corpus import load_corpus
 from rffi.recordings.datatypes import component_of
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import find_recordings, open_recording
+from rffi.recordings.plausibility import likely_type
 from rffi.recordings.sigmf_editor import replace_guesses
 from support import decisions
 
@@ -51,6 +53,20 @@ def test_contradicted_type_is_refused_with_a_remedy_that_works(air, tmp_path, tr
     with pytest.raises(RecordingError, match=f"air.sigmf-meta: is said to be {declared}.*--format {true} --override"):
         open_recording(meta)
     air.same(meta, Hints(true, override=True))
+
+
+@pytest.mark.parametrize("code", ["u1", "i1", "<i2", ">u2", "<f4"])
+def test_clipped_steady_and_silent_samples_are_not_taken_for_another_type(air, code):
+    rng, kind = np.random.default_rng(0), np.dtype(code)
+    noise, turns = rng.standard_normal(1 << 15), np.arange(1 << 14)
+    signals = [np.exp(2j * np.pi * f * turns).view("f8") for f in (0.001, 0.013, 0.31)]
+    signals += [noise, np.zeros(1 << 15), air.samples.view("f4")[: 1 << 15]]
+    for signal, gain, floor in product(signals, (0.02, 0.5, 1, 2, 10, 100), (0, 0.003, 0.05, 0.3)):
+        values = np.clip(gain * signal + floor * noise[::-1], -1, 1)
+        if kind.kind != "f":
+            top = np.iinfo(kind)
+            values = np.rint((values + 1) / 2 * (top.max - top.min) + top.min)
+        assert likely_type(values.astype(kind).view("u1").reshape(16, -1)[:, :2048].copy(), kind) is kind, (gain, floor)
 
 
 def test_integers_in_the_other_byte_order_are_refused(air, tmp_path):

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from rffi_cli import options
+from rffi_cli import inference_options, options
 
 
 def command(
@@ -15,6 +15,8 @@ def command(
     ] = False,
     rule: options.Rule = "log-probability",
     accept: options.Accept = None,
+    threads: inference_options.Threads = 0,
+    provider: inference_options.Provider = None,
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
@@ -22,21 +24,23 @@ def command(
     override: options.Override = False,
 ) -> None:
     """Say which transmitter sent each burst of some recordings. Needs no GNU Radio."""
-    from rffi.decisions.annotating import annotate
     from rffi.decisions.decision import only_decisions
     from rffi.decisions.identify import Identifier
     from rffi.models.file import load_model
     from rffi.recordings.opening import find_recordings
-    from rffi.recordings.sigmf_editor import check_annotatable
     from rffi_cli.listing import Listing
     from rffi_cli.output import note, note_tally
 
     loaded = [load_model(path) for path in models]
-    identifier, show = Identifier(loaded, rule, accept), Listing(as_json)
+    identifier, show = Identifier(loaded, rule, accept, threads, provider), Listing(as_json)
     hints = options.hints(sample_format, rate, frequency, channel=channel, override=override)
     recordings = [recording for recording, _ in find_recordings(files, hints)]
-    for recording in recordings if annotating else []:
-        check_annotatable(recording)
+    if annotating:
+        from rffi.decisions.annotating import annotate  # the sigmf package is slow to import
+        from rffi.recordings.sigmf_editor import check_annotatable
+
+        for recording in recordings:
+            check_annotatable(recording)
     picture = options.open_plot(plot, recordings)
     for recording in recordings:
         kept = []

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from rffi.errors import RffiError
-from rffi_cli import options
+from rffi_cli import inference_options, options
 
 
 def command(
@@ -19,6 +19,8 @@ def command(
     ] = None,
     rule: options.Rule = "log-probability",
     accept: options.Accept = None,
+    threads: inference_options.Threads = 0,
+    provider: inference_options.Provider = None,
     sample_format: options.Format = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,
@@ -28,7 +30,7 @@ def command(
     """Say which transmitter sent each burst, through GNU Radio, from a radio or from recordings."""
     for_files = models or inputs or accept or sample_format or rate or frequency or rule != "log-probability"
     for_files = for_files or override or channel is not None
-    if for_files if config else not (models and inputs):
+    if (for_files or threads or provider) if config else not (models and inputs):
         raise RffiError("Give either --config, or --model and --input with their options.")
 
     from rffi_cli.output import reserve_stdout
@@ -51,7 +53,7 @@ def command(
     loaded, show, tally = [load_model(path) for path in models or ()], Listing(as_json), Tally()
     hints = options.hints(sample_format, rate, frequency, channel=channel, override=override)
     for recording, _ in list(find_recordings(inputs or (), hints)):
-        replay = Replay(recording, loaded, show, rule, check_accept(accept))
+        replay = Replay(recording, loaded, show, rule, check_accept(accept), threads, provider)
         replay.aggregator.monitor.tally = tally
         replay.play()
     note_tally(tally)
