@@ -92,7 +92,10 @@ def _is_lopsided(probes: np.ndarray, declared: np.dtype) -> bool:
 def _is_too_loud(probes: np.ndarray, declared: np.dtype) -> bool:
     rms, calm = _levels(_scaled(probes, declared))
     own = rms[calm].min() if calm.any() else np.median(rms)
-    others = [k for k in _INTEGERS if k != declared and declared.itemsize <= k.itemsize <= max(declared.itemsize, 2)]
+    if declared.itemsize == 1:
+        others = [kind for kind in _INTEGERS if kind != declared and kind.itemsize <= 2]
+    else:
+        others = [declared.newbyteorder(), np.dtype(declared.str.translate(str.maketrans("iu", "ui")))]
     return any(_QUIETER * _calm_level(probes, kind) < own for kind in others)
 
 
