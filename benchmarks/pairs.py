@@ -31,6 +31,7 @@ class Pair:
     """`seed` draws the transmitters and both receivers. The first is a B210; the second a B210, X310 or HackRF in turn.
 
     As in WiSig, the second stands elsewhere, so all multipath differs, and it listens on another day.
+    It hears the transmitters at 20 dB, where the first had 25.
     """
 
     seed: int
@@ -43,7 +44,9 @@ class Pair:
         scene = Scene(BANDS["wifi"], self.seed)
         receiver = scene.receiver(1, RECEIVER_KINDS[self.seed % 3]) if target else scene.receiver(0)
         silent_s = None if any(counts) else 0.05
-        pieces = scene.record(scene.traffic(counts, seed), receiver, 25, int(target), int(target), silent_s)
+        pieces = scene.record(
+            scene.traffic(counts, seed), receiver, 20 if target else 25, int(target), int(target), silent_s
+        )
         return stream_corpus(pieces, load_profile(self.profile), scene.band.tuning)
 
     def trained(self, recipe: str = "default", **changes: bool) -> Model:

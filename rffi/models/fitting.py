@@ -22,6 +22,8 @@ _OUTLIER = 10.0
 _MIN_SIGMA_PPM = 0.5
 """No crystal is steadier than this over a day, however steady it was during a recording."""
 _MIN_LOG_SIGMA = 0.3
+_CAUTION = 1.5
+"""A sigma from n values is uncertain by about this much over the root of n. Erring low would reject known bursts."""
 _DUTY_SLACK = 1.5
 
 
@@ -124,4 +126,4 @@ def fit_threshold(distances: Floats, accept: float) -> Threshold:
     """From the `distances` of held-out bursts. Unlike a quantile, a fitted tail bears few bursts and stray ones."""
     median, upper = np.quantile(np.log(distances + 1e-9), [0.5, 0.9])
     log_sigma = max((upper - median) / NormalDist().inv_cdf(0.9), _MIN_LOG_SIGMA)
-    return Threshold(float(np.exp(median)), float(log_sigma * (1 + 2 / len(distances))), accept)
+    return Threshold(float(np.exp(median)), float(log_sigma * (1 + _CAUTION / np.sqrt(len(distances)))), accept)

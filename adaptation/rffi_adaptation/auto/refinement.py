@@ -3,6 +3,7 @@
 The losses and the frozen classifier are the paper's. What differs:
 - Pseudo-labels come from the census, so strangers are left out, and no burst is handed to a silent emitter.
 - Emitters are drawn evenly, however uneven the traffic.
+- The cross-entropy is smoothed as in training. Without that, embeddings grow and scatter, and rejection suffers.
 - BatchNorm stays frozen, because its statistics would learn the traffic.
 - Frames are augmented as in training, so that the network stays blind to what it was blind to.
 - It runs only once every emitter has been heard. A network forgets what it is not shown, and the
@@ -13,13 +14,17 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from msgspec import structs
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from rffi.arrays import Indices, Mask
-from rffi.framing.bursts import per_frame
+from rffi.framing.bursts import burst_mean, per_frame
 from rffi.framing.corpus import Corpus
 from rffi.models.conditioning import is_raw
 from rffi.models.file import Model
+from rffi.models.fitting import members
+from rffi.models.inference import Scorer
 from rffi_adaptation import cscnet
 from rffi_adaptation.augmentation import Augmentation
 from rffi_adaptation.calibration import calibrate
@@ -29,11 +34,12 @@ from rffi_adaptation.export import export
 from rffi_adaptation.networks.base import Network
 from rffi_adaptation.networks.registry import load_network
 from rffi_adaptation.quantising import quantised
+from rffi_adaptation.recipes import Recipe
 
 MIN_BURSTS = 20
 """From each emitter."""
 
-_SETTINGS = cscnet.Settings(learning_rate=3e-4, batch_frames=128)
+_SETTINGS = cscnet.Settings(learning_rate=1e-3, batch_frames=128, cross_entropy=False)
 _STEPS = 200
 _ECHO = 0.05
 _FOR_THRESHOLD = 0.2
@@ -59,7 +65,9 @@ def refine(model: Model, corrected: Corpus, classes: Indices, device: torch.devi
             _, embeddings = network(examples.batch(rows, augmentation.for_learning(), rng))
             targets = torch.from_numpy(labels[rows]).to(device)
             optimiser.zero_grad()
-            cscnet.total_loss(embeddings @ vectors.T + biases, embeddings, targets, vectors, _SETTINGS).backward()
+            logits = embeddings @ vectors.T + biases
+            smoothed = cross_entropy(logits, targets, label_smoothing=Recipe.label_smoothing)
+            (smoothed + cscnet.total_loss(logits, embeddings, targets, vectors, _SETTINGS)).backward()
             optimiser.step()
             schedule.step()
 
@@ -77,7 +85,14 @@ def refine(model: Model, corrected: Corpus, classes: Indices, device: torch.devi
         everyday=everyday,
         network=manifest.network,
     )
-    changes = {"statistics": fitted.statistics, "temperature": fitted.temperature, "confusion": fitted.confusion}
+    # The spreads allow for everyday changes, but the means belong where the emitters are now.
+    points = burst_mean(
+        corrected.cuts.bursts, fitted.statistics.points(Scorer(Model(fitted, onnx, b"")).run(corrected.cuts)[1])
+    )
+    statistics = structs.replace(
+        fitted.statistics, means=np.array([points[rows].mean(axis=0) for rows in members(classes)])
+    )
+    changes = {"statistics": statistics, "temperature": fitted.temperature, "confusion": fitted.confusion}
     child = model.derive("cscnet", f"{len(corrected)} bursts", (onnx, weights), **changes)
     return quantised(child, corrected.cuts, held)
 

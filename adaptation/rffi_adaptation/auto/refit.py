@@ -23,7 +23,8 @@ def refit(base: Statistics, census: Census, bursts: Records) -> Statistics:
     clusters = [Cluster.of(census.points[which], bursts[which], base.rate_hz) for which in rows]
     moves = np.array([cluster.mean for cluster in clusters]) - base.means[heard]
     common, doubt = _common_move(moves)
-    usual_spreads = base.spreads * np.median([cluster.spread for cluster in clusters] / base.spreads[heard])
+    # Spreads never shrink: a few hours of bursts show less of what a month brings than training allowed for.
+    usual_spreads = base.spreads * max(np.median([cluster.spread for cluster in clusters] / base.spreads[heard]), 1)
     noisier = np.median([cluster.noise_ratio for cluster in clusters] - base.noise_ratios[heard])
 
     means, doubts = base.means + common, np.full(len(base.means), doubt)
@@ -31,7 +32,7 @@ def refit(base: Statistics, census: Census, bursts: Records) -> Statistics:
     noise_ratios = np.maximum(base.noise_ratios + noisier, 0)
     offsets_hz, sigmas_hz = base.offsets_hz.copy(), base.offset_sigmas_hz.copy()
     for emitter, cluster in zip(heard, clusters, strict=True):
-        spreads[emitter] = cluster.shrunk(cluster.spread, usual_spreads[emitter])
+        spreads[emitter] = max(cluster.shrunk(cluster.spread, usual_spreads[emitter]), base.spreads[emitter])
         trust = doubt / (doubt + spreads[emitter] / cluster.bursts)
         means[emitter] += trust * (cluster.mean - means[emitter])
         doubts[emitter], noise_ratios[emitter] = 0, cluster.noise_ratio
