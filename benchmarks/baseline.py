@@ -4,6 +4,9 @@ A moving-average detector on default buffers, then one PDU and one default-sessi
 And a classifier block that works as gr-dnn's does.
 """
 
+from collections.abc import Callable
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 import pmt
@@ -14,6 +17,8 @@ from rffi.models.manifest import Manifest
 from rffi.recordings.recording import Recording
 
 AVERAGE = 32
+LEAD = 7
+"""Samples kept from before the threshold is crossed: its median delay on the simulator's packets."""
 FRAMES, DECISIONS = pmt.intern("frames"), pmt.intern("decisions")
 
 
@@ -23,15 +28,15 @@ class BurstToPdu(gr.sync_block):
     def __init__(self, threshold: float, length: int) -> None:
         super().__init__("burst_to_pdu", [np.complex64, np.float32], None)
         self.threshold, self.length, self.sent = threshold, length, 0
-        self.set_history(length + 1)
+        self.set_history(LEAD + length + 1)
         self.message_port_register_out(FRAMES)
 
     def work(self, input_items, output_items):
         samples, power = input_items
-        count = len(samples) - self.length
-        above = power[: count + 1] > self.threshold
+        count = len(samples) - self.length - LEAD
+        above = power[LEAD : LEAD + count + 1] > self.threshold
         for start in np.flatnonzero(above[1:] & ~above[:-1]):
-            position = pmt.from_uint64(max(self.nitems_read(0) + int(start) - self.length, 0))
+            position = pmt.from_uint64(max(self.nitems_read(0) + int(start) - self.length - LEAD, 0))
             meta = pmt.dict_add(pmt.make_dict(), pmt.intern("start_sample"), position)
             frame = pmt.init_c32vector(self.length, samples[start : start + self.length])
             self.message_port_pub(FRAMES, pmt.cons(meta, frame))
@@ -72,6 +77,14 @@ class PduClassifier(gr.basic_block):
         logits = self.session.run(["logits"], {"frames": np.stack([frame.real, frame.imag])[None]})[0]
         label = pmt.intern(self.labels[logits.argmax()])
         self.message_port_pub(DECISIONS, pmt.dict_add(pmt.car(pdu), pmt.intern("nearest"), label))
+
+
+def file_to_null(path: Path, item_bytes: int, buffer_items: int) -> Callable[[], None]:
+    """The run of a flowgraph that only reads `path`."""
+    graph, source = gr.top_block(), blocks.file_source(item_bytes, str(path))
+    source.set_min_output_buffer(0, buffer_items)
+    graph.connect(source, blocks.null_sink(item_bytes))
+    return graph.run
 
 
 class Baseline(gr.top_block):

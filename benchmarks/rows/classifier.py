@@ -1,12 +1,12 @@
 """The Classifier block against one that works as gr-dnn does, on the same weights."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 from gnuradio import blocks, gr
 
-from baseline import FixedBatchClassifier
+from baseline import FixedBatchClassifier, file_to_null
 from harness import BRIEFLY, Figure, Job, Suite, nearest_annotations, timings_in_turns
 from plain_export import plain_export
 from rffi.decisions.judge import Judge
@@ -50,6 +50,10 @@ class Race:
         source = partial(blocks.file_source, gr.sizeof_char, str(self._batches))
         return lambda: self._graph(source(), Classifier(self.model, threads), keep)
 
+    def no_block(self) -> Callable[[], None]:
+        """What feeding the Classifier costs."""
+        return file_to_null(self._batches, gr.sizeof_char, BUFFER_BYTES)
+
     def shares_right(self, batch: int) -> tuple[float, float, float]:
         """Of the baseline, of the product's logits, and of the product's decisions."""
         labels = np.array(self.model.manifest.classifier_labels)
@@ -90,7 +94,7 @@ def race(suite: Suite, name: str, model: Model, batches: list[int], laps: int) -
     best = sorted({min(tried, key=lambda batch: tried[batch][clock]) for clock in range(2)})
     baselines = {f"baseline, batches of {batch}": runner.baseline(batch) for batch in best}
     jobs = baselines | {"Classifier": runner.product(None), "Classifier, 1 thread": runner.product(1)}
-    timings = timings_in_turns(jobs, suite.rounds)
+    timings = timings_in_turns(jobs | {"source and sink alone": runner.no_block}, suite.rounds)
     theirs, logits, decided = runner.shares_right(best[0])
 
     print(f"\n{name}, {count:,} frames. Trained on: {model.manifest.lineage[-1].note}.")
@@ -99,7 +103,8 @@ def race(suite: Suite, name: str, model: Model, batches: list[int], laps: int) -
     )
     right = {job: theirs if job in baselines else logits for job in jobs}
     rows = [
-        (job, f"{count / t.cpu_s:,.0f}", f"{count / t.wall_s:,.0f}", percent(right[job])) for job, t in timings.items()
+        (job, f"{count / t.cpu_s:,.0f}", f"{count / t.wall_s:,.0f}", percent(right.get(job)))
+        for job, t in timings.items()
     ]
     print_table(["block", "frames per CPU-second", "frames per wall second", "largest logit right"], rows)
     ours, usual = timings["Classifier"], [timings[job] for job in baselines]

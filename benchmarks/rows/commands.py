@@ -18,6 +18,10 @@ _LOADED = [
     "rffi_adaptation.auto.round",
     "torch._dynamo",  # the first optimiser imports it
     "torch.onnx",
+    "onnx",
+    "scipy.fft",
+    "pydantic",
+    "typer._adapters",
     "rich.progress",
     "rich.table",
 ]

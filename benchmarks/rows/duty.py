@@ -1,29 +1,23 @@
 """The whole flowgraph at 1% duty, against what GNU Radio carries from a file source to a null sink."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
-from gnuradio import blocks, gr
+from gnuradio import gr
 
+from baseline import file_to_null
 from harness import Figure, Suite
-from rffi.recordings.recording import Recording
 from rows.paths import Paths
 
 _BUFFER_SAMPLES = (1 << 16, 1 << 18, 1 << 20, 1 << 22)
-
-
-def file_to_null(recording: Recording, buffer_samples: int) -> Callable[[], None]:
-    graph, source = gr.top_block(), blocks.file_source(gr.sizeof_gr_complex, str(recording.data_path))
-    source.set_min_output_buffer(0, buffer_samples)
-    graph.connect(source, blocks.null_sink(gr.sizeof_gr_complex))
-    return graph.run
 
 
 def measure(suite: Suite) -> Iterator[Figure]:
     for bench, bursts in ((suite.wifi, 240), (suite.ism, 36)):
         recording = bench.recording("sparse", bursts, duty=0.01, laps=suite.sized(6))
         paths = Paths(recording, bench.model)
-        references = {f"file to null, buffer of {n:,}": partial(file_to_null, recording, n) for n in _BUFFER_SAMPLES}
+        to_null = partial(file_to_null, recording.data_path, gr.sizeof_gr_complex)
+        references = {f"file to null, buffer of {n:,}": partial(to_null, n) for n in _BUFFER_SAMPLES}
         paths.jobs |= references
         paths.with_messages("flowgraph")
         paths.race(f"{bench.band}, {bench.model.manifest.tuning}", suite.rounds)

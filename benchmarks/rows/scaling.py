@@ -35,11 +35,11 @@ class Data(NamedTuple):
 
 
 def dimensions(suite: Suite) -> dict[str, tuple[Data, Data]]:
-    bursts, files = max(suite.sized(100), 20), max(suite.sized(20), 5)
+    bursts, files = max(suite.sized(200), 20), max(suite.sized(30), 5)
     return {
         "samples": (Data(bursts=bursts), Data(bursts=10 * bursts)),
         "files": (Data(bursts=5, files=files), Data(bursts=5, files=10 * files)),
-        "emitters": (Data(4, bursts // 2), Data(40, bursts // 2)),
+        "emitters": (Data(10, max(bursts // 5, 20)), Data(100, max(bursts // 5, 20))),
         "annotations": (Data(bursts=10 * bursts, every=10), Data(bursts=10 * bursts)),
     }
 

@@ -13,6 +13,9 @@ from rffi.models.watcher import ModelWatcher
 from rffi.wire import Unpacker
 from rffi_blocks.base import BatchBlock
 
+_BYTES_PER_CALL = 1 << 20
+"""The copies of a larger backlog would leave the cache, and take twice as long."""
+
 
 class Classifier(BatchBlock):
     """Runs the networks of `models` on whatever has arrived. It never waits for a batch to fill.
@@ -48,6 +51,7 @@ class Classifier(BatchBlock):
         return super().stop()
 
     def take(self, items: np.ndarray, room: int) -> int:
+        items = items[:_BYTES_PER_CALL]
         if batches := self._unpacker.feed(items.data):
             self.send(self.stage.push(Framed.join(batches)))
         return len(items)

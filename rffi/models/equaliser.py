@@ -1,7 +1,6 @@
 """Removing the channel from 802.11 preambles, as the WiSig data set does."""
 
 import numpy as np
-from scipy import fft
 
 from rffi.arrays import Floats, Frames, phasors
 from rffi.framing import ofdm
@@ -12,6 +11,8 @@ def equalise(preambles: Frames, offsets_hz: Floats, rate_hz: float, length: int)
 
     The carrier offset is removed for the estimate and then put back, since it belongs to the transmitter.
     """
+    from scipy import fft  # it takes a third of the start-up time of a command, and few profiles equalise
+
     period, field = round(ofdm.LONG_PERIOD_S * rate_hz), preambles.shape[1] // 2
     carrier = phasors(offsets_hz / rate_hz, preambles.shape[1])
     # Within a field the signal is periodic, so each stretch of one period can be filtered circularly.

@@ -45,19 +45,26 @@ class Session:
         self._session = onnxruntime.InferenceSession(onnx, options, providers=providers)
         check_started(self.provider, self._session)
         # Waking a thread costs as much as a small network takes for several frames.
-        self._least_samples = _SAMPLES_PER_CALL // 2 if len(onnx) < _SMALL_BYTES else 1
+        self._least_samples = _SAMPLES_PER_CALL // 4 if len(onnx) < _SMALL_BYTES else 1
         self._pool = ThreadPoolExecutor(self.threads, "rffi-network")
 
     def __call__(self, frames: Floats) -> tuple[Floats, Floats]:
-        return self.over([frames], len(frames), frames.shape[2])
+        return self.over([frames], len(frames), self.calls_for(len(frames), frames.shape[2]))
 
-    def over(self, pieces: Iterable[Floats], count: int, length: int) -> tuple[Floats, Floats]:
-        """The outputs for `pieces`, which hold `count` frames of `length`. Threads start while more are being made."""
-        share = max(math.ceil(count / self.threads), self._least_samples // length)
-        step = max(1, min(share, _SAMPLES_PER_CALL // length))
-        calls = (piece[first : first + step] for piece in pieces for first in range(0, len(piece), step))
-        parts = list((self._pool.map if self.threads > 1 and count > step else map)(self._run, calls))
-        logits, embeddings = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    def calls_for(self, count: int, length: int) -> int:
+        """Into how many calls to divide `count` frames of `length`: the same number for each thread that is used."""
+        threads = max(1, min(self.threads, count * length // self._least_samples))
+        return max(1, min(count, threads * math.ceil(count * length / _SAMPLES_PER_CALL / threads)))
+
+    def over(self, pieces: Iterable[Floats], count: int, calls: int) -> tuple[Floats, Floats]:
+        """The outputs for the `count` frames of `pieces`, in about `calls`. Threads start while more are being made."""
+        if calls == 1:
+            (frames,) = pieces
+            logits, embeddings = self._run(frames)
+            return logits, embeddings
+        batches = (part for piece in pieces for part in np.array_split(piece, round(len(piece) * calls / count) or 1))
+        parts = list((self._pool.map if self.threads > 1 else map)(self._run, batches))
+        logits, embeddings = map(np.concatenate, zip(*parts, strict=True))
         return logits, embeddings
 
     def _run(self, frames: Floats) -> list[Floats]:
@@ -88,6 +95,9 @@ class Scorer:
         if (logits.shape, embeddings.shape) != expected or not np.isfinite(embeddings).all():
             raise ModelError(f"{model.name}: its network does not match its manifest. Train it again.")
         self._nothing = logits[:0], embeddings[:0]
+        profile, rate_hz = self.manifest.profile, self.manifest.tuning.rate_hz
+        if profile.equalise:  # the first call loads a library, which would hold up a live stream
+            condition(Cuts.of_frames(np.ones((1, profile.cut_samples(rate_hz)), np.complex64)), profile, rate_hz)
         self.threads, self.provider = self._session.threads, self._session.provider
 
     def correct(self, cuts: Cuts) -> Cuts:
@@ -105,7 +115,7 @@ class Scorer:
         if not len(cuts):
             return self._nothing
         profile, count = self.manifest.profile, len(cuts.samples)
-        bursts = max(1, _SAMPLES_PER_CALL * len(cuts) // (count * profile.frame_samples))
-        parts = cuts.split(bursts) if len(cuts) > bursts else [cuts]
+        calls = self._session.calls_for(count, profile.frame_samples)
+        parts = cuts.split(math.ceil(len(cuts) / calls)) if calls > 1 else [cuts]
         pieces = (condition(prepare(part), profile, self.manifest.tuning.rate_hz) for part in parts)
-        return self._session.over(pieces, count, profile.frame_samples)
+        return self._session.over(pieces, count, calls)
