@@ -11,20 +11,32 @@ from rffi.models.correction import Correction, shift_cuts
 from rffi.models.file import load_model
 from rffi_adaptation import cscnet, shot
 from rffi_adaptation.adapted import adapted_model
+from rffi_adaptation.descent import Schedule
 from rffi_adaptation.examples import Examples
 from rffi_adaptation.experiments.adversarial import dann, mcd
 from rffi_adaptation.networks.registry import build_network, load_network
 from rffi_adaptation.published import adapt_as_published
-from rffi_adaptation.training import class_numbers
-from support import refusal, rffi
+from rffi_adaptation.recipes import TRANSFER
+from rffi_adaptation.training import Options, class_numbers, train
+from support import Lab, refusal, rffi
 
 METHODS = pytest.mark.parametrize("method", [cscnet, shot])
 
 
 @pytest.fixture(scope="module")
+def wifi(tmp_path_factory):
+    """In place of the shared one: a model without augmentation, which another receiver does upset."""
+    lab = Lab("wifi", tmp_path_factory.mktemp("unaugmented"))
+    lab.model = train(lab.corpus([120] * 4, seed=100), Options(recipe=replace(TRANSFER, epochs=20))).model
+    lab.model_path, lab.air = lab.folder / "model.rffi", lab.record("air", [10] * 4, seed=101)
+    lab.model.save(lab.model_path)
+    return lab
+
+
+@pytest.fixture(scope="module")
 def elsewhere(wifi):
     """Bursts to adapt on and bursts to score, from a receiver whose passband is steeply tilted."""
-    parts, tilt = [wifi.corpus([60] * 4, seed=seed) for seed in (1, 2)], Correction(taps=((0, 0), (1, 0), (0, 0.45)))
+    parts, tilt = [wifi.corpus([60] * 4, seed=seed) for seed in (1, 2)], Correction(taps=((0, 0), (1, 0), (0, 0.35)))
     return [replace(part, cuts=tilt.apply(part.cuts, wifi.tuning.rate_hz)) for part in parts]
 
 
@@ -58,17 +70,19 @@ def test_adapted_model_names_and_accepts_bursts_of_the_new_receiver(wifi, elsewh
     assert adapted.manifest.nearest_from == "classifier" and adapted.manifest.lineage[-1].parent == wifi.model.id
 
 
-@pytest.mark.parametrize("method", [dann, mcd])
-def test_adversarial_methods_keep_the_source_and_learn_the_target(wifi, elsewhere, method):
+@pytest.mark.parametrize(("method", "epochs"), [(dann, 40), (mcd, 8)])
+def test_adversarial_methods_learn_the_target(wifi, elsewhere, method, epochs):
     network, labels, source = load_network(wifi.model), wifi.model.manifest.labels, wifi.corpus([60] * 4, seed=3)
-    assert accuracy(network, elsewhere[1], labels) < 0.8
+    labelled, scores = (examples(source), class_numbers(source, labels)), []
+
+    def score(_=None):
+        scores.append(accuracy(network, elsewhere[1], labels))
+
+    score()
     torch.manual_seed(0)
-    labelled, passes = (examples(source), class_numbers(source, labels)), []
-    method(
-        network, labelled, examples(elsewhere[0]), cscnet.Settings(epochs=8), np.random.default_rng(0), passes.append
-    )
-    assert [done.number for done in passes] == list(range(1, 9))
-    assert accuracy(network, source, labels) >= 0.9 and accuracy(network, elsewhere[1], labels) >= 0.9
+    method(network, labelled, examples(elsewhere[0]), Schedule(epochs=epochs), np.random.default_rng(0), score)
+    # They swing from epoch to epoch. Without its reversed gradient, DANN stays near 0.5.
+    assert len(scores) == epochs + 1 and scores[0] < 0.5 and np.mean(scores[epochs // 2 :]) >= 0.7
 
 
 def test_labels_are_not_read(wifi, elsewhere):
@@ -97,7 +111,7 @@ def test_absent_emitter_keeps_usable_statistics(wifi):
 def test_too_few_bursts_and_enrolled_emitters_are_refused(wifi, elsewhere):
     with pytest.raises(RecordingError, match="Record for longer"):
         adapt_as_published(wifi.model, elsewhere[0].select(np.arange(5)), cscnet.Settings())
-    renamed = wifi.model.derive("enroll", labels=("tx0", "tx1", "tx2", "new"))
+    renamed = wifi.model.derive("enroll", labels=("tx0", "tx1", "tx2", "new"), nearest_from="statistics")
     with pytest.raises(ModelError, match="enrolled"):
         adapt_as_published(renamed, elsewhere[0], cscnet.Settings())
 

@@ -84,5 +84,5 @@ def _aggregation_picture(curve: Table) -> Figure:
     axes.set(xlabel="Decisions aggregated", ylabel="Right, %", ylim=(0, 103))
     axes.set_xticks(decisions, curve.headings[1:])
     axes.grid(alpha=0.3)
-    axes.legend(fontsize="small")
+    axes.legend(fontsize="small", loc="upper left")
     return figure
