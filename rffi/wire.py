@@ -48,7 +48,10 @@ class Unpacker(Generic[T]):
 
     def one(self, data: bytes | memoryview) -> T:
         """The batch in one whole message. Raises `msgspec.DecodeError` for anything else."""
-        return self._decoder.decode(memoryview(data)[_LENGTH.size :])
+        try:
+            return self._decoder.decode(memoryview(data)[_LENGTH.size :])
+        except (RecursionError, UnicodeDecodeError) as error:
+            raise msgspec.DecodeError(str(error)) from error
 
     def feed(self, data: bytes | memoryview) -> list[T]:
         """The batches that `data`, the next part of a byte stream, completes."""

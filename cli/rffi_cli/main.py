@@ -1,10 +1,10 @@
 """The entry point."""
 
+import io
 import logging
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 # Before numpy loads: its matrices are small here, and idle BLAS threads spin on cores that have work to do.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -40,8 +40,6 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for name in COMMANDS:
-        if not find_spec(f"rffi_cli.commands.{name}"):
-            continue
         command = import_module(f"rffi_cli.commands.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
@@ -51,6 +49,8 @@ def build() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels are users' text, and locales may be ASCII
     logging.basicConfig(format="rffi: %(message)s", level=logging.WARNING, force=True)
     try:
         build()(arguments, prog_name="rffi")

@@ -12,6 +12,7 @@ from rffi.errors import RffiError
 from rffi.events.tap import KEPT_FRAMES, is_sound
 from rffi.framing.bursts import Cuts
 from rffi.models.correction import wrap_hz
+from rffi.models.manifest import Manifest
 from rffi.models.statistics import DIRECTIONS
 from rffi.wire import Unpacker
 
@@ -69,7 +70,7 @@ class Strangers:
         self._points = np.zeros((_SLOTS, len(manifest.statistics.whitening)))
         self._offsets_hz, self._radii = np.full(_SLOTS, np.nan), np.ones(_SLOTS)
         for slot, stranger in enumerate(self._slots):
-            if stranger and is_sound(stranger.cuts, manifest.profile.cut_samples(manifest.tuning.rate_hz)):
+            if stranger and _fits(stranger, manifest):
                 verdicts = judge.of_cuts(stranger.cuts)
                 if verdicts.accepted.mean() < 0.5:
                     self._place(slot, verdicts.points.mean(axis=0), float(np.median(stranger.cuts.bursts["offset_hz"])))
@@ -148,6 +149,10 @@ class Strangers:
         return stranger
 
 
+def _fits(stranger: Stranger, manifest: Manifest) -> bool:
+    return is_sound(stranger.cuts, manifest.profile.cut_samples(manifest.tuning.rate_hz)) and len(stranger.cuts) > 0
+
+
 def _one(cuts: Cuts, row: int) -> Cuts:
     return cuts.select(np.array([row])).thinned(KEPT_FRAMES)
 
@@ -165,9 +170,9 @@ def load_strangers(path: Path) -> Saved:
     return saved
 
 
-def cuts_of(name: str, path: Path) -> Cuts:
-    """The raw cuts that a receiver kept of the stranger `name`."""
-    strangers = {stranger.name: stranger.cuts for stranger in load_strangers(path).strangers}
+def cuts_of(name: str, path: Path, manifest: Manifest) -> Cuts:
+    """The raw cuts that a receiver kept of the stranger `name`, for a model like that of `manifest`."""
+    strangers = {entry.name: entry.cuts for entry in load_strangers(path).strangers if _fits(entry, manifest)}
     if name not in strangers:
         raise RffiError(
             f"{name}: no such stranger. This receiver has saved {', '.join(map(str, strangers)) or 'none'}."

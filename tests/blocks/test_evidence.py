@@ -86,7 +86,7 @@ def test_strangers_are_saved_exactly_and_are_data_under_their_track_names(band, 
 
 
 def test_file_longer_than_the_ring_loses_nothing_to_a_slow_disk_not_even_its_last_burst(ism, tmp_path, monkeypatch):
-    samples, truth = ism.stream([3] * 4, duty=0.015)
+    samples, truth = ism.stream([3] * 4, duty=0.005)
     samples = samples[: truth[-1].start + truth[-1].count]
     samples.tofile(tmp_path / "long_250k.cf32")
     rings, held_back, room, write = [], threading.Event(), collector.Collector.room, vault._write

@@ -46,7 +46,7 @@ def command(
         store = open_store(settings)
         model = store.load(store.state().current)
         if track and name:
-            changes.add(name, cuts_of(track, settings.strangers_path))
+            changes.add(name, cuts_of(track, settings.strangers_path, model.manifest))
     elif model_path and out:
         options.check_output(out, [*(data or []), model_path])
         model = load_model(model_path)
