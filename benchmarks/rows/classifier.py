@@ -88,7 +88,7 @@ class Race:
 
 def race(suite: Suite, name: str, model: Model, batches: list[int], laps: int) -> Iterator[Figure]:
     count = max(batches) * suite.sized(laps)
-    trial = max(batches) * suite.sized(laps // 4)
+    trial = max(batches) * suite.sized(laps // 6)
     runner = Race(suite, model, count)
     tried = timings_in_turns({batch: runner.baseline(batch, trial) for batch in batches}, suite.rounds)
     best = sorted({min(tried, key=lambda batch: tried[batch][clock]) for clock in range(2)})
@@ -114,6 +114,6 @@ def race(suite: Suite, name: str, model: Model, batches: list[int], laps: int) -
 
 
 def measure(suite: Suite) -> Iterator[Figure]:
-    yield from race(suite, "compact", suite.wifi.model, [16, 32, 64, 128, 256, 1024], 96)
+    yield from race(suite, "compact", suite.wifi.model, [16, 32, 64, 128, 256, 1024], 192)
     yield from race(suite, "ResNet18-1D", suite.resnet, [1, 8, 32, 128], 12)
     print(BRIEFLY)
