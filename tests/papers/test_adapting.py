@@ -62,9 +62,7 @@ def test_classifier_is_bit_identical_and_all_of_the_extractor_moves(elsewhere, m
 
 @METHODS
 def test_adapted_model_names_and_accepts_bursts_of_the_new_receiver(wifi, elsewhere, method):
-    passes = []
-    adapted = adapt_as_published(wifi.model, elsewhere[0], method.Settings(epochs=15), on_pass=passes.append)
-    assert passes[-1].loss < passes[0].loss
+    adapted = adapt_as_published(wifi.model, elsewhere[0], method.Settings(epochs=15))
     before, after = (Outcome(model, elsewhere[1]).summary() for model in (wifi.model, adapted))
     assert after.accuracy >= 0.95 and after.accepted_and_right >= 0.85 > before.accepted_and_right
     assert adapted.manifest.nearest_from == "classifier" and adapted.manifest.lineage[-1].parent == wifi.model.id
@@ -83,6 +81,14 @@ def test_adversarial_methods_learn_the_target(wifi, elsewhere, method, epochs):
     method(network, labelled, examples(elsewhere[0]), Schedule(epochs=epochs), np.random.default_rng(0), score)
     # They swing from epoch to epoch. Without its reversed gradient, DANN stays near 0.5.
     assert len(scores) == epochs + 1 and scores[0] < 0.5 and np.mean(scores[epochs // 2 :]) >= 0.7
+
+
+@METHODS
+def test_loss_falls_from_an_untrained_network(elsewhere, method):
+    torch.manual_seed(0)
+    network, passes = build_network("compact", 4, 256), []
+    method.adapt(network, examples(elsewhere[0]), method.Settings(epochs=15), np.random.default_rng(0), passes.append)
+    assert len(passes) == 15 and passes[-1].loss < passes[0].loss - 0.1
 
 
 def test_labels_are_not_read(wifi, elsewhere):
