@@ -11,21 +11,21 @@ from rffi.framing.bursts import BURST
 T = TypeVar("T")
 
 _LENGTH = struct.Struct("<Q")
-_ARRAY = struct.Struct("<BxxxI")  # the type, and the length of a row (0 for a flat array)
 _TYPES = [BURST, np.dtype("<c8"), np.dtype("<f4"), np.dtype("<f8")]
 
 
-def _from_array(array: np.ndarray) -> bytes:
-    header = _ARRAY.pack(_TYPES.index(array.dtype), array.shape[1] if array.ndim == 2 else 0)
-    return b"".join([header, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data])
+def _from_array(array: np.ndarray) -> tuple[int, int, memoryview]:
+    """The type, the length of a row (0 for a flat array), and the bytes."""
+    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+    return _TYPES.index(array.dtype), array.shape[1] if array.ndim == 2 else 0, data
 
 
-def _to_array(_: type, data: Any) -> np.ndarray:
-    if not isinstance(data, bytes) or len(data) < _ARRAY.size or data[0] >= len(_TYPES):
-        raise ValueError("not a packed array")
-    kind, width = _ARRAY.unpack_from(data)
-    array = np.frombuffer(data, _TYPES[kind], offset=_ARRAY.size)
-    return array.reshape(-1, width) if width else array
+def _to_array(_: type, packed: Any) -> np.ndarray:
+    match packed:
+        case [int(kind), int(width), bytes(data)] if 0 <= kind < len(_TYPES) and 0 <= width < 1 << 32:
+            array = np.frombuffer(data, _TYPES[kind])
+            return array.reshape(-1, width) if width else array
+    raise ValueError("not a packed array")
 
 
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=_from_array)
@@ -55,14 +55,16 @@ class Unpacker(Generic[T]):
 
     def feed(self, data: bytes | memoryview) -> list[T]:
         """The batches that `data`, the next part of a byte stream, completes."""
-        self._buffer += data
+        if self._buffer:
+            self._buffer += data
         batches, start = [], 0
-        with memoryview(self._buffer) as view:
+        with memoryview(self._buffer or data) as view:  # whole batches are read where they lie
             while len(view) - start >= _LENGTH.size:
                 end = start + _LENGTH.size + _LENGTH.unpack_from(view, start)[0]
                 if end > len(view):
                     break
                 batches.append(self.one(view[start:end]))
                 start = end
-        del self._buffer[:start]
+            if start or not self._buffer:
+                self._buffer = bytearray(view[start:])
         return batches

@@ -60,7 +60,7 @@ class Framer(BatchBlock):
         self._idle_flush_s = idle_flush_s
         self._flush_at: float | None = None
         self._unsent: Framed | None = None
-        self._due_s = self._tick_s = 0.0
+        self._due_s = self._tick_s = self._behind_s = 0.0
         self.set_relative_rate(1, buffer_decimation(self._tuning, live))
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
@@ -75,6 +75,7 @@ class Framer(BatchBlock):
             self._idle()
             return 0
         self._room = room - _RESERVED_BYTES
+        self._behind_s = self._live * max(len(items) - CHUNK_SAMPLES, 0) / self._tuning.rate_hz
         for part in self.follower.read(self, items, CHUNK_SAMPLES):
             if isinstance(part, Break):
                 self._follow(part)
@@ -89,6 +90,7 @@ class Framer(BatchBlock):
             batch = self._stage.skip(len(run.samples), "samples_settling" if self._in_band else "samples_off_band")
         else:
             batch = self._stage.push(run.samples)
+        batch.progress.clock_s -= self._behind_s  # they were waiting for that long already
         self._send(self._shed(batch) if self._live else batch, urgent=False)
         self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
 

@@ -20,6 +20,7 @@ _WORTH_A_NAME = 1.0
 _SURE = 3.0
 """How much better a name must fit than any other."""
 _ANCHOR = 10.0
+_MOST_SHIFTS = 300
 _STEADINESS = (1.0, 0.4)
 """The medians of many bursts may agree better than single bursts do."""
 _LOG_SIGMA = 0.9
@@ -67,7 +68,11 @@ class Matcher:
 
     def likely_shifts_hz(self, count: int) -> list[float]:
         """No shift, and up to `count` others at which most carriers line up with an emitter's."""
-        shifts_hz = self._apart_hz.ravel()[:: 1 + self._apart_hz.size // 4000]
+        shifts_hz = self._apart_hz.ravel()
+        if len(shifts_hz) > _MOST_SHIFTS:  # then try only those that most other pairs agree with, one to a bin
+            bins = np.rint(2 * shifts_hz / self._statistics.drift_hz)
+            _, firsts, counts = np.unique(bins, return_index=True, return_counts=True)
+            shifts_hz = shifts_hz[firsts[np.argsort(counts)[-_MOST_SHIFTS:]]]
         support = [np.maximum(self._anchored(self._carrier(hz)).max(axis=1), 0).sum() for hz in shifts_hz]
         chosen = [0.0]
         for hz in shifts_hz[np.argsort(support)[::-1]]:
