@@ -2,10 +2,12 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
-from rffi.arrays import Frames, phasors
+from rffi.arrays import Floats, Frames, phasors
 from rffi.errors import BandError
 from rffi.framing.profile import MARGIN, Profile
 from rffi.tuning import Tuning
@@ -16,6 +18,7 @@ USABLE_SHARE = 0.8
 
 MAX_DECIMATION = 1000
 _ZERO_CROSSINGS = 16
+_OUTPUTS = 24
 _SAME_FREQUENCY_HZ = 1.0
 
 
@@ -44,17 +47,24 @@ class Tuner:
         self.width = math.ceil((self._length + 2 * self._guard) * self.ratio)
         """Input samples to cut in all."""
         self._mixer = phasors(-self.shift_hz / source.rate_hz, self.width)
-        self._taps = _low_pass(max(self.ratio.numerator, self.ratio.denominator))
 
     def __call__(self, cuts: Frames) -> Frames:
         """[count, `width`] at the input's tuning to [count, cut length] at the model's."""
         if self.shift_hz:
             cuts = cuts * self._mixer
-        if self.ratio != 1 and len(cuts):
-            from scipy.signal import resample_poly  # slow to import, and most streams never need it
+        return cuts if self.ratio == 1 else self._resample(cuts)
 
-            cuts = resample_poly(cuts, self.ratio.denominator, self.ratio.numerator, 1, self._taps)
-        return np.ascontiguousarray(cuts[:, self._guard : self._guard + self._length], np.complex64)
+    def _resample(self, cuts: Frames) -> Frames:
+        """A polyphase filter as small matrix products: several times faster than scipy's on such short rows."""
+        weights = _weights(self.ratio, self._length, self._guard)
+        outputs, inputs = weights.shape
+        blocks, step = math.ceil(self._length / outputs), int(outputs * self.ratio)
+        padded = np.zeros((len(cuts), max((blocks - 1) * step + inputs, self.width), 2), np.float32)
+        padded[:, : self.width] = cuts.view(np.float32).reshape(len(cuts), self.width, 2)
+        row, sample, part = padded.strides
+        windows = as_strided(padded, (len(cuts), blocks, inputs, 2), (row, step * sample, sample, part))
+        resampled = (weights @ windows).view(np.complex64).reshape(len(cuts), blocks * outputs)
+        return np.ascontiguousarray(resampled[:, : self._length])
 
     def _check_coverage(self, bandwidth_hz: float) -> None:
         if abs(self.shift_hz) + bandwidth_hz / 2 > self.source.rate_hz / 2:
@@ -69,7 +79,11 @@ class Tuner:
             )
 
 
-def _low_pass(oversampling: int) -> np.ndarray:
-    offsets = np.arange(-_ZERO_CROSSINGS * oversampling, _ZERO_CROSSINGS * oversampling + 1)
-    taps = np.sinc(offsets / oversampling) * np.kaiser(len(offsets), 5.0)
-    return (taps / taps.sum()).astype(np.float32)
+@lru_cache(8)
+def _weights(ratio: Fraction, length: int, guard: int) -> Floats:
+    """[outputs, inputs] of a windowed sinc, for a run of outputs after which its phases repeat."""
+    outputs = min(ratio.denominator * math.ceil(_OUTPUTS / ratio.denominator), length)
+    centres = (guard + np.arange(outputs)) * float(ratio)
+    crossings = (np.arange(math.ceil((outputs + 2 * guard) * ratio)) - centres[:, None]) / max(float(ratio), 1)
+    weights = np.sinc(crossings) * np.cos(np.pi / 2 * np.clip(crossings / _ZERO_CROSSINGS, -1, 1)) ** 2
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -12,6 +12,7 @@ from rffi.errors import BandError, ProfileError
 from rffi.framing.bursts import Framed
 from rffi.framing.framer import Framer
 from rffi.framing.profile import MARGIN, built_in_names, load_profile, profile_path
+from rffi.framing.tuner import Tuner
 from rffi.simulation.hardware import complex_noise
 from rffi.tuning import Tuning
 from support import Lab, frame
@@ -211,3 +212,10 @@ def test_passing_over_quiet_blocks_loses_no_packet_even_when_the_gain_falls(duty
 
 def test_fsk_carrier_does_not_lean_with_the_payload():
     assert Lab("ism").corpus([0, 20]).cuts.bursts["offset_hz"].std() < 400  # its tones are 40 kHz apart
+
+
+@given(st.sampled_from([20e6, 30.72e6, 56e6, 100e6, 25.001e6]), st.floats(-7e6, 7e6))
+def test_resampled_tone_is_the_tone_sampled_at_the_models_rate(rate_hz, tone_hz):
+    tuner = Tuner(load_profile("wifi"), Tuning(rate_hz), Tuning(25e6))
+    (cut,) = tuner(phasors([tone_hz / rate_hz], tuner.width))
+    np.testing.assert_allclose(cut * cut[0].conj(), phasors(tone_hz / 25e6, 288), atol=0.03)
