@@ -4,6 +4,7 @@ import struct
 import time
 from dataclasses import dataclass, replace
 from itertools import chain, cycle
+from typing import Any
 
 import numpy as np
 import pmt
@@ -87,7 +88,7 @@ class Radio:
             struct.pack("<Q", self.position) + b"".join(map(pmt.serialize_str, (*tag, pmt.PMT_F))) for tag in tags
         )
         # Tags count only if their sample is in the header's own frame. The others are sent without a copy.
-        frames = [header + parts[0][:1].tobytes(), parts[0][1:], *parts[1:]]
+        frames: list[Any] = [header + parts[0][:1].tobytes(), parts[0][1:], *parts[1:]]
         self._socket.send_multipart(frames, zmq.NOBLOCK, copy=False)
         self._tags_due, count = False, sum(map(len, parts))
         self.position += count

@@ -40,6 +40,10 @@ def _carrier(stream: Stream, offset_hz: float, count: int) -> Samples:
     return phasors(offset_hz / stream.air.tuning.rate_hz, count)
 
 
+def _clipped(samples: np.ndarray) -> Samples:
+    return np.clip(samples.view(np.float32), -1, 1).view(np.complex64)
+
+
 def overflows(stream: Stream) -> None:
     """From one sample to a million."""
     _interrupt(stream, lambda: stream.radio.overflow(int(10 ** stream.rng.uniform(0, 6))))
@@ -68,8 +72,8 @@ def jammer(stream: Stream) -> None:
 
 def saturation(stream: Stream) -> None:
     """First the bursts clip, and then the noise does too."""
-    for gain in (30, 1000):
-        _distort(stream, lambda samples, gain=gain: np.clip(gain * samples.view(np.float32), -1, 1).view(np.complex64))
+    _distort(stream, lambda samples: _clipped(30 * samples))
+    _distort(stream, lambda samples: _clipped(1000 * samples))
 
 
 def zeros(stream: Stream) -> None:

@@ -25,7 +25,7 @@ def failures(result: Result) -> Iterator[str]:
         if (worst := min(accuracy(episode.first), accuracy(episode.calm))) < MIN_ACCURACY:
             yield f"{where}: accuracy returned to only {worst:.1%}"
     for key, values in peaks(result).items():
-        if max(values) > values[0] * (1 + MAX_GROWTH):
+        if max(values) > values[0] * (1 + MAX_GROWTH) + result.allowances.get(key, 0):
             yield f"{key} grew from {values[0]:.1f} to {max(values):.1f}"
 
 

@@ -7,7 +7,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rffi.events.tap import KEPT_FRAMES
 from rffi.models.file import load_model
+from rffi.models.store import KEPT_VERSIONS
 from rffi.simulation.scene import Scene
 from soak import radio_faults, service_faults
 from soak.air import SLOT_S, Air, Radio
@@ -40,6 +42,8 @@ KILLS: list[Fault] = [service_faults.kill_receiver, service_faults.kill_adapter,
 class Result:
     episodes: list[Episode] = field(default_factory=list)
     rounds: Counter[str] = field(default_factory=Counter)
+    allowances: dict[str, float] = field(default_factory=dict)
+    """What has a limit, but may take more than a cycle of faults to reach it."""
     stream_s: float = 0.0
     wall_s: float = 0.0
     longest_wait: tuple[float, str] = (0.0, "")
@@ -74,7 +78,17 @@ def soak(
         result.rounds.update(verdict.verdict for verdict in rig.rounds)
         result.stream_s, result.wall_s = stream.slots * SLOT_S, time.monotonic() - began_s
         result.longest_wait = stream.longest_wait
+    result.allowances["disk MB"] = _late_bytes(model_path, plan, result.rounds["accepted"]) / 1e6
     return result
+
+
+def _late_bytes(model_path: Path, plan: Plan, adapted_models: int) -> int:
+    """The adapter's buffer, which it saves only every few minutes, and the models that the store keeps."""
+    manifest = load_model(model_path).manifest
+    frame_bytes = 8 * manifest.profile.cut_samples(manifest.tuning.rate_hz)
+    return (
+        plan.buffer_bursts * KEPT_FRAMES * frame_bytes + min(adapted_models, KEPT_VERSIONS) * model_path.stat().st_size
+    )
 
 
 def _begin(stream: Stream, plan: Plan) -> None:

@@ -20,7 +20,7 @@ def outcomes(sent: Sequence[Sent], decisions: Sequence[Decision]) -> list[str]:
     starts = np.array([decision.start_sample for decision in decisions])
     ends = starts + [decision.sample_count for decision in decisions]
     firsts = np.searchsorted(ends, [burst.start for burst in sent], "right")
-    stops = np.searchsorted(starts, [burst.start + burst.count for burst in sent])
+    stops = np.searchsorted(starts, [burst.start + burst.length for burst in sent])
     return [_outcome(burst, decisions[first:stop]) for burst, first, stop in zip(sent, firsts, stops, strict=True)]
 
 

@@ -49,7 +49,8 @@ def malformed_tap(stream: Stream) -> None:
         Cuts(cuts.bursts, frames.real.copy()),
         *(Cuts.of_frames(bad) for bad in (frames[:, :-1], frames * np.float32(np.nan), frames * 0)),
     ]
-    messages = [b"", stream.rng.bytes(1000), pack(Tapped(manifest.tuning, cuts))[:-9], pack(Tapped(Tuning(1.0), cuts))]
+    messages: list[bytes | bytearray] = [b"", stream.rng.bytes(1000), pack(Tapped(manifest.tuning, cuts))[:-9]]
+    messages += [pack(Tapped(Tuning(1.0), cuts))]
     messages += [pack(Tapped(manifest.tuning, bad)) for bad in bad_cuts]
 
     def counted() -> int:
@@ -95,7 +96,8 @@ def corrupt_models(stream: Stream) -> None:
 
     def mended() -> bool:
         try:
-            return store.load(store.state().base) and load_model(store.current_path).id == stream.health.model
+            store.load(store.state().base)
+            return load_model(store.current_path).id == stream.health.model
         except ModelError:
             return False
 

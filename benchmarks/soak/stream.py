@@ -20,7 +20,7 @@ class Sent(NamedTuple):
     """A burst, by the receiver's count of samples and the radio's clock."""
 
     start: int
-    count: int
+    length: int
     time_ns: int
     label: str | None
 
