@@ -1,5 +1,6 @@
 """Output that cannot hold a radio up."""
 
+import errno
 import queue
 import threading
 from collections import Counter
@@ -7,6 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 MAX_EVENTS = 50_000
+
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Outlet:
@@ -38,6 +41,13 @@ class Outlet:
 
     def _run(self) -> None:
         while (events := self._batches.get()) is not None:
-            self._write(events)
+            dropped = 0
+            try:
+                self._write(events)
+            except OSError as error:
+                if error.errno not in _DISK_FULL:
+                    raise
+                dropped = len(events)
             with self._lock:
                 self._waiting -= len(events)
+                self._counts["output_dropped"] += dropped

@@ -12,6 +12,8 @@ from rffi.events.schema import VERSION, Event, Origin
 from rffi.events.sockets import attach, open_socket
 
 _QUEUE = 20_000
+_QUEUE_PER_SUBSCRIBER = 4000
+"""One that has stalled holds this many events in the publisher's memory, about 3 MB, until it disconnects."""
 _PARTING_MS = 200
 
 
@@ -19,7 +21,7 @@ class Publisher:
     """Binds `endpoint`. A subscriber that falls behind loses events; the publisher never waits. Thread-safe."""
 
     def __init__(self, endpoint: str, receiver: str) -> None:
-        self._socket = open_socket(zmq.PUB, _QUEUE)
+        self._socket = open_socket(zmq.PUB, _QUEUE_PER_SUBSCRIBER)
         attach(self._socket, endpoint, bind=True)
         self._origin = b"," + msgspec.json.encode(Origin(VERSION, receiver, secrets.token_hex(4)))[1:]
         self._encode, self._lock = msgspec.json.Encoder().encode, threading.Lock()

@@ -25,7 +25,7 @@ def after_a_while(owner, method, fault):
     setattr(owner, method, lambda *a, **k: working(*a, **k) if next(calls, None) is not None else fault())
 
 def stall():
-    service.STALL_S, service.STOP_S = 1, 1
+    service.STOP_S = 1
     threading.Event().wait()
 
 {fault}
@@ -86,15 +86,17 @@ def test_end_of_a_recording_is_a_clean_exit(ism, processes, tmp_path, radio):
     ids=["stalled radio", "ended radio", "dead tap", "dead health reports"],
 )
 def test_fault_ends_the_process_with_status_1(ism, processes, tmp_path, fault, cause):
-    config = write_config(tmp_path / "roof.toml", ism, events={"health_s": 0.05})
+    config = write_config(tmp_path / "roof.toml", ism, {"stall_s": 5}, events={"health_s": 0.05})
     assert run_with(processes, fault, config).wait(120) == 1
     assert cause in processes.err("run")
 
 
 def test_watchdog_is_not_fed_without_samples(ism, processes, manager, tmp_path):
     address, told = manager
-    fault = "service.STALL_S = 1; emulated_radio.EmulatedRadio.step = lambda *_: stall()"
-    service = run_with(processes, fault, write_config(tmp_path / "roof.toml", ism), NOTIFY_SOCKET=address)
+    fault = "emulated_radio.EmulatedRadio.step = lambda *_: stall()"
+    service = run_with(
+        processes, fault, write_config(tmp_path / "roof.toml", ism, {"stall_s": 1}), NOTIFY_SOCKET=address
+    )
     assert service.wait(120) == 1 and told() == ["STOPPING=1"]
 
 
