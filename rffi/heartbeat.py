@@ -1,10 +1,7 @@
 """Doing something at a steady pace, whatever the rest of the process does."""
 
-import logging
 import threading
 from collections.abc import Callable
-
-log = logging.getLogger(__name__)
 
 
 class Heartbeat:
@@ -27,7 +24,4 @@ class Heartbeat:
 
     def _run(self) -> None:
         while not self._stopping.wait(self._period_s):
-            try:
-                self._beat()
-            except Exception:  # a thread that died here would go unnoticed for a month
-                log.exception("A periodic job failed, and will be tried again.")
+            self._beat()
