@@ -57,7 +57,7 @@ def _run(service: Service, config: Config, as_json: bool) -> None:
         status = 1
     note_tally(monitor.tally)
     if dropped := monitor.counts["output_dropped"]:
-        note(f"{dropped:,} event(s) were not written, because standard output was not read in time.")
+        note(f"{dropped:,} event(s) were not written, because standard output was full, or not read in time.")
     if service.hung:
         os._exit(status)
     sys.exit(status)

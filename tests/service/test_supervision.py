@@ -6,6 +6,7 @@ import socket
 import sys
 import tempfile
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -116,3 +117,16 @@ def test_unread_output_neither_stalls_the_radio_nor_the_stop(ism, processes, tmp
     assert "were not written" in processes.err("run")
     os.close(unread)
     os.close(pipe)
+
+
+def test_full_disk_under_the_output_does_not_stop_the_radio(ism, processes, tmp_path):
+    config = write_config(tmp_path / "roof.toml", ism, {"speed": 20})
+
+    def dropped():
+        roster.receive(0.1)
+        return "roof" in roster.receivers and roster.receivers["roof"].report.counts.get("output_dropped", 0) > 100
+
+    with Path("/dev/full").open("wb") as full, closing(Roster([load_config(config)])) as roster:
+        service = run_with(processes, "", config, "--json", stdout=full)
+        eventually(dropped, "decisions to go on")
+        assert service.poll() is None
