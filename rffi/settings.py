@@ -26,7 +26,7 @@ def read_toml(
     try:
         return msgspec.toml.decode(text, type=schema, strict=False, dec_hook=convert)
     except msgspec.ValidationError as error:
-        raise fault(f"{path}: {_explain(str(error), schema)}") from error
+        raise fault(f"{path}: {_explain(str(error), schema, text)}") from error
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         quoting = ", and put Windows paths in 'single quotes'" if "\\" in text else ""
         raise fault(f"{path}: is not valid TOML: {error}. Mend that line{quoting}.") from error
@@ -48,13 +48,19 @@ def read_text(path: Path, fault: type[RffiError] = RffiError) -> str:
     return text
 
 
-def _explain(message: str, schema: type) -> str:
+def _explain(message: str, schema: type, text: str) -> str:
     message = message.replace("`$.", "`")
     unknown = re.match(r"Object contains unknown field `(.*?)`(?: - at `(.*)`)?", message, re.DOTALL)
     if wrong := re.match(r"Invalid (?:enum )?value .* - at `(.*)`$", message, re.DOTALL):
         info = msgspec.inspect.type_info(schema)
         if choices := _choices(info, wrong[1].split(".")):
             return f"{message}. Use one of {', '.join(choices)}."
+    if missing := re.match(r"Object missing required field `(.*?)`(?: - at `(.*)`)?", message):
+        typed = set(re.findall(r"^\W*(\w+)", text, re.MULTILINE)) - {missing[1]}
+        typos = [f" Is `{key}` meant to be it?" for key in difflib.get_close_matches(missing[1], typed, n=1)]
+        return (
+            f"`{missing[1]}` is missing{f' from [{missing[2]}]' if missing[2] else ''}.{''.join(typos) or ' Add it.'}"
+        )
     if not unknown:
         return f"{message}. Mend that setting."
     key, table = unknown[1][:100], unknown[2] or ""

@@ -60,6 +60,10 @@ def main(arguments: list[str] | None = None) -> None:
         if error.name not in ("torch", "onnx", "safetensors"):
             raise
         _fail(f"This command needs {error.name}. Install gr-rffi with its `train` extra: pip install '.[train]'.")
+    except ImportError as error:
+        if not isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise
+        sys.exit(130)  # Ctrl-C while a compiled library was loading
 
 
 def _fail(message: str) -> None:

@@ -43,7 +43,8 @@ def tour() -> None:
         story = "On the roof, a cheaper receiver hears the same six, and one stranger."
         _finish(story, "simulate roof --emitters 7 --receiver-kind hackrf --receiver 2 --seed 1", folder)
         (folder / "roof.toml").write_text(_CONFIG)
-        story = "The model is copied there, and GNU Radio runs it on an emulated radio. It does badly."
+        story = "The model is copied there, and GNU Radio runs it on an emulated radio."
+        story += "\nIt still has a best guess (nearest), but here few bursts look familiar enough to be named."
         receiver = processes.enter_context(_process(story, "run --config roof.toml --json", folder, subprocess.PIPE))
         lines, first_model = _scores(receiver, folder), None
         for number, (model, line) in enumerate(islice(lines, _MOST_LINES), 1):

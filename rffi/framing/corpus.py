@@ -67,6 +67,11 @@ class Corpus:
 
     def labelled(self) -> "Corpus":
         """The bursts that have a label. Raises `RecordingError` if there are none."""
+        if self.annotated and not (self.labels != UNLABELLED).any():
+            raise RecordingError(
+                f"{self.names[0]}: the {len(self)} burst(s) that the {self.profile.name} profile finds do not line up "
+                f"with its {self.annotated} labelled annotations. Check --profile with `rffi inspect --plot`."
+            )
         if not (self.labels != UNLABELLED).any():
             raise RecordingError(
                 f"{self.names[0]}: no burst has a label. Put each emitter's recordings in a folder of its own, "

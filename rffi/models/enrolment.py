@@ -1,5 +1,6 @@
 """Adding and removing emitters without training. An emitter is a row of statistics, not a row of the network."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -52,7 +53,7 @@ class Changes:
 def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
     """A child of `model` that knows the sender of `raw` as `label`. An emitter of that name is replaced.
 
-    Unless `force` is set, bursts that the model already takes for another emitter are refused.
+    Unless `force` is set, it refuses bursts that pass for other emitters, and a name that belongs to another.
     """
     model.check_adaptable()
     manifest = model.manifest
@@ -63,12 +64,8 @@ def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
     if len(raw) < MIN_BURSTS:
         raise RecordingError(f"{label}: has {len(raw)} burst(s), and enrolling takes {MIN_BURSTS}. Record more.")
     verdicts, statistics = Judge(model).of_cuts(raw), manifest.statistics
-    taken = np.bincount(verdicts.nearest[verdicts.accepted], minlength=1)
-    if not force and 2 * taken.max() > len(raw) and (twin := manifest.labels[taken.argmax()]) != label:
-        raise RecordingError(
-            f"{label}: {taken.max()} of its {len(raw)} bursts pass for {twin}, so the two would be confused. "
-            "Train a new model on both, or give --force."
-        )
+    if not force:
+        _check_new(label, [manifest.labels[k] for k in verdicts.nearest[verdicts.accepted]], len(raw), manifest.labels)
 
     cluster = Cluster.of(verdicts.points, corrected_bursts(manifest, raw.bursts), statistics.rate_hz)
     spread = cluster.shrunk(cluster.spread, _UNTRAINED * float(np.median(statistics.spreads)))
@@ -87,6 +84,20 @@ def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
     columns = {name: np.concatenate([column[kept], [row[name]]]) for name, column in _columns(statistics).items()}
     labels = (*(manifest.labels[number] for number in kept), label)
     return _with_emitters(model, "enroll", f"{label}, {len(raw)} bursts", labels, replace(statistics, **columns))
+
+
+def _check_new(label: str, names_given: list[str], count: int, labels: tuple[str, ...]) -> None:
+    others = Counter(name for name in names_given if name != label)
+    if label in labels and 2 * names_given.count(label) < count:
+        raise RecordingError(
+            f"{label}: is the name of an emitter that these bursts do not match. "
+            "Choose another name, or give --force to replace it."
+        )
+    if 4 * others.total() > count:
+        raise RecordingError(
+            f"{label}: {others.total()} of its {count} bursts pass for {', '.join(sorted(others)[:8])}. "
+            "Record it alone, train a new model on all of them, or give --force."
+        )
 
 
 def remove(model: Model, label: str) -> Model:

@@ -6,7 +6,7 @@ which the Classifier watches, is moved afterwards. So a crash at any point leave
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -85,6 +85,7 @@ class Store:
         with self._changing() as state:
             if state.configured != model.id:
                 state.configured = model.id
+                self._warn_of_enrolments(state, model)
                 self._add_base(state, model, "imported", keep_pin=True)
             else:
                 self._restore(model)
@@ -102,6 +103,7 @@ class Store:
     def add_base(self, model: Model) -> None:
         """Serve `model`, and start all further rounds from it."""
         with self._changing() as state:
+            self._warn_of_enrolments(state, model)
             self._add_base(state, model, "imported", keep_pin=False)
 
     def amend(self, change: Callable[[Model, Model], tuple[Model, Model]]) -> Model:
@@ -163,6 +165,14 @@ class Store:
         Scorer(self.load(version.id))
         state.current, state.base, state.pinned = version.id, version.base, True
         return version.id
+
+    def _warn_of_enrolments(self, state: State, model: Model) -> None:
+        """Enrolments live in the embedding of the base that they were made on, so they cannot move to `model`."""
+        with suppress(ModelError):
+            base = self.load(state.base).manifest
+            if lost := sorted(set(base.labels) - set(base.classifier_labels) - set(model.manifest.labels)):
+                message = "Model %s lacks the enrolled %s. Enrol again, or go back with `rffi models pin %s`."
+                log.warning(message, model.id, ", ".join(lost), state.current)
 
     def _add_base(self, state: State, model: Model, origin: str, keep_pin: bool) -> None:
         Scorer(model)

@@ -8,6 +8,7 @@ from rffi.config.file import load_config
 from rffi.errors import ModelError, RffiError
 from rffi.events.schema import Round
 from rffi.models.classifier import Classifier
+from rffi.models.enrolment import Changes
 from rffi.models.file import load_model
 from rffi.models.store import KEPT_VERSIONS, Store
 from rffi.models.watcher import ModelWatcher
@@ -46,6 +47,13 @@ def test_round_on_an_older_base_is_discarded(wifi, store):
     newer = wifi.model.derive("enroll")
     store.add_base(newer)
     assert publish(store, wifi.model, 1).verdict == "discarded" and store.state().current == newer.id
+
+
+def test_new_source_model_names_the_enrolments_that_it_lacks(wifi, store, caplog):
+    store.amend(Changes({"gate": wifi.corpus([0] * 5 + [5]).cuts}).applied_to_both)
+    enrolled = store.state().current
+    store.add_base(wifi.model.derive("train"))
+    assert "lacks the enrolled gate" in caplog.text and "gate" in store.load(enrolled).manifest.labels
 
 
 def publish_forever(folder, model_path):
@@ -104,6 +112,7 @@ def test_rates_may_be_written_in_any_usual_way(tmp_path, rate):
     [
         ("frequncy = 1", r"`frequncy` in \[radio\]. Did you mean `frequency`\?"),
         ("[adaptor]", "`adaptor`. Did you mean `adapter`"),
+        ("[model.x]", "unknown key `x`"),
         ("interval_s = 5", r"`interval_s` under \[adapter\]"),
         ('rate = "fast"', "'fast' is not a frequency.*radio.rate"),
     ],
@@ -111,4 +120,10 @@ def test_rates_may_be_written_in_any_usual_way(tmp_path, rate):
 def test_mistake_in_the_configuration_is_named(tmp_path, line, message):
     (tmp_path / "roof.toml").write_text(f"{RADIO}{line}\n")
     with pytest.raises(RffiError, match=message):
+        load_config(tmp_path / "roof.toml")
+
+
+def test_misspelt_required_key_is_named(tmp_path):
+    (tmp_path / "roof.toml").write_text(RADIO.replace("kind", "knd"))
+    with pytest.raises(RffiError, match=r"`kind` is missing from \[radio\]. Is `knd`"):
         load_config(tmp_path / "roof.toml")

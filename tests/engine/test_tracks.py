@@ -126,6 +126,10 @@ def test_collisions_are_called_overlapped(request, band, apart_s, delay_s, symbo
 def test_enrolling_a_known_emitter_twice_or_removing_a_stranger_is_refused(wifi):
     with pytest.raises(RecordingError, match="pass for tx1"):
         enrol(wifi.model, "twin", wifi.corpus([0, 10]).cuts)
+    with pytest.raises(RecordingError, match="pass for tx0, tx1"):
+        enrol(wifi.model, "mixture", wifi.corpus([4, 4, 0, 0, 0, 10]).cuts)
+    with pytest.raises(RecordingError, match="do not match"):
+        enrol(wifi.model, "tx0", wifi.corpus([0] * 5 + [10]).cuts)
     with pytest.raises(ModelError, match="no emitter 'tx9'"):
         remove(wifi.model, "tx9")
 

@@ -52,6 +52,12 @@ class Gate:
         self._noisier = add_noise(self._cuts, np.maximum(noise_ratio(self._cuts.bursts), _LEAST_NOISE), rng)
         self._impostors = _collisions(self._cuts, self._classes, rng)
 
+    @property
+    def unmeasured(self) -> set[str]:
+        """The marks that there are no bursts for. They are 1 for every model."""
+        counts = {"strangers_rejected": (self._classes == STRANGER).sum(), "anchors_right": len(self._anchors)}
+        return {name for name, count in (counts | {"impostors_rejected": len(self._impostors)}).items() if not count}
+
     def mark(self, model: Model) -> Marks:
         judge, classes = Judge(model), self._classes
         verdicts = judge.of_cuts(self._cuts)

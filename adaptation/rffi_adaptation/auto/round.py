@@ -144,7 +144,9 @@ class _Work:
 
     def _mark(self, name: str, model: Model) -> Marks:
         marks = self._gate.mark(model)
-        self.figures |= {f"{name}.{key}": value for key, value in asdict(marks).items()}
+        self.figures |= {
+            f"{name}.{key}": value for key, value in asdict(marks).items() if key not in self._gate.unmeasured
+        }
         return marks
 
 

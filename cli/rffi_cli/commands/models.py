@@ -110,7 +110,7 @@ def pin(config: ConfigPath, model: ModelId = None) -> None:
 def unpin(config: ConfigPath) -> None:
     """Let the adapter replace the current model again."""
     _store(config).unpin()
-    note("No model is pinned.")
+    note("Unpinned. The adapter may replace the current model again.")
 
 
 @command.command()
