@@ -48,7 +48,7 @@ def hour(scene: Scene, model: Model, rng: np.random.Generator) -> None:
         batch = Framed.join(batches if emitter >= 0 else [*batches, framer.flush()])
         now_s = batch.progress.stream_s
         events += aggregator.push(classifier.push(batch))
-        senders[framer.position] = emitter
+        senders.setdefault(framer.position, emitter)
 
     ends, owners = np.array(list(senders)), {}
     for decision in (event for event in events if type(event) is Decision and event.track):

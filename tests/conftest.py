@@ -1,6 +1,7 @@
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # on a busy machine, threads that wait for each other crawl
 
 from dataclasses import replace
 from pathlib import Path

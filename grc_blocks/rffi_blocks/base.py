@@ -12,7 +12,7 @@ from rffi.wire import pack
 log = logging.getLogger(__name__)
 
 DONE = -1
-BUFFER_BYTES = 1 << 22
+BUFFER_BYTES = 1 << 23
 
 
 class Block(gr.basic_block):

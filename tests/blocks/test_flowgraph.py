@@ -1,4 +1,5 @@
 import time
+from collections import Counter
 from types import SimpleNamespace
 
 import msgspec
@@ -132,3 +133,26 @@ def test_source_without_rx_time_follows_the_host_clock_without_cutting_bursts(is
     times_s = np.array([message["time"] for message in messages])
     assert times_s[0] > 10**9 and times_s[-1] < next(readings_s) and (np.diff(times_s) > 900).all()
     assert tally.lost_samples == 0
+
+
+def test_overload_is_shed_evenly_and_counted_rather_than_holding_the_radio_up(wifi):
+    samples, truth = wifi.stream([500] * 4)
+    laps, framer, aggregator, events = 6, Framer(wifi.model, idle_flush_s=0.3, live=True), Aggregator(), []
+    classifier, source = Classifier(wifi.model), blocks.vector_source_c(np.tile(samples, laps))
+    push, deadline = classifier.stage.push, time.monotonic() + 200
+
+    def stuck_until_the_radio_is_done(batch):
+        while framer.follower.position < laps * len(samples) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return push(batch)
+
+    classifier.stage.push = stuck_until_the_radio_is_done
+    aggregator.listeners.append(events.extend)
+    graph = gr.top_block()
+    graph.connect(source, framer, classifier, aggregator)
+    graph.run()
+    tally = aggregator.monitor.tally
+    assert time.monotonic() < deadline and tally.skipped["overload"] > 0
+    assert tally.bursts + tally.skipped["overload"] == laps * len(truth)
+    kept = Counter(decision.nearest for decision in only_decisions(events))
+    assert max(kept.values()) < 1.25 * min(kept.values())

@@ -86,9 +86,8 @@ def refine(model: Model, corrected: Corpus, classes: Indices, device: torch.devi
         network=manifest.network,
     )
     # The spreads allow for everyday changes, but the means belong where the emitters are now.
-    points = burst_mean(
-        corrected.cuts.bursts, fitted.statistics.points(Scorer(Model(fitted, onnx, b"")).run(corrected.cuts)[1])
-    )
+    embeddings = Scorer(Model(manifest, onnx, weights)).run(corrected.cuts)[1]
+    points = burst_mean(corrected.cuts.bursts, fitted.statistics.points(embeddings))
     statistics = structs.replace(
         fitted.statistics, means=np.array([points[rows].mean(axis=0) for rows in members(classes)])
     )
