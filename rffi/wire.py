@@ -11,6 +11,8 @@ from rffi.framing.bursts import BURST
 T = TypeVar("T")
 
 _LENGTH = struct.Struct("<Q")
+PADDING = _LENGTH.pack(0)
+"""It may stand between the batches of a stream, and means nothing."""
 _TYPES = [BURST, np.dtype("<c8"), np.dtype("<f4"), np.dtype("<f8")]
 
 
@@ -63,7 +65,8 @@ class Unpacker(Generic[T]):
                 end = start + _LENGTH.size + _LENGTH.unpack_from(view, start)[0]
                 if end > len(view):
                     break
-                batches.append(self.one(view[start:end]))
+                if end > start + len(PADDING):
+                    batches.append(self.one(view[start:end]))
                 start = end
             if start or not self._buffer:
                 self._buffer = bytearray(view[start:])

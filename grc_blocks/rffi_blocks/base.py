@@ -7,7 +7,7 @@ import numpy as np
 from gnuradio import gr
 
 from rffi.errors import RffiError
-from rffi.wire import pack
+from rffi.wire import PADDING, pack
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +73,9 @@ class BatchBlock(Block):
         items, out = ports
         if not self._pending:
             self.consume_each(self.take(items, len(out)))
+            if not self._pending and len(out) < BUFFER_BYTES // 2:
+                # Short of room, GNU Radio takes a call without output for a block that must wait for its reader.
+                self._pending.append(np.frombuffer(PADDING, np.uint8))
         written = 0
         while self._pending and written < len(out):
             data = self._pending.popleft()

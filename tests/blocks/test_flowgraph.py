@@ -139,7 +139,7 @@ def test_overload_is_shed_evenly_and_counted_rather_than_holding_the_radio_up(wi
     samples, truth = wifi.stream([500] * 4)
     laps, framer, aggregator, events = 6, Framer(wifi.model, idle_flush_s=0.3, live=True), Aggregator(), []
     classifier, source = Classifier(wifi.model), blocks.vector_source_c(np.tile(samples, laps))
-    push, deadline = classifier.stage.push, time.monotonic() + 200
+    push, deadline = classifier.stage.push, time.monotonic() + 40
 
     def stuck_until_the_radio_is_done(batch):
         while framer.follower.position < laps * len(samples) and time.monotonic() < deadline:
