@@ -125,4 +125,4 @@ def buffer_decimation(tuning: Tuning, live: bool) -> int:
 
 def pace_s(rate_hz: float) -> float:
     """How long to let live samples gather. Slow bands have long bursts, whose decisions can wait a little."""
-    return min(max(8192 / rate_hz, 0.003), 0.03)
+    return min(max(20_000 / rate_hz, 0.003), 0.08)

@@ -20,6 +20,7 @@ from rffi_blocks.follower import Break, Follower, Run, buffer_decimation, pace_s
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.002
+_GATHERED_FRAMES = 256
 _TICK_S = 0.2
 """How often the blocks downstream hear of a silent band."""
 _RESERVED_BYTES = 1 << 18
@@ -59,6 +60,7 @@ class Framer(BatchBlock):
         self._rng = np.random.default_rng()
         self._idle_flush_s = idle_flush_s
         self._flush_at: float | None = None
+        self._tags_its_end = False
         self._unsent: Framed | None = None
         self._due_s = self._tick_s = self._behind_s = 0.0
         self.set_relative_rate(1, buffer_decimation(self._tuning, live))
@@ -67,10 +69,12 @@ class Framer(BatchBlock):
         return [0] if self._flush_at else super().forecast(noutput_items, ninputs)
 
     def take(self, items: np.ndarray, room: int) -> int:
-        if self._live and len(items) < CHUNK_SAMPLES and (early_s := self._due_s - time.monotonic()) > 0:
+        gather_s = pace_s(self._tuning.rate_hz)
+        few = len(items) < min(CHUNK_SAMPLES, gather_s * self._tuning.rate_hz / 2)
+        if self._live and few and (early_s := self._due_s - time.monotonic()) > 0:
             time.sleep(early_s)  # each call costs the same however little it brings, so let more arrive
             return 0
-        self._due_s = time.monotonic() + pace_s(self._tuning.rate_hz)
+        self._due_s = time.monotonic() + gather_s
         if not len(items):
             self._idle()
             return 0
@@ -91,15 +95,17 @@ class Framer(BatchBlock):
         else:
             batch = self._stage.push(run.samples)
         batch.progress.clock_s -= self._behind_s  # they were waiting for that long already
-        self._send(self._shed(batch) if self._live else batch, urgent=False)
+        # A file that is read flat out has more coming at once, and the later stages gain from fewer, larger batches.
+        flat_out = not self._live and self._tags_its_end and len(run.samples) > CHUNK_SAMPLES // 4
+        self._send(self._shed(batch) if self._live else batch, least_frames=_GATHERED_FRAMES if flat_out else 1)
         self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
 
-    def _send(self, batch: Framed, urgent: bool = True) -> None:
+    def _send(self, batch: Framed, least_frames: int = 0) -> None:
         if self._ahead_ns:  # restarting the stage to set its clock would cut a burst in two
             batch.cuts.bursts["time_ns"] += self._ahead_ns
         if self._unsent:
             batch = Framed.join([self._unsent, batch])
-        if urgent or len(batch.cuts) or time.monotonic() > self._tick_s:
+        if len(batch.cuts.samples) >= least_frames or time.monotonic() > self._tick_s:
             self.send(batch)
             self._unsent, self._tick_s = None, time.monotonic() + _TICK_S
         else:
@@ -128,7 +134,7 @@ class Framer(BatchBlock):
             self._flush_at = None
             return
         if gap.segment:
-            self._idle_flush_s = 0  # this source will tag its end
+            self._idle_flush_s, self._tags_its_end = 0, True
         tuning = self.follower.tuning
         if tuning != self._tuning:
             self._tuning, self._in_band = tuning, self._covers(tuning)

@@ -41,7 +41,7 @@ class TapSender:
         earned = (now_s - self._topped_up_s) * self._bursts_per_s
         self._allowance, self._topped_up_s = min(self._allowance + earned, max(self._bursts_per_s, 1)), now_s
         count = min(len(cuts), int(self._allowance))
-        if not count:
+        if not count or self._allowance < self._bursts_per_s / 5:  # in a flood, fewer and larger messages cost less
             return
         self._allowance -= count
         sample = cuts.select(np.sort(self._rng.choice(len(cuts), count, replace=False))).thinned(KEPT_FRAMES)
