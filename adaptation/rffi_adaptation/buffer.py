@@ -10,9 +10,8 @@ import numpy as np
 
 from rffi.decisions.judge import Judge
 from rffi.errors import RffiError
-from rffi.events.tap import is_sound
 from rffi.files import atomic_write
-from rffi.framing.bursts import Cuts
+from rffi.framing.bursts import Cuts, is_sound
 from rffi.models.file import Model
 from rffi.tuning import Tuning
 from rffi.wire import Unpacker, pack

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rffi.events.tap import KEPT_FRAMES
+from rffi.framing.bursts import KEPT_FRAMES
 from rffi.models.file import load_model
 from rffi.models.store import KEPT_VERSIONS
 from rffi.simulation.scene import Scene

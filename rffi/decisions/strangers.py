@@ -9,8 +9,7 @@ from msgspec import Struct
 from rffi.arrays import Floats
 from rffi.decisions.judge import Judge
 from rffi.errors import RffiError
-from rffi.events.tap import KEPT_FRAMES, is_sound
-from rffi.framing.bursts import Cuts
+from rffi.framing.bursts import KEPT_FRAMES, Cuts, is_sound
 from rffi.models.correction import wrap_hz
 from rffi.models.manifest import Manifest
 from rffi.models.statistics import DIRECTIONS

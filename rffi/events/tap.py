@@ -7,14 +7,10 @@ import msgspec
 import numpy as np
 import zmq
 
-from rffi.arrays import mean_power
 from rffi.events.sockets import attach, open_socket
-from rffi.framing.bursts import BURST, Cuts
+from rffi.framing.bursts import KEPT_FRAMES, Cuts, is_sound
 from rffi.tuning import Tuning
 from rffi.wire import Unpacker, pack
-
-KEPT_FRAMES = 8
-"""Of each burst. More say little that is new."""
 
 _QUEUE = 256
 _MAX_SAMPLES = 1 << 16
@@ -81,15 +77,3 @@ class TapReceiver:
 
     def close(self) -> None:
         self._socket.close()
-
-
-def is_sound(cuts: Cuts, cut_samples: int) -> bool:
-    """Whether `cuts`, which came from outside this process, are what a Framer would have made."""
-    bursts, samples = cuts.bursts, cuts.samples
-    if bursts.dtype != BURST or bursts.ndim != 1 or not len(bursts) or samples.dtype != np.complex64:
-        return False
-    if samples.shape != (bursts["frames"].sum(), cut_samples) or (bursts["frames"] < 1).any():
-        return False
-    with np.errstate(all="ignore"):
-        power = mean_power(samples)
-        return bool((np.isfinite(power) & (power > 0)).all() and np.isfinite(bursts["offset_hz"]).all())

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from rffi.arrays import Frames, Indices, Mask, Records
+from rffi.arrays import Frames, Indices, Mask, Records, mean_power
 
 NO_TIME = -1
+
+KEPT_FRAMES = 8
+"""Of each burst that is stored or sent on for adaptation. More say little that is new."""
+
 
 BURST = np.dtype(
     [
@@ -141,3 +145,15 @@ def burst_mean(bursts: Records, values: np.ndarray) -> np.ndarray:
         return values
     sums = np.add.reduceat(values, first_rows(bursts), axis=0)
     return (sums.T / bursts["frames"]).T
+
+
+def is_sound(cuts: Cuts, cut_samples: int) -> bool:
+    """Whether `cuts`, which came from outside this process, are what a Framer would have made."""
+    bursts, samples = cuts.bursts, cuts.samples
+    if bursts.dtype != BURST or bursts.ndim != 1 or not len(bursts) or samples.dtype != np.complex64:
+        return False
+    if samples.shape != (bursts["frames"].sum(), cut_samples) or (bursts["frames"] < 1).any():
+        return False
+    with np.errstate(all="ignore"):
+        power = mean_power(samples)
+        return bool((np.isfinite(power) & (power > 0)).all() and np.isfinite(bursts["offset_hz"]).all())

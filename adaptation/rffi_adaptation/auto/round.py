@@ -8,8 +8,7 @@ import numpy as np
 from rffi.arrays import Indices
 from rffi.errors import ModelError
 from rffi.events.schema import Round, Verdict
-from rffi.events.tap import KEPT_FRAMES
-from rffi.framing.bursts import Cuts
+from rffi.framing.bursts import KEPT_FRAMES, Cuts
 from rffi.framing.corpus import UNLABELLED, Corpus
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
