@@ -65,6 +65,7 @@ class Adapter:
             self._store.adopt(config.model.path)
             self._rebase(self._store.state().base)
             self._serving = self._base
+            self._mend()
             remove_partials(self._buffer_path)
             self._buffer.load(self._buffer_path)
             self._new = len(self._buffer)

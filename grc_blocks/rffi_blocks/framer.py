@@ -66,7 +66,7 @@ class Framer(BatchBlock):
         self.set_relative_rate(1, buffer_decimation(self._tuning, live))
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
-        return [0] if self._flush_at else super().forecast(noutput_items, ninputs)
+        return [0] if self._flush_at or self._unsent else super().forecast(noutput_items, ninputs)
 
     def take(self, items: np.ndarray, room: int) -> int:
         gather_s = pace_s(self._tuning.rate_hz)
@@ -122,7 +122,10 @@ class Framer(BatchBlock):
         return batch
 
     def _idle(self) -> None:
-        if self._flush_at and time.monotonic() > self._flush_at:
+        if self._unsent and (not self._live or time.monotonic() > self._tick_s):  # the source may be waiting for it
+            self.send(self._unsent)
+            self._unsent = None
+        elif self._flush_at and time.monotonic() > self._flush_at:
             self._send(self._stage.restart())
             self._flush_at = None
         else:

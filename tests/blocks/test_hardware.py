@@ -97,6 +97,7 @@ def opened(tmp_path):
 
 def template(name):
     folders = gr.prefs().get_string("grc", "global_blocks_path", "").split(":")
+    folders.append(Path(gr.prefix(), "share/gnuradio/grc/blocks"))  # conda's has no such preference
     return next(path for folder in folders if (path := Path(folder, f"{name}.block.yml")).exists()).read_text()
 
 
