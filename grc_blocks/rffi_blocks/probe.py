@@ -5,6 +5,7 @@ Each answer is a line of JSON that starts with `{`, so the answers before a cras
 
 import json
 from importlib.util import find_spec
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,8 @@ def _block_paths() -> list[str] | None:
         from gnuradio.grc.core.Config import Config
     except ImportError:
         return None
-    return list(Config(version=gr.version(), prefs=gr.prefs()).block_paths)
+    prefix = {"install_prefix": gr.prefix()} if "install_prefix" in signature(Config).parameters else {}
+    return list(Config(version=gr.version(), prefs=gr.prefs(), **prefix).block_paths)
 
 
 def main() -> None:
