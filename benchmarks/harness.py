@@ -121,11 +121,6 @@ def timings_in_turns(jobs: dict[str, Job], rounds: int) -> dict[str, Timing]:
     return {name: Timing(*map(statistics.median, zip(*values, strict=True))) for name, values in timings.items()}
 
 
-def in_turns(jobs: dict[str, Job], rounds: int) -> dict[str, float]:
-    """Median wall seconds of each job."""
-    return {name: timing.wall_s for name, timing in timings_in_turns(jobs, rounds).items()}
-
-
 def nearest_annotations(recording: Recording, starts: Iterable[int]) -> Indices:
     known = np.array([annotation.start for annotation in recording.annotations])
     return np.searchsorted((known[1:] + known[:-1]) / 2, list(starts))
