@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from rffi.allocator import return_large_blocks
 from rffi.config.file import Config, load_config
 from rffi.errors import RffiError
 from rffi.heartbeat import Heartbeat
@@ -25,6 +26,7 @@ _DEADLINE_S = round(4 * STOP_S)
 
 
 def serve(config_path: Path, as_json: bool) -> None:
+    return_large_blocks()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):  # a stop while the radio is being opened
         config = load_config(config_path)

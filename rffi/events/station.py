@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from rffi.allocator import return_free_pages
 from rffi.config.file import Config
 from rffi.decisions.strangers import Saved, load_strangers
 from rffi.errors import ModelError, RffiError
@@ -78,6 +79,7 @@ class Station:
         self.closing.close()
 
     def _report(self, monitor: Monitor, stopped: bool = False) -> None:
+        return_free_pages()
         self.publisher.publish([monitor.health(self._config.events.health_s, stopped)])
         with monitor.lock:
             changes, saved = monitor.aggregator.strangers.changes, monitor.aggregator.strangers.saved()
