@@ -1,5 +1,6 @@
 """Names for the arrays that the stages pass around, and the operations that most of them need."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,26 @@ Mask = NDArray[np.bool_]
 Records = NDArray[Any]
 """A structured array."""
 
+_LONG_ROW = 64
+"""From this many samples on, a call of BLAS for each row pays."""
+
+
+def join_records(parts: Sequence[Records]) -> Records:
+    """`np.concatenate` for records of one type. That would compare and copy them field by field."""
+    return np.frombuffer(bytearray().join([part.tobytes() for part in parts]), parts[0].dtype)
+
+
+def steps(values: np.ndarray, before: Any) -> np.ndarray:
+    """How much each of `values` exceeds the one before it. `np.diff` takes five times as long to start."""
+    return values - np.concatenate([[before], values[:-1]])
+
 
 def mean_power(frames: Frames) -> Floats:
     """Mean of |x|² along each row, without a temporary the size of `frames`."""
     parts = frames.view(np.float32)
-    return np.einsum("ij,ij->i", parts, parts) / np.float32(frames.shape[1])
+    if frames.shape[1] < _LONG_ROW:
+        return np.einsum("ij,ij->i", parts, parts) / np.float32(frames.shape[1])
+    return np.matmul(parts[:, None, :], parts[:, :, None])[:, 0, 0] / np.float32(frames.shape[1])
 
 
 def correlate(frames: Frames, first: int, stop: int, lag: int) -> np.ndarray:

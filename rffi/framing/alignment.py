@@ -47,7 +47,7 @@ class Aligner:
         coarse_hz = self._residual_hz(short_correlation, self.short, self._centre_hz)
         nearest = np.rint(coarse_hz / _TEMPLATE_STEP_HZ).astype(int) + len(self._templates) // 2
         spectra = fft.fft(history.cut(candidates - self.before + self._field, self._size), overwrite_x=True)
-        spectra *= self._templates[np.clip(nearest, 0, len(self._templates) - 1)]
+        spectra *= self._templates.take(nearest, axis=0, mode="clip")
         match = np.abs(fft.ifft(spectra, overwrite_x=True)[:, : self.before + self.after + 1])
         start = candidates - self.before + match.argmax(axis=1)
 
@@ -72,7 +72,10 @@ class Aligner:
 
     def _residual_hz(self, correlation: np.ndarray, lag: int, expected_hz: float | Floats) -> Floats:
         """How far from `expected_hz` the frequency lies that turns the phase of `correlation` in `lag` samples."""
-        turns = np.angle(correlation.astype(np.complex128)) / (2 * np.pi) - expected_hz * lag / self._rate_hz
+        turns = (
+            np.arctan2(correlation.imag, correlation.real, dtype=np.float64) / (2 * np.pi)
+            - expected_hz * lag / self._rate_hz
+        )
         return (turns - np.rint(turns)) * self._rate_hz / lag
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from rffi.arrays import Frames, Indices, Mask, Records, mean_power
+from rffi.arrays import Frames, Indices, Mask, Records, join_records, mean_power
 
 NO_TIME = -1
 
@@ -49,7 +49,7 @@ class Cuts(Struct):
         parts = [part for part in parts if len(part)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
-        return cls(np.concatenate([p.bursts for p in parts]), np.concatenate([p.samples for p in parts]))
+        return cls(join_records([p.bursts for p in parts]), np.concatenate([p.samples for p in parts]))
 
     @classmethod
     def of_frames(cls, frames: Frames) -> "Cuts":
@@ -109,6 +109,8 @@ class Framed(Struct):
 
     @classmethod
     def join(cls, batches: Sequence["Framed"]) -> "Framed":
+        if len(batches) == 1:
+            return batches[0]
         total = Progress()
         for progress in (batch.progress for batch in batches):
             total.stream_s, total.end, total.clock_s = progress.stream_s, progress.end, progress.clock_s
@@ -124,7 +126,8 @@ class Framed(Struct):
 
 def first_rows(bursts: Records) -> Indices:
     """The row of each burst's first frame."""
-    return np.cumsum(bursts["frames"]) - bursts["frames"]
+    frames = bursts["frames"]
+    return frames.cumsum() - frames
 
 
 def frame_rows(bursts: Records, which: Indices | Mask) -> Indices:
@@ -136,7 +139,7 @@ def frame_rows(bursts: Records, which: Indices | Mask) -> Indices:
 
 def per_frame(bursts: Records, values: np.ndarray) -> np.ndarray:
     """Repeat one row per burst for each of its frames."""
-    return np.repeat(values, bursts["frames"], axis=0)
+    return values.repeat(bursts["frames"], axis=0)
 
 
 def burst_mean(bursts: Records, values: np.ndarray) -> np.ndarray:

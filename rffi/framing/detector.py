@@ -44,8 +44,8 @@ class Detector(ABC):
     def _power(self, blocks: Frames) -> Floats:
         """The mean power of each block; NaN, and counted, where it holds a sample that is not finite."""
         power = mean_power(blocks)
-        broken = ~np.isfinite(power)
-        if broken.any():
+        if not power.max(initial=0) < np.inf:
+            broken = ~np.isfinite(power)
             self._skipped["samples_not_finite"] += int((~np.isfinite(np.abs(blocks[broken]) ** 2)).sum())
             power[broken] = np.nan
         return power

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from rffi.arrays import Floats, Frames, Indices, Records
+from rffi.arrays import Floats, Frames, Indices, Records, join_records, steps
 from rffi.framing.bursts import BURST, Cuts
 from rffi.framing.detector import Detector
 from rffi.framing.floor import NoiseFloor, looks_like_noise
@@ -98,13 +98,15 @@ class EnergyDetector(Detector):
 
     def _extend(self, on: Indices) -> None:
         """Add the blocks `on` to the open burst, or to new ones."""
-        silence = np.diff(on, prepend=self._last_on) - 1
+        silence = steps(on, self._last_on) - 1
         train_first = np.maximum.accumulate(np.where(silence >= self._hang, on, self._train_first))
         run_first = np.maximum.accumulate(np.where(silence > 0, on, self._run_first))
         self._last_on, self._train_first, self._run_first = on[-1], train_first[-1], run_first[-1]
         burst = on - (on - train_first) % self._longest
 
-        firsts, index, counts = np.unique(burst, return_index=True, return_counts=True)
+        index = steps(burst, -1).nonzero()[0]
+        firsts = burst[index]
+        counts = burst.searchsorted(firsts, "right") - index
         spans = np.zeros(len(firsts), _SPAN)
         spans["first"], spans["last"], spans["on_blocks"] = firsts, on[index + counts - 1], counts
         starts_frame = (on - run_first) % self._frame_blocks == 0
@@ -116,7 +118,7 @@ class EnergyDetector(Detector):
             spans["on_blocks"][0] += self._open["on_blocks"][0]
             spans["plateaus"][0] += self._open["plateaus"][0]
             self._open = self._open[:0]
-        self._open = np.concatenate([self._open, spans])
+        self._open = join_records([self._open, spans])
         self._keep_strongest(frames)
 
     def _rate_frames(self, burst: Indices, block: Indices) -> Records:
@@ -133,7 +135,7 @@ class EnergyDetector(Detector):
         return frames[np.isfinite(frames["energy"])]
 
     def _keep_strongest(self, new: Records) -> None:
-        frames = np.concatenate([self._frames, new])
+        frames = join_records([self._frames, new])
         order = np.lexsort((-frames["energy"], frames["burst"]))
         burst = frames["burst"][order]
         rank = np.arange(len(order)) - np.searchsorted(burst, burst)

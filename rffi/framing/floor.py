@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rffi.arrays import Floats, Frames, Mask, correlate
+from rffi.arrays import Floats, Frames, Mask, correlate, steps
 
 _STEPS_PER_DB = 100
 _UNKNOWN = 1000 * _STEPS_PER_DB
@@ -69,10 +69,10 @@ class NoiseFloor:
             before = self._opening
             floor = np.concatenate([np.full(waiting + early, self._opening), floor[early:]])
         # A fall counts from the next cell on, or the louder start of this one would be a burst.
-        return 10 ** (np.maximum(floor, np.append(before, floor[:-1])[: len(floor)]) / (10 * _STEPS_PER_DB))
+        return 10 ** (np.maximum(floor, np.concatenate([[before], floor])[:-1]) / (10 * _STEPS_PER_DB))
 
     def _settled(self, level: np.ndarray, noise_like: Mask) -> Mask:
-        steady = noise_like & (np.abs(np.diff(level, prepend=self._previous)) <= _STEADY)
+        steady = noise_like & (np.abs(steps(level, self._previous)) <= _STEADY)
         index = np.arange(len(level))
         run = index - np.maximum.accumulate(np.where(steady, -1 - self._steady, index))
         if len(level):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from rffi.arrays import Frames, Indices, Samples
 
@@ -51,13 +50,15 @@ class History:
 
     def cut(self, starts: Indices, length: int) -> Frames:
         """A copy of `length` samples from each of `starts`."""
-        early = starts < self._seam
-        late = ~early & (starts + length > self.end)
-        inside = ~early & ~late
-        if inside.all():
-            return _gather(self._chunk, starts - self._seam, length)
-        result = np.empty((len(starts), length), np.complex64)
-        result[inside] = _gather(self._chunk, starts[inside] - self._seam, length)
+        places, last = starts - self._seam, len(self._chunk) - length
+        if not len(starts) or 0 <= places.min() <= places.max() <= last:
+            return _gather(self._chunk, places, length)
+        early = places < 0
+        late = ~early & (places > last)
+        if last < 0:
+            result = np.empty((len(starts), length), np.complex64)
+        else:
+            result = _gather(self._chunk, np.where(early | late, 0, places), length)
         for edge in (early, late):
             if edge.any():
                 low, high = int(starts[edge].min()), int(starts[edge].max()) + length
@@ -71,4 +72,4 @@ class History:
 
 def _gather(samples: Samples, starts: Indices, length: int) -> Frames:
     shape = (max(len(samples) - length + 1, 0), length)
-    return as_strided(samples, shape, samples.strides * 2, writeable=False)[starts]
+    return np.ndarray(shape, np.complex64, samples, strides=(samples.itemsize,) * 2)[starts]

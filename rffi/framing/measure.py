@@ -1,5 +1,7 @@
 """What a burst's cuts say about it."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import fft
 
@@ -19,22 +21,30 @@ def clipped_share(cuts: Frames) -> Floats:
     """The share of I and Q values in each cut that sit at full scale. Floats may exceed it unclipped."""
     values = cuts.view(np.float32)
     share = np.zeros(len(cuts))
-    loud = np.flatnonzero(np.maximum(values.max(axis=1), -values.min(axis=1)) >= _FULL_SCALE)
-    size = np.abs(values[loud])
-    share[loud] = np.where(size.max(axis=1) <= 1, (size >= _FULL_SCALE).mean(axis=1), 0)
+    if max(values.max(initial=0), -values.min(initial=0)) < _FULL_SCALE:
+        return share
+    size = np.abs(values)
+    peaks = size.max(axis=1)
+    rows = (peaks >= _FULL_SCALE) & (peaks <= 1)
+    share[rows] = np.count_nonzero(size[rows] >= _FULL_SCALE, axis=1) / values.shape[1]
     return share
 
 
 def spectral_offset_hz(cuts: Cuts, rate_hz: float) -> Floats:
     """The centre of each burst's spectral peaks: a carrier, if it has just one."""
-    length = cuts.samples.shape[1]
-    size = fft.next_fast_len(2 * length)
-    spectra = np.abs(fft.fft(cuts.samples * np.hanning(length).astype(np.float32), size)).astype(np.float64)
-    power = burst_mean(cuts.bursts, np.square(spectra))
+    window, circle = _window_and_circle(cuts.samples.shape[1])
+    spectra = np.abs(fft.fft(cuts.samples * window, len(circle)))
+    power = burst_mean(cuts.bursts, np.square(spectra, dtype=np.float64))
     peaks = np.maximum(power - _PEAK_SHARE * power.max(axis=1, keepdims=True), 0)
     # On a circle, so that a signal at the edge of the band does not average to its middle.
-    centre = np.einsum("ij,j->i", peaks, np.exp(2j * np.pi * np.arange(size) / size))
-    return np.angle(centre) / (2 * np.pi) * rate_hz
+    return np.angle(np.einsum("ij,j->i", peaks, circle)) / (2 * np.pi) * rate_hz
+
+
+@lru_cache(8)
+def _window_and_circle(length: int) -> tuple[np.ndarray, np.ndarray]:
+    """A window for cuts of `length`, and the place on the unit circle of each bin of their spectrum."""
+    size = fft.next_fast_len(2 * length)
+    return np.hanning(length).astype(np.complex64), np.exp(2j * np.pi * np.arange(size) / size)
 
 
 def keyed_offset_hz(cuts: Cuts, rough_hz: Floats, rate_hz: float) -> Floats:
@@ -47,7 +57,8 @@ def keyed_offset_hz(cuts: Cuts, rough_hz: Floats, rate_hz: float) -> Floats:
     products = samples[:, 1 : 1 + length] * samples[:, :length].conj()
     steps = sum(products[:, k::_SMOOTHING] for k in range(_SMOOTHING))
     size = np.abs(steps)
-    on = size > 0.5 * np.maximum(size.max(axis=1), per_frame(bursts, burst_mean(bursts, size.max(axis=1))))[:, None]
+    peaks = size.max(axis=1)
+    on = size > 0.5 * np.maximum(peaks, per_frame(bursts, burst_mean(bursts, peaks)))[:, None]
     turns = (np.angle(steps) / (2 * np.pi) - per_frame(bursts, rough_hz / rate_hz)[:, None])[on]
     owners = np.repeat(per_frame(bursts, np.arange(len(bursts))), on.sum(axis=1))
     turns -= np.rint(turns)

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from rffi.arrays import Floats, Frames, Records, correlate
+from rffi.arrays import Floats, Frames, Records, correlate, join_records, steps
 from rffi.framing.alignment import Aligner
 from rffi.framing.bursts import BURST, Cuts
 from rffi.framing.detector import Detector
@@ -15,6 +15,8 @@ from rffi.framing.tuner import Tuner
 
 _MIN_REPETITION = 0.45
 """Correlation with the next short symbol. A packet at 3 dB has 0.67; noise passes in 1 block of 30,000."""
+_NEVER = 1 << 48
+"""A block that no stream reaches."""
 
 _PACKET = np.dtype(
     [
@@ -50,7 +52,7 @@ class PreambleDetector(Detector):
         self._next = 0  # the first block not yet examined; the two arrays below start one before it
         self._powers: Floats = np.zeros(1, np.float32)
         self._repeats: np.ndarray = np.zeros(1, np.complex64)
-        self._screen = Screen(self._aligner.short)
+        self._screen = Screen(self._block, self._aligner.short)
         self._last_start = -2 * self._aligner.length
         self._open: Records = np.zeros(0, _PACKET)
         self._cuts: Frames = np.zeros((0, tuner.width), np.complex64)
@@ -70,17 +72,15 @@ class PreambleDetector(Detector):
     def _measure(self, last: bool) -> None:
         start = (self._next + len(self._powers) - 1) * self._block
         count = (self._history.end - start) // self._block + (2 if last else 0)
-        powers, repeats = [self._powers], [self._repeats]
-        for blocks in self._history.rows(start, count, self._block):
-            powers.append(self._power(blocks))
-            repeats.append(self._screen(blocks, powers[-1]))
-        self._powers, self._repeats = np.concatenate(powers), np.concatenate(repeats)
+        known = len(self._powers)
+        self._powers = np.concatenate([self._powers, *map(self._power, self._history.rows(start, count, self._block))])
+        self._repeats = np.concatenate([self._repeats, self._screen(self._history, self._powers[known:])])
         self.noise_floor = self._screen.noise_floor
 
     def _find(self, ready: int) -> None:
         """Open a packet for each preamble in the next `ready` blocks."""
         score = np.abs(self._repeats[: ready + 2]) / self._powers[: ready + 2]
-        rows = 1 + np.flatnonzero(score[1:-1] > _MIN_REPETITION)
+        rows = 1 + (score[1:-1] > _MIN_REPETITION).nonzero()[0]
         rows = rows[~(score[rows - 1] > score[rows]) & ~(score[rows + 1] >= score[rows])]
         if len(rows):
             # Carriers and DC repeat at every lag. Short symbols do not repeat at half their period.
@@ -96,11 +96,11 @@ class PreambleDetector(Detector):
         packets["power"], packets["snr"] = found.power, found.snr
         packets["body"] = np.maximum((found.start + self._aligner.length) // self._block, block + 1)
         packets = packets[found.confirmed & (found.snr > 1)]
-        repeated = np.diff(packets["start"], prepend=self._last_start) < self._aligner.length
+        repeated = steps(packets["start"], self._last_start) < self._aligner.length
         if len(packets):
             self._last_start = packets["start"][-1]
         packets = packets[~repeated]
-        self._open = np.concatenate([self._open, packets])
+        self._open = join_records([self._open, packets])
         self._cuts = np.concatenate([self._cuts, self._cut(packets["start"])])
 
     def _close(self, ready: int, last: bool) -> Cuts:
@@ -112,25 +112,26 @@ class PreambleDetector(Detector):
         starts = packets["start"]
         whole = (starts >= -self._aligner.short // 2) & (starts + self._aligner.length <= self._history.end + 2)
         usable = whole & (packets["snr"] >= self._min_snr)
-        self._skipped.update(cut_off=int((~whole).sum()), too_weak=int((whole & ~usable).sum()))
         bursts = np.zeros(count, BURST)
         bursts["start"] = np.maximum(starts, 0)
         ends = np.minimum(np.maximum(ends[:count], starts + self._aligner.length), self._history.end)
         bursts["count"] = ends - bursts["start"]
         bursts["snr_db"], bursts["offset_hz"] = 10 * np.log10(packets["snr"]), packets["offset_hz"]
         bursts["frames"], bursts["crowded"] = 1, packets["crowded"]
-        return Cuts(bursts, cuts) if usable.all() else Cuts(bursts[usable], cuts[usable])
+        if usable.all():
+            return Cuts(bursts, cuts)
+        self._skipped.update(cut_off=int((~whole).sum()), too_weak=int((whole & ~usable).sum()))
+        return Cuts(bursts[usable], cuts[usable])
 
     def _ends(self, ready: int) -> tuple[np.ndarray, bool]:
         """Where each open packet ends, and whether the last one really has."""
         packets, examined = self._open, self._next + ready
         noise = packets["power"] / (1 + packets["snr"])
         signal = packets["power"] - noise
-        edges = np.clip(np.append(packets["body"], examined), self._next, examined)
-        threshold = np.repeat(noise + signal / 4, np.diff(edges))
-        quiet = edges[0] + np.flatnonzero(~(self._powers[1 + edges[0] - self._next : 1 + ready] > threshold))
-        never = np.iinfo(np.int64).max // self._block
-        falls = np.append(quiet, never)[np.searchsorted(quiet, packets["body"])]
+        edges = np.minimum(np.maximum(np.concatenate([packets["body"], [examined]]), self._next), examined)
+        threshold = (noise + signal / 4).repeat(edges[1:] - edges[:-1])
+        quiet = edges[0] + (~(self._powers[1 + edges[0] - self._next : 1 + ready] > threshold)).nonzero()[0]
+        falls = np.concatenate([quiet, [_NEVER]])[quiet.searchsorted(packets["body"])]
 
         # The power of the two blocks at the edge says how much of them the packet fills.
         row = np.minimum(falls, examined - 1) - self._next

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rffi.arrays import Floats, Frames, correlate
+from rffi.arrays import Floats, correlate
+from rffi.framing.history import History
 
 _EPOCH = 8192
 """Blocks, about 26 ms."""
@@ -13,51 +14,48 @@ _ROWS_IN_CACHE = 1024
 
 
 class Screen:
-    """Correlates blocks at `lag`, except those too quiet to be anything but noise. On an idle band that is most.
+    """Correlates blocks of `length` at `lag`, except those too quiet to be anything but noise, which most are.
 
     A channel that is never silent has no quiet blocks to go by. It shows itself by preambles near the
     lowest level heard, and then every block is correlated for the next epoch.
     """
 
-    def __init__(self, lag: int) -> None:
+    def __init__(self, length: int, lag: int) -> None:
         self.noise_floor: float | None = None
-        self._lag, self._seen = lag, 0
+        self._length, self._lag, self._seen = length, lag, 0
         self._quiet = 0.0  # 0 passes everything
         self._quietest = self._weakest_repeating = np.inf
 
-    def __call__(self, blocks: Frames, power: Floats) -> np.ndarray:
-        """The correlation of each of `blocks`, or 0 for those passed over."""
-        repeats, first = np.zeros(len(blocks), np.complex64), 0
-        while first < len(blocks):
-            part = slice(first, min(len(blocks), first + _EPOCH - self._seen))
-            self._examine(blocks[part], power[part], repeats[part])
+    def __call__(self, history: History, power: Floats) -> np.ndarray:
+        """The correlation of each of the next blocks, which have `power`, or 0 for those passed over."""
+        repeats, first = np.zeros(len(power), np.complex64), 0
+        while first < len(power):
+            part = slice(first, min(len(power), first + _EPOCH - self._seen % _EPOCH))
+            self._examine(history, power[part], repeats[part])
             self._seen, first = self._seen + part.stop - first, part.stop
-            if self._seen == _EPOCH:
+            if self._seen % _EPOCH == 0:
                 self._end_epoch(power[part])
         return repeats
 
-    def _examine(self, blocks: Frames, power: Floats, out: np.ndarray) -> None:
+    def _examine(self, history: History, power: Floats, out: np.ndarray) -> None:
         quietest = float(np.fmin.reduce(power, initial=np.inf))
         self._quietest = min(self._quietest, quietest)
         loud = power > _OVER_QUIETEST * self._quiet
         if quietest < self._quiet:  # the gain may have fallen
             lowest = np.fmin(np.fmin.accumulate(power), self._quiet)
             loud, self._quiet = power > _OVER_QUIETEST * lowest, quietest
-        rows = np.flatnonzero(loud)
+        rows = loud.nonzero()[0]
         for first in range(0, len(rows), _ROWS_IN_CACHE):
             some = rows[first : first + _ROWS_IN_CACHE]
-            span = blocks[some[0] : some[-1] + 1]
-            if len(span) < 1.5 * len(some):  # cheaper than picking them out
-                out[some] = correlate(span, 0, blocks.shape[1], self._lag)[some - some[0]]
-            else:
-                out[some] = correlate(blocks[some], 0, blocks.shape[1], self._lag)
-        repeating = power[rows][np.abs(out[rows]) > _CLEARLY_REPEATS * power[rows]]
-        self._weakest_repeating = float(repeating.min(initial=self._weakest_repeating))
+            blocks, level = history.cut((self._seen + some) * self._length, self._length), power[some]
+            out[some] = repeats = correlate(blocks, 0, self._length, self._lag)
+            repeating = level[np.abs(repeats) > _CLEARLY_REPEATS * level]
+            self._weakest_repeating = float(repeating.min(initial=self._weakest_repeating))
 
     def _end_epoch(self, latest: Floats) -> None:
         has_silences = self._weakest_repeating > 2 * _OVER_QUIETEST * self._quietest
         self._quiet = self._quietest if has_silences else 0.0
         noise = latest[latest < 2 * _OVER_QUIETEST * self._quietest]
         if has_silences and len(noise):
-            self.noise_floor = float(noise.mean())
-        self._seen, self._quietest, self._weakest_repeating = 0, np.inf, np.inf
+            self.noise_floor = float(noise.sum()) / len(noise)
+        self._quietest = self._weakest_repeating = np.inf

@@ -5,7 +5,6 @@ from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from rffi.arrays import Floats, Frames, phasors
 from rffi.errors import BandError
@@ -57,14 +56,17 @@ class Tuner:
     def _resample(self, cuts: Frames) -> Frames:
         """A polyphase filter as small matrix products: several times faster than scipy's on such short rows."""
         weights = _weights(self.ratio, self._length, self._guard)
-        outputs, inputs = weights.shape
-        blocks, step = math.ceil(self._length / outputs), int(outputs * self.ratio)
-        padded = np.zeros((len(cuts), max((blocks - 1) * step + inputs, self.width), 2), np.float32)
-        padded[:, : self.width] = cuts.view(np.float32).reshape(len(cuts), self.width, 2)
-        row, sample, part = padded.strides
-        windows = as_strided(padded, (len(cuts), blocks, inputs, 2), (row, step * sample, sample, part))
-        resampled = (weights @ windows).view(np.complex64).reshape(len(cuts), blocks * outputs)
-        return np.ascontiguousarray(resampled[:, : self._length])
+        count, (inputs, outputs) = len(cuts), weights.shape
+        blocks = math.ceil(self._length / outputs)
+        step = outputs * self.ratio.numerator // self.ratio.denominator
+        planes = np.zeros((count, 2, max((blocks - 1) * step + inputs, self.width)), np.float32)
+        planes[:, 0, : self.width], planes[:, 1, : self.width] = cuts.real, cuts.imag
+        row, plane, sample = planes.strides
+        windows = np.ndarray((count, 2, blocks, inputs), np.float32, planes, 0, (row, plane, step * sample, sample))
+        planes = (windows.reshape(count, 2 * blocks, inputs) @ weights).reshape(count, 2, blocks * outputs)
+        resampled = np.empty((count, self._length), np.complex64)
+        resampled.real, resampled.imag = planes[:, 0, : self._length], planes[:, 1, : self._length]
+        return resampled
 
     def _check_coverage(self, bandwidth_hz: float) -> None:
         if abs(self.shift_hz) + bandwidth_hz / 2 > self.source.rate_hz / 2:
@@ -81,9 +83,9 @@ class Tuner:
 
 @lru_cache(8)
 def _weights(ratio: Fraction, length: int, guard: int) -> Floats:
-    """[outputs, inputs] of a windowed sinc, for a run of outputs after which its phases repeat."""
+    """[inputs, outputs] of a windowed sinc, for a run of outputs after which its phases repeat."""
     outputs = min(ratio.denominator * math.ceil(_OUTPUTS / ratio.denominator), length)
     centres = (guard + np.arange(outputs)) * float(ratio)
     crossings = (np.arange(math.ceil((outputs + 2 * guard) * ratio)) - centres[:, None]) / max(float(ratio), 1)
     weights = np.sinc(crossings) * np.cos(np.pi / 2 * np.clip(crossings / _ZERO_CROSSINGS, -1, 1)) ** 2
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    return np.ascontiguousarray((weights / weights.sum(axis=1, keepdims=True)).T, np.float32)
