@@ -1,6 +1,8 @@
 """What all blocks share: failing cleanly, and batches on a byte stream."""
 
+import ctypes
 import logging
+import threading
 from collections import deque
 
 import numpy as np
@@ -13,6 +15,9 @@ log = logging.getLogger(__name__)
 
 DONE = -1
 BUFFER_BYTES = 1 << 23
+_FEW_ITEMS = 1 << 12
+_RESERVED_BYTES = 1 << 18
+"""Each call must write a byte of it, so it lasts for some minutes of a reader that is stuck."""
 
 
 class Block(gr.basic_block):
@@ -28,6 +33,17 @@ class Block(gr.basic_block):
         self.report_errors = True
         """False where the flowgraph's owner raises `error` itself."""
         self.set_tag_propagation_policy(gr.TPP_DONT)
+        self._held: dict[int, int] = {}
+
+    def start(self) -> bool:
+        # Unless it is held, Python's state for this thread is built anew for each call, which takes 20 µs.
+        self._held[threading.get_ident()] = ctypes.pythonapi.PyGILState_Ensure()
+        return True
+
+    def stop(self) -> bool:
+        if (held := self._held.pop(threading.get_ident(), None)) is not None:
+            ctypes.pythonapi.PyGILState_Release(held)
+        return True
 
     def general_work(self, input_items: list[np.ndarray], output_items: list[np.ndarray]) -> int:
         try:
@@ -47,17 +63,22 @@ class Block(gr.basic_block):
 
 
 class BatchBlock(Block):
-    """A block that writes batches as bytes, so that its port does not depend on the model."""
+    """A block that writes batches as bytes, so that its port does not depend on the model.
 
-    def __init__(self, name: str, takes: type) -> None:
+    GNU Radio makes a block wait for its reader when its output is full, and also after any call without output.
+    So a block with more to do writes padding, and one that is `live` leaves some room and goes on taking.
+    """
+
+    def __init__(self, name: str, takes: type, live: bool = False) -> None:
         super().__init__(name, takes, np.uint8)
+        self.live = live
         self.set_min_output_buffer(0, BUFFER_BYTES)
         self._pending: deque[np.ndarray] = deque()
 
     def stop(self) -> bool:
         # GNU Radio has noted the buffer's size as a maximum. With one, the next start would ignore the minimum.
         self.set_max_output_buffer(0, -1)
-        return True
+        return super().stop()
 
     def send(self, batch: object) -> None:
         self._pending.append(np.frombuffer(pack(batch), np.uint8))
@@ -71,11 +92,15 @@ class BatchBlock(Block):
 
     def step(self, *ports: np.ndarray) -> int:
         items, out = ports
-        if not self._pending:
-            self.consume_each(self.take(items, len(out)))
-            if not self._pending and len(out) < BUFFER_BYTES // 2:
-                # Short of room, GNU Radio takes a call without output for a block that must wait for its reader.
+        room = max(len(out) - _RESERVED_BYTES * self.live, 0)
+        if not self._pending or not room:
+            taken = self.take(items, room)
+            self.consume_each(taken)
+            if not self._pending and (self.live or taken > _FEW_ITEMS):
                 self._pending.append(np.frombuffer(PADDING, np.uint8))
+        return self._write(out[: max(room, 1)])
+
+    def _write(self, out: np.ndarray) -> int:
         written = 0
         while self._pending and written < len(out):
             data = self._pending.popleft()

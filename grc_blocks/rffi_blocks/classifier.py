@@ -11,7 +11,7 @@ from rffi.models import classifier as engine
 from rffi.models.file import Model, as_model
 from rffi.models.watcher import ModelWatcher
 from rffi.wire import Unpacker
-from rffi_blocks.base import BatchBlock
+from rffi_blocks.base import BUFFER_BYTES, BatchBlock
 
 _BYTES_PER_CALL = 1 << 20
 """The copies of a larger backlog would leave the cache, and take twice as long."""
@@ -40,11 +40,13 @@ class Classifier(BatchBlock):
         paths = watch or [None if isinstance(model, Model) else Path(model) for model in several]
         self._watcher = ModelWatcher(self.stage, paths)
         self._unpacker = Unpacker(Framed)
+        # Before it lets a block wait, GNU Radio asks for a forecast for half the room, and half again, down to this.
+        self.set_output_multiple(BUFFER_BYTES // 2)
         threadpool_limits(1, "blas")  # its idle threads would spin on the cores that the other blocks need
 
     def start(self) -> bool:
         self._watcher.start()
-        return True
+        return super().start()
 
     def stop(self) -> bool:
         self._watcher.stop()

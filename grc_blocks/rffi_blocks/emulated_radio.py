@@ -8,7 +8,7 @@ import numpy as np
 
 from rffi.recordings.recording import CHUNK_SAMPLES, Recording
 from rffi_blocks.base import DONE
-from rffi_blocks.follower import pace_s
+from rffi_blocks.pacing import pace_s
 from rffi_blocks.recording_source import RecordingSource
 from rffi_blocks.tags import Mark, add_mark
 

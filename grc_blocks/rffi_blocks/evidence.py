@@ -12,7 +12,8 @@ from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES
 from rffi.tuning import Tuning
 from rffi_blocks.base import Block
-from rffi_blocks.follower import Break, Follower, buffer_decimation
+from rffi_blocks.follower import Break, Follower
+from rffi_blocks.pacing import buffer_decimation
 from rffi_blocks.reporting import ReportingAggregator
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ class EvidenceRecorder(Block):
     def start(self) -> bool:
         self.set_relative_rate(1, 1)  # the buffer has its size by now, and a sink that decimates is never called
         self._collector.set_streaming(True)
-        return True
+        return super().start()
 
     def step(self, *ports: np.ndarray) -> int:
         count = self._collector.room(min(len(ports[0]), CHUNK_SAMPLES))
@@ -67,7 +68,7 @@ class EvidenceRecorder(Block):
 
     def stop(self) -> bool:
         self._collector.set_streaming(False)
-        return True
+        return super().stop()
 
     def _finish(self) -> None:
         self._collector.finish()

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from rffi.arrays import Samples
-from rffi.recordings.recording import CHUNK_SAMPLES
 from rffi.tuning import Tuning
 from rffi_blocks.tags import Mark, read_marks
 
 log = logging.getLogger(__name__)
 
-_LIVE_BUFFER_S = 0.1
 _LONGEST_BACKLOG_S = 10.0
 """A radio cannot lose more than the time that it was waited for, plus what buffers hide. More is a clock being set."""
 _HOST_TOLERANCE_NS = 500_000_000
@@ -116,13 +114,3 @@ class Follower:
             if due_ns is None or abs(host_ns - due_ns) > _HOST_TOLERANCE_NS:
                 self._anchor, self.host_timed = (self.position, host_ns), True
         return due_ns is None
-
-
-def buffer_decimation(tuning: Tuning, live: bool) -> int:
-    """GNU Radio sizes the buffer before a block by its decimation. Its default holds Python to 55 MS/s."""
-    return max(CHUNK_SAMPLES, round(live * _LIVE_BUFFER_S * tuning.rate_hz / 2))
-
-
-def pace_s(rate_hz: float) -> float:
-    """How long to let live samples gather. Slow bands have long bursts, whose decisions can wait a little."""
-    return min(max(20_000 / rate_hz, 0.003), 0.08)

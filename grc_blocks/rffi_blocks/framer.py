@@ -9,22 +9,21 @@ import numpy as np
 from rffi.config.radio import SETTLE_S
 from rffi.errors import BandError
 from rffi.framing import framer as engine
+from rffi.framing.backlog import Gatherer, shed
 from rffi.framing.bursts import Framed
 from rffi.framing.tuner import Tuner
 from rffi.models.file import Model, as_model
-from rffi.recordings.recording import CHUNK_SAMPLES
+from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
 from rffi.tuning import Tuning
 from rffi_blocks.base import BUFFER_BYTES, BatchBlock
-from rffi_blocks.follower import Break, Follower, Run, buffer_decimation, pace_s
+from rffi_blocks.follower import Break, Follower, Run
+from rffi_blocks.pacing import Pacer, buffer_decimation
 
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.002
-_GATHERED_FRAMES = 256
-_TICK_S = 0.2
-"""How often the blocks downstream hear of a silent band."""
-_RESERVED_BYTES = 1 << 18
-"""Room that bursts never take, so that the count of shed ones always gets through."""
+_SHEDDING_BYTES = BUFFER_BYTES // 4
+"""With less room than this, the Classifier has fallen behind."""
 
 
 class Framer(BatchBlock):
@@ -50,81 +49,63 @@ class Framer(BatchBlock):
         live: bool = False,
         settle_s: float = SETTLE_S,
     ) -> None:
-        super().__init__("rffi_framer", np.complex64)
+        super().__init__("rffi_framer", np.complex64, live)
         manifest = as_model(model).manifest
         self._tuning = Tuning(rate_hz or manifest.tuning.rate_hz, frequency_hz or None)
         self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning)
-        self._in_band, self._live, self._room = True, live, 0
         self.follower = Follower(self._tuning, live, settle_s)
+        self._pacer, self._unsent, self._rng = Pacer(), Gatherer(), np.random.default_rng()
+        self._in_band, self._tags_its_end = True, False
         self._ahead_ns = 0
-        self._rng = np.random.default_rng()
         self._idle_flush_s = idle_flush_s
         self._flush_at: float | None = None
-        self._tags_its_end = False
-        self._unsent: Framed | None = None
-        self._due_s = self._tick_s = self._behind_s = 0.0
         self.set_relative_rate(1, buffer_decimation(self._tuning, live))
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         return [0] if self._flush_at or self._unsent else super().forecast(noutput_items, ninputs)
 
     def take(self, items: np.ndarray, room: int) -> int:
-        gather_s = pace_s(self._tuning.rate_hz)
-        few = len(items) < min(CHUNK_SAMPLES, gather_s * self._tuning.rate_hz / 2)
-        if self._live and few and (early_s := self._due_s - time.monotonic()) > 0:
-            time.sleep(early_s)  # each call costs the same however little it brings, so let more arrive
+        if self.live and self._pacer.waited(len(items), self._tuning.rate_hz):
             return 0
-        self._due_s = time.monotonic() + gather_s
         if not len(items):
             self._idle()
             return 0
-        self._room = room - _RESERVED_BYTES
-        self._behind_s = self._live * max(len(items) - CHUNK_SAMPLES, 0) / self._tuning.rate_hz
-        for part in self.follower.read(self, items, CHUNK_SAMPLES):
+        count = min(len(items), CHUNK_SAMPLES if self.live else FLAT_OUT_SAMPLES)
+        for part in self.follower.read(self, items, count):
             if isinstance(part, Break):
                 self._follow(part)
-            else:
-                self._push(part)
-        return min(len(items), CHUNK_SAMPLES)
+                continue
+            batch = self._frame(part)
+            if self.live:
+                batch.progress.clock_s -= (len(items) - count) / self._tuning.rate_hz  # they have waited that long
+                if room < _SHEDDING_BYTES:
+                    shed(batch, room, self._rng)
+                room = max(room - batch.cuts.samples.nbytes, 0)
+            self._hold(batch)
+            if self._unsent.is_due(more_at_once=self._tags_its_end and not self.live and count > CHUNK_SAMPLES // 4):
+                self.send(self._unsent.take())
+        return count
 
-    def _push(self, run: Run) -> None:
+    def _frame(self, run: Run) -> Framed:
+        self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
         if self.follower.host_timed:
             self._ahead_ns = (self.follower.time_ns or 0) - (self._stage.time_ns or 0)
         if run.settling or not self._in_band:
-            batch = self._stage.skip(len(run.samples), "samples_settling" if self._in_band else "samples_off_band")
-        else:
-            batch = self._stage.push(run.samples)
-        batch.progress.clock_s -= self._behind_s  # they were waiting for that long already
-        # A file that is read flat out has more coming at once, and the later stages gain from fewer, larger batches.
-        flat_out = not self._live and self._tags_its_end and len(run.samples) > CHUNK_SAMPLES // 4
-        self._send(self._shed(batch) if self._live else batch, least_frames=_GATHERED_FRAMES if flat_out else 1)
-        self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
+            return self._stage.skip(len(run.samples), "samples_settling" if self._in_band else "samples_off_band")
+        return self._stage.push(run.samples)
 
-    def _send(self, batch: Framed, least_frames: int = 0) -> None:
+    def _hold(self, batch: Framed) -> None:
         if self._ahead_ns:  # restarting the stage to set its clock would cut a burst in two
             batch.cuts.bursts["time_ns"] += self._ahead_ns
-        if self._unsent:
-            batch = Framed.join([self._unsent, batch])
-        if len(batch.cuts.samples) >= least_frames or time.monotonic() > self._tick_s:
-            self.send(batch)
-            self._unsent, self._tick_s = None, time.monotonic() + _TICK_S
-        else:
-            self._unsent = batch
+        self._unsent.add(batch)
 
-    def _shed(self, batch: Framed) -> Framed:
-        """Keep the share of the bursts that fits, chosen at random so that no emitter is favoured."""
-        size = batch.cuts.samples.nbytes + batch.cuts.bursts.nbytes
-        if size > max(self._room, 0) and self._room < BUFFER_BYTES // 4:
-            kept = self._rng.permutation(len(batch.cuts)) < len(batch.cuts) * max(self._room, 0) // size
-            batch.progress.skipped["overload"] = int((~kept).sum())
-            batch.cuts = batch.cuts.select(kept)
-        self._room -= batch.cuts.samples.nbytes
-        return batch
+    def _send(self, batch: Framed) -> None:
+        self._hold(batch)
+        self.send(self._unsent.take())
 
     def _idle(self) -> None:
-        if self._unsent and (not self._live or time.monotonic() > self._tick_s):  # the source may be waiting for it
-            self.send(self._unsent)
-            self._unsent = None
+        if self._unsent and (not self.live or self._unsent.is_due()):  # the source may be waiting for it
+            self.send(self._unsent.take())
         elif self._flush_at and time.monotonic() > self._flush_at:
             self._send(self._stage.restart())
             self._flush_at = None

@@ -7,11 +7,12 @@ from typing import Any
 from rffi.config.radio import HardwareRadio, SoapyRadio, UhdRadio
 from rffi.errors import RffiError
 from rffi.tuning import Tuning
+from rffi_blocks.pacing import pace_s
 
 log = logging.getLogger(__name__)
 
 _LOCK_TRIES, _LOCK_POLL_S = 50, 0.1
-_READ_TIMEOUT_S, _READ_S = 0.1, 0.005
+_READ_TIMEOUT_S = 0.1
 
 
 def open_usrp(radio: UhdRadio, rate_hz: float, frequency_hz: float) -> tuple[Any, Tuning]:
@@ -41,7 +42,7 @@ def open_usrp(radio: UhdRadio, rate_hz: float, frequency_hz: float) -> tuple[Any
     tuning = Tuning(usrp.get_samp_rate(), usrp.get_center_freq(0))
     # Reading packet by packet wakes the Framer too often. Filling its whole buffer would delay decisions.
     usrp.set_recv_timeout(_READ_TIMEOUT_S, False)
-    usrp.set_max_noutput_items(max(round(_READ_S * tuning.rate_hz), 1024))
+    usrp.set_max_noutput_items(max(round(pace_s(tuning.rate_hz) * tuning.rate_hz), 1024))
     usrp.set_time_now(uhd.time_spec(time.time()), uhd.ALL_MBOARDS)  # last: a new rate may change the tick rate
     return usrp, tuning
 

@@ -1,53 +1,57 @@
 """Events as PMT dictionaries."""
 
-import struct
+from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 import pmt
 
-# Building a dictionary call by call takes longer than deciding on a burst. Writing it in PMT's own
-# serial form and having that read in one call is several times faster.
-_ENTRY, _NIL, _TRUE, _FALSE = b"\x09\x07", b"\x06", b"\x00", b"\x01"
-_DOUBLE, _INT64 = struct.Struct(">Bd"), struct.Struct(">Bq")
+
+def _seconds(time: str) -> Any:
+    """Since the Unix epoch. Text would be a symbol, and symbols are never freed."""
+    return pmt.from_double(datetime.fromisoformat(time[:-1] + "+00:00").timestamp())
+
+
+_MEASURED: dict[str, Callable[[Any], Any]] = {
+    "start_sample": pmt.from_long,
+    "sample_count": pmt.from_long,
+    "time": _seconds,
+    "frequency_offset_hz": pmt.from_double,
+    "snr_db": pmt.from_double,
+    "confidence": pmt.from_double,
+}
+"""The fields that differ from burst to burst. The others come again and again."""
+
+
+class _Form:
+    """A PMT dictionary is a linked list, so messages of one type can share the entries that they have in common."""
+
+    def __init__(self, event_type: type[msgspec.Struct]) -> None:
+        fields = event_type.__struct_fields__
+        self._tag = event_type.__struct_config__.tag
+        self._measured = [(name, pmt.intern(name), _MEASURED[name]) for name in fields if name in _MEASURED]
+        self._others = [name for name in fields if name not in _MEASURED]
+        self._other_values = attrgetter(*self._others)
+        self._shared = lru_cache(4096)(self._dictionary)
+
+    def __call__(self, event: msgspec.Struct) -> Any:
+        message, add = self._shared(self._other_values(event)), pmt.acons
+        for name, key, convert in self._measured:
+            value = getattr(event, name)
+            message = add(key, pmt.PMT_NIL if value is None else convert(value), message)
+        return message
+
+    def _dictionary(self, values: tuple[Any, ...]) -> Any:
+        entries = {name: value for name, value in zip(self._others, values, strict=True) if value is not msgspec.UNSET}
+        return pmt.to_pmt({"event": self._tag, **entries})
+
+
+_form = lru_cache(_Form)
 
 
 def to_message(event: msgspec.Struct) -> Any:
-    """`event` with the keys of its JSON form. Null is PMT's nil.
-
-    `time` is in seconds since the Unix epoch, because text would be a symbol, and symbols are never freed.
-    """
-    header, keys = _keys(type(event))
-    parts = [header]
-    for key, value in zip(keys, msgspec.structs.astuple(event), strict=True):
-        kind = type(value)
-        if kind is bool:
-            parts += (key, _TRUE if value else _FALSE)
-        elif kind is float:
-            parts += (key, _DOUBLE.pack(0x04, value))
-        elif kind is int:
-            parts += (key, _INT64.pack(0x0D, value))
-        elif value is None:
-            parts += (key, _NIL)
-        elif kind is str and key == _TIME:
-            parts += (key, _DOUBLE.pack(0x04, datetime.fromisoformat(value[:-1] + "+00:00").timestamp()))
-        elif kind is str:
-            parts += (key, _symbol(value))
-    parts.append(_NIL)
-    return pmt.deserialize_str(b"".join(parts))
-
-
-@lru_cache(4096)
-def _symbol(text: str) -> bytes:
-    return pmt.serialize_str(pmt.intern(text))
-
-
-@lru_cache
-def _keys(event_type: type[msgspec.Struct]) -> tuple[bytes, list[bytes]]:
-    header = _ENTRY + _symbol("event") + _symbol(event_type.__struct_config__.tag)
-    return header, [_ENTRY + _symbol(name) for name in event_type.__struct_fields__]
-
-
-_TIME = _ENTRY + _symbol("time")
+    """`event` with the keys of its JSON form. Null is PMT's nil, and `time` is in seconds."""
+    return _form(type(event))(event)

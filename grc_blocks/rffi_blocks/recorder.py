@@ -13,7 +13,8 @@ from rffi.recordings.recording import CHUNK_SAMPLES
 from rffi.recordings.sigmf_stream import SigmfStream
 from rffi.tuning import Tuning
 from rffi_blocks.base import DONE, Block
-from rffi_blocks.follower import Break, Follower, buffer_decimation
+from rffi_blocks.follower import Break, Follower
+from rffi_blocks.pacing import buffer_decimation
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class Recorder(Block):
 
     def start(self) -> bool:
         self.set_relative_rate(1, 1)  # the buffer has its size by now, and a sink that decimates is never called
-        return True
+        return super().start()
 
     def step(self, *ports: np.ndarray) -> int:
         if self.stopped:
@@ -80,7 +81,7 @@ class Recorder(Block):
             if self.report_errors:
                 log.error("%s", error)
             self.error = self.error or error
-        return True
+        return super().stop()
 
 
 def _abandon(stream: SigmfStream) -> None:

@@ -1,5 +1,6 @@
 """The Tap block."""
 
+import time
 from collections import Counter
 from functools import partial
 
@@ -10,6 +11,10 @@ from rffi.framing.bursts import Framed
 from rffi.tuning import Tuning
 from rffi.wire import Unpacker
 from rffi_blocks.base import Block
+
+_FEW_BYTES = 1 << 19
+_PAUSE_S = 0.05
+"""The adapter can wait. Waking for each batch would take the interpreter just when the Classifier needs it."""
 
 
 class Tap(Block):
@@ -31,11 +36,13 @@ class Tap(Block):
         if batches := self._unpacker.feed(ports[0].data):
             self._sender.send(Framed.join(batches).cuts)
         self.consume_each(len(ports[0]))
+        if len(ports[0]) < _FEW_BYTES:
+            time.sleep(_PAUSE_S)
         return 0
 
     def stop(self) -> bool:
         self.close()
-        return True
+        return super().stop()
 
     def close(self) -> None:
         if self._sender:

@@ -61,7 +61,7 @@ class Aggregator:
                 for task, judge in self._judges.items()
             }
             steps = (batch.cuts.bursts["stream_s"] // STEP_S).astype(int)
-            for first, stop in pairwise([0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]):
+            for first, stop in pairwise([0, *((steps[1:] != steps[:-1]).nonzero()[0] + 1), len(steps)]):
                 part = {task: entry.take(slice(first, stop)) for task, entry in verdicts.items()}
                 self._decide(batch.cuts.between(first, stop), part, int(steps[first]), events)
         # The Framer may still hold a burst that began this long ago.

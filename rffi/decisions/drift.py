@@ -1,5 +1,6 @@
 """Following carriers that move slowly, as a sensor's does when it cools overnight."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -47,7 +48,7 @@ class DriftFollower:
         if step == self._step:
             return []
         time_s, self._step = self._step * STEP_S, step
-        homes = _homes(judge)
+        homes = judge.homes
         for label, (count, sum_hz) in self._heard.items():
             if label in homes:
                 self._move(label, count, sum_hz / count, time_s, *homes[label][1:], judge.manifest.tuning.rate_hz)
@@ -57,11 +58,11 @@ class DriftFollower:
 
     def rebase(self, judge: Judge) -> list[tuple[str, float]]:
         """Work out each drift from the carriers in `judge`'s model. Returns what `advance` does."""
-        homes, reports, self._away = _homes(judge), [], []
+        homes, reports, self._away = judge.homes, [], []
         for label, carrier in self._carriers.items():
             if label in homes:
                 number, home_hz, sigma_hz = homes[label]
-                drift_hz = float(wrap_hz(np.array(carrier.offset_hz - home_hz), judge.manifest.tuning.rate_hz))
+                drift_hz = math.remainder(carrier.offset_hz - home_hz, judge.manifest.tuning.rate_hz)
                 if abs(drift_hz) > _AT_HOME * sigma_hz:
                     self._away.append((number, carrier.offset_hz, drift_hz, sigma_hz))
                 if abs(drift_hz - carrier.reported_hz) > _REPORT * sigma_hz:
@@ -89,18 +90,10 @@ class DriftFollower:
         self, label: str, count: int, heard_hz: float, time_s: float, home_hz: float, sigma_hz: float, rate_hz: float
     ) -> None:
         carrier = self._carriers.setdefault(label, _Carrier(home_hz, time_s - STEP_S))
-        apart_hz = float(wrap_hz(np.array(heard_hz - carrier.offset_hz), rate_hz))
+        apart_hz = math.remainder(heard_hz - carrier.offset_hz, rate_hz)
         if abs(apart_hz) > 2 * _REACH * sigma_hz:  # then it was accepted where the model knows it
             carrier.offset_hz = home_hz
         else:
             most_hz = _MAX_SPEED * sigma_hz * (time_s - carrier.time_s)
-            carrier.offset_hz += float(np.clip(apart_hz * count / (count + 2), -most_hz, most_hz))
+            carrier.offset_hz += min(max(apart_hz * count / (count + 2), -most_hz), most_hz)
         carrier.time_s = time_s
-
-
-def _homes(judge: Judge) -> dict[str, tuple[int, float, float]]:
-    """Each label's number, the offset at which this receiver should hear it, and its standard deviation."""
-    statistics = judge.manifest.statistics
-    offsets_hz = (statistics.offsets_hz + judge.manifest.correction.frequency_hz).tolist()
-    sigmas_hz = np.maximum(statistics.offset_sigmas_hz, statistics.drift_hz).tolist()
-    return {label: (k, offsets_hz[k], sigmas_hz[k]) for k, label in enumerate(judge.manifest.labels)}

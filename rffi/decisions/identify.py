@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from rffi.ahead import ahead
 from rffi.decisions.aggregator import Aggregator
 from rffi.decisions.decision import Decision, StreamEvent, only_decisions
 from rffi.decisions.rules import DEFAULT_RULE
@@ -9,7 +10,7 @@ from rffi.decisions.tally import Tally
 from rffi.framing.replay import frame_recording
 from rffi.models.classifier import Classifier
 from rffi.models.file import Model
-from rffi.recordings.recording import CHUNK_SAMPLES, Recording
+from rffi.recordings.recording import FLAT_OUT_SAMPLES, Recording
 
 
 class Identifier:
@@ -27,17 +28,18 @@ class Identifier:
         self._manifest = models[0].manifest
         self.tally = Tally()
 
-    def events(self, recording: Recording, chunk_samples: int = CHUNK_SAMPLES) -> Iterator[list[StreamEvent]]:
+    def events(self, recording: Recording, chunk_samples: int = FLAT_OUT_SAMPLES) -> Iterator[list[StreamEvent]]:
         """The decisions and track events of `recording`, as they come. Memory does not grow with its size."""
         self._aggregator.begin(recording.name)
-        for framed in frame_recording(recording, self._manifest.profile, self._manifest.tuning, chunk_samples):
+        batches = frame_recording(recording, self._manifest.profile, self._manifest.tuning, chunk_samples)
+        for framed in ahead(batches) if recording.sample_count > FLAT_OUT_SAMPLES else batches:
             self.tally.add(framed.progress, len(framed.cuts))
             if events := self._aggregator.push(self._classifier.push(framed)):
                 yield events
 
-    def batches(self, recording: Recording, chunk_samples: int = CHUNK_SAMPLES) -> Iterator[list[Decision]]:
+    def batches(self, recording: Recording, chunk_samples: int = FLAT_OUT_SAMPLES) -> Iterator[list[Decision]]:
         """The same, with decisions only."""
         return filter(None, map(only_decisions, self.events(recording, chunk_samples)))
 
-    def __call__(self, recording: Recording, chunk_samples: int = CHUNK_SAMPLES) -> list[Decision]:
+    def __call__(self, recording: Recording, chunk_samples: int = FLAT_OUT_SAMPLES) -> list[Decision]:
         return [decision for batch in self.batches(recording, chunk_samples) for decision in batch]

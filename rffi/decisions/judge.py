@@ -27,5 +27,13 @@ class Judge:
         return self.of_scores(raw.bursts, *self._scorer(raw))
 
     @cached_property
+    def homes(self) -> dict[str, tuple[int, float, float]]:
+        """Each label's number, the offset at which this receiver should hear it, and its standard deviation."""
+        statistics = self.manifest.statistics
+        offsets_hz = (statistics.offsets_hz + self.manifest.correction.frequency_hz).tolist()
+        sigmas_hz = np.maximum(statistics.offset_sigmas_hz, statistics.drift_hz).tolist()
+        return {label: (k, offsets_hz[k], sigmas_hz[k]) for k, label in enumerate(self.manifest.labels)}
+
+    @cached_property
     def _scorer(self) -> Scorer:
         return Scorer(self.model)

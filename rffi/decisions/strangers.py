@@ -80,7 +80,7 @@ class Strangers:
         """Take burst `row` of `cuts`. Returns its stranger's name, if it has one, and how many bursts that adds."""
         offset_hz = float(cuts.bursts["offset_hz"][row])
         distances = self._distances(point, offset_hz)
-        near = np.flatnonzero(distances < 1).tolist()
+        near = (distances < 1).nonzero()[0].tolist()
         self._clock += 1
         if not near:
             if may_be_new:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from rffi.ahead import ahead
 from rffi.errors import BandError
 from rffi.framing.bursts import Framed
 from rffi.framing.framer import Framer
 from rffi.framing.profile import Profile
 from rffi.framing.tuner import Tuner
-from rffi.recordings.recording import CHUNK_SAMPLES, Recording
+from rffi.recordings.recording import FLAT_OUT_SAMPLES, Recording
 from rffi.tuning import Tuning
 
 _MISSTATED = "If the file misstates its tuning, give --rate and --frequency with --override."
@@ -23,7 +24,7 @@ def check_coverage(recording: Recording, profile: Profile, target: Tuning) -> No
 
 
 def frame_recording(
-    recording: Recording, profile: Profile, target: Tuning | None = None, chunk_samples: int = CHUNK_SAMPLES
+    recording: Recording, profile: Profile, target: Tuning | None = None, chunk_samples: int = FLAT_OUT_SAMPLES
 ) -> Iterator[Framed]:
     """The batches of `recording`. Without a `target`, each segment is framed where it was tuned."""
     first = recording.segments[0]
@@ -33,6 +34,6 @@ def frame_recording(
     for segment in recording.segments:
         if segment is not first and not segment.continues:
             yield framer.restart(segment.tuning, segment.time_ns)
-        for chunk in recording.chunks(segment, chunk_samples):
-            yield framer.push(chunk)
+        chunks = recording.chunks(segment, chunk_samples)
+        yield from map(framer.push, ahead(chunks) if segment.count > FLAT_OUT_SAMPLES else chunks)
     yield framer.flush()

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,8 @@ from rffi.recordings.hints import reading
 from rffi.tuning import Tuning
 
 CHUNK_SAMPLES = 1 << 20
+FLAT_OUT_SAMPLES = 1 << 21
+"""At once, where only speed counts. Fewer cost more calls, and more no longer fit in the processor's cache."""
 _MAX_READ_BYTES = 1 << 24
 
 
@@ -32,7 +36,7 @@ class Segment:
     """Whether it follows the one before without a break after all, so that a burst may span both."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Annotation:
     """Who sent the samples from `start` on, and how they are modulated."""
 
@@ -96,10 +100,10 @@ class Recording:
         return position >= segment.count
 
     def chunks(self, segment: Segment, size: int = CHUNK_SAMPLES) -> Iterator[Samples]:
-        """The samples of `segment`. Each chunk is overwritten by the next."""
-        buffer, position = np.empty(min(size, segment.count), np.complex64), 0
+        """The samples of `segment`. Each chunk is overwritten by the next but one, so that one can be read ahead."""
+        buffers, position = cycle(np.empty((2, min(size, segment.count)), np.complex64)), 0
         while not self.is_over(segment, position):
-            chunk = self.read(segment, position, buffer)
+            chunk = self.read(segment, position, next(buffers))
             position += len(chunk)
             yield chunk
 
@@ -109,6 +113,7 @@ def as_unicode(name: str) -> str:
     return re.sub("[\ud800-\udfff]", lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", name)
 
 
+@lru_cache(1024)
 def as_label(text: str) -> str | None:
     """macOS spells an accent in a folder's name as two characters, and everything else as one."""
     return unicodedata.normalize("NFC", as_unicode(text)).rstrip("\0").strip() or None

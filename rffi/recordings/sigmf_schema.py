@@ -83,7 +83,9 @@ def parse_metadata(name: str, data: bytes) -> Metadata:
     if data.count(b"{") > MAX_ENTRIES:
         raise RecordingError(f"{name}: its metadata has over {MAX_ENTRIES:,} entries. Split the recording.")
     try:
-        outer = msgspec.json.decode(data.decode("utf-8-sig"), type=_Document, strict=False)
+        text = data.decode("utf-8-sig")
+        del data  # it may be as large as all the rest of the process
+        outer = msgspec.json.decode(text, type=_Document, strict=False)
     except (UnicodeError, RecursionError, msgspec.DecodeError) as error:
         raise RecordingError(f"{name}: is not SigMF metadata ({error}). Mend it, as UTF-8 JSON.") from error
     document = outer.wrapped or outer

@@ -135,24 +135,38 @@ def test_source_without_rx_time_follows_the_host_clock_without_cutting_bursts(is
     assert tally.lost_samples == 0
 
 
+def stall(classifier, framer, position):
+    """Keep `classifier` in its first call until `framer` is at `position`. Lists where that was after each call."""
+    push, deadline, positions = classifier.stage.push, time.monotonic() + 60, []
+
+    def stuck(batch):
+        while framer.follower.position < position and time.monotonic() < deadline:
+            time.sleep(0.01)
+        positions.append(framer.follower.position)
+        return push(batch)
+
+    classifier.stage.push = stuck
+    return positions
+
+
+def test_pause_of_the_radio_does_not_make_the_framer_wait_for_a_busy_classifier(wifi):
+    samples, _ = wifi.stream([2] * 4)
+    framer, classifier = Framer(wifi.model, idle_flush_s=0.3, live=True), Classifier(wifi.model)
+    source, throttle = blocks.vector_source_c(np.tile(samples, 20)), blocks.throttle(8, 20 * len(samples))
+    positions = stall(classifier, framer, 20 * len(samples))
+    play([source, throttle, framer, classifier, Aggregator()])
+    assert positions[0] == 20 * len(samples)
+
+
 def test_overload_is_shed_evenly_and_counted_rather_than_holding_the_radio_up(wifi):
     samples, truth = wifi.stream([500] * 4)
     laps, framer, aggregator, events = 6, Framer(wifi.model, idle_flush_s=0.3, live=True), Aggregator(), []
     classifier, source = Classifier(wifi.model), blocks.vector_source_c(np.tile(samples, laps))
-    push, deadline = classifier.stage.push, time.monotonic() + 40
-
-    def stuck_until_the_radio_is_done(batch):
-        while framer.follower.position < laps * len(samples) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        return push(batch)
-
-    classifier.stage.push = stuck_until_the_radio_is_done
+    positions = stall(classifier, framer, laps * len(samples))
     aggregator.listeners.append(events.extend)
-    graph = gr.top_block()
-    graph.connect(source, framer, classifier, aggregator)
-    graph.run()
+    play([source, framer, classifier, aggregator])
     tally = aggregator.monitor.tally
-    assert time.monotonic() < deadline and tally.skipped["overload"] > 0
+    assert positions[0] == laps * len(samples) and tally.skipped["overload"] > 0
     assert tally.bursts + tally.skipped["overload"] == laps * len(truth)
     kept = Counter(decision.nearest for decision in only_decisions(events))
     assert max(kept.values()) < 1.25 * min(kept.values())

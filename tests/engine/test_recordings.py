@@ -93,7 +93,7 @@ def test_recordings_of_other_tools_open_or_say_why_not(captures):
 def test_memory_does_not_grow_with_the_file(tmp_path):
     noise = np.random.default_rng(0).integers(120, 136, 2 << 20, "u1").tobytes()
     peaks = []
-    for copies in (1, 12):
+    for copies in (5, 40):
         (tmp_path / "a_250k.cu8").write_bytes(noise * copies)
         tracemalloc.start()
         for _ in frame_recording(open_recording(tmp_path / "a_250k.cu8"), load_profile("ism")):
