@@ -8,7 +8,7 @@ import numpy as np
 from rffi.arrays import Floats, Frames, Indices, Records, join_records, steps
 from rffi.framing.bursts import BURST, Cuts
 from rffi.framing.detector import Detector
-from rffi.framing.floor import NoiseFloor, looks_like_noise
+from rffi.framing.floor import NoiseFloor, looks_like_noise, rounding_floor
 from rffi.framing.profile import Energy, Profile
 from rffi.framing.tuner import Tuner
 
@@ -57,6 +57,7 @@ class EnergyDetector(Detector):
         self._next = 0  # the first block not yet examined, and the first in the two arrays below
         self._powers: Floats = np.zeros(0, np.float32)
         self._floors: Floats = np.zeros(0)
+        self._least_floors: Floats = np.zeros(0)  # of the cells that have no floor yet
         self._last_on = self._train_first = self._run_first = -2 * self._hang
         self._open: Records = np.zeros(0, _SPAN)
         self._frames: Records = np.zeros(0, _FRAME)
@@ -87,8 +88,11 @@ class EnergyDetector(Detector):
         for cells in self._history.rows(start, count, self._cell):
             powers.append(self._power(cells.reshape(-1, self._block)).reshape(-1, _CELL_BLOCKS))
             noise_like.append(looks_like_noise(cells, powers[-1]))
+            self._least_floors = np.concatenate([self._least_floors, rounding_floor(cells)])
         power = np.concatenate(powers)
         floors = self._noise.push(power, np.concatenate(noise_like), last)
+        floors = np.maximum(floors, self._least_floors[: len(floors)])
+        self._least_floors = self._least_floors[len(floors) :]
         self._powers = np.concatenate([self._powers, power.ravel()])
         self._floors = np.concatenate([self._floors, np.repeat(floors, _CELL_BLOCKS)])
         if last and spare and len(self._floors):  # too little for a floor of its own

@@ -9,6 +9,10 @@ _UNKNOWN = 1000 * _STEPS_PER_DB
 _STEADY = 3 * _STEPS_PER_DB // 2
 _PROBE_SAMPLES = 128
 _PARTS = 4
+_ENDS = np.arange(-6, 6)
+_COARSEST_STEP = 1 / 127
+_FLICKER = 0.35
+"""Of the squared step. Noise that is any stronger behaves as noise does."""
 
 
 def looks_like_noise(cells: Frames, block_power: Floats) -> Mask:
@@ -16,7 +20,7 @@ def looks_like_noise(cells: Frames, block_power: Floats) -> Mask:
 
     Noise is Gaussian (FSK is not), wide (a carrier is not) and even (pulses are not).
     """
-    probe = cells[:, :_PROBE_SAMPLES]
+    probe = cells[:, :_PROBE_SAMPLES].copy()
     squares = np.square(probe.view(np.float32))
     power = squares[:, 0::2] + squares[:, 1::2]
     level = np.einsum("ij->i", power) / _PROBE_SAMPLES
@@ -24,6 +28,21 @@ def looks_like_noise(cells: Frames, block_power: Floats) -> Mask:
     wide = np.abs(correlate(probe, 0, _PROBE_SAMPLES, 1)) < 0.7 * level
     even = _mean_square(block_power) < 1.25 * np.square(np.einsum("ij->i", block_power) / block_power.shape[1])
     return gaussian & wide & even
+
+
+def rounding_floor(cells: Frames) -> Floats:
+    """The least floor for each of `cells`: above 0 where the noise is too weak for the converter's smallest step.
+
+    Such noise is zeros with a flicker of that step, and against its mean power each flicker would be a pulse.
+    """
+    values, floors = cells.view(np.float32), np.zeros(len(cells))
+    ends = values.take(_ENDS, axis=1)
+    if not ends.all():
+        coarse = (ends == 0).mean(axis=1) > 0.25
+        sizes = np.abs(values[coarse])
+        step = sizes.min(axis=1, initial=np.inf, where=sizes > 0)
+        floors[coarse] = np.where(step <= _COARSEST_STEP, _FLICKER * np.square(step), 0)
+    return floors
 
 
 def _mean_square(rows: Floats) -> Floats:

@@ -96,6 +96,15 @@ def test_file_that_starts_mid_signal_keeps_that_burst():
     assert burst["start"] == 0 and burst["count"] == pytest.approx(40_000, abs=16)
 
 
+@pytest.mark.parametrize("noise_steps", [0, 0.2, 0.3, 0.4, 0.5, 1])
+def test_bursts_stay_apart_when_8_bit_noise_is_mostly_zeros(noise_steps):
+    starts = [50_000, 150_000, 250_000]
+    samples = with_tones(noise(300_000, noise_steps / 128), [(start, 10_000) for start in starts], level=5 / 128)
+    bursts = frame(np.rint(samples * 128) / 128, "ism", ISM).cuts.bursts
+    np.testing.assert_allclose(bursts["start"], starts, atol=300)
+    np.testing.assert_allclose(bursts["count"], 10_000, atol=600)
+
+
 def test_no_frame_spans_a_gap_and_time_moves_on():
     before = with_tones(noise(30_000), [(25_000, 5000)], frequency_hz=20e3)
     after = with_tones(noise(30_000), [(0, 5000)], frequency_hz=-60e3)
