@@ -18,6 +18,7 @@ from rffi.models.conditioning import condition
 from rffi.models.correction import Correction
 from rffi.models.file import Model
 from rffi.models.inference import INPUT
+from rffi_adaptation.rounding import round_again
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +26,8 @@ MIN_AGREEMENT = 0.995
 MIN_FRAMES = 200
 """Fewer cannot show that at most one verdict in 200 changes."""
 
-_LARGE_WEIGHTS = (1 << 16, 1 << 18)
-"""int8 starts at the first convolution of this size: ResNet18's third stage, or else its fourth.
+_LARGE_WEIGHTS = (20_000, 1 << 16, 1 << 18)
+"""int8 starts at the first convolution of this size: ResNet18's second stage, or else its third, or else its fourth.
 
 Earlier layers add most of the rounding error and little of the gain. Small networks are slower in int8.
 """
@@ -92,7 +93,7 @@ def to_int8(network: bytes, layers: list[str], frames: Floats) -> bytes:
             per_channel=True,
             reduce_range=True,  # 8-bit weights overflow on x86 without VNNI, so results would depend on the processor
         )
-        return result.read_bytes()
+        return round_again(result.read_bytes(), network, frames)
 
 
 def _layer_choices(network: bytes) -> list[list[str]]:
