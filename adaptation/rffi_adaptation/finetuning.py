@@ -62,9 +62,10 @@ def finetune(
             f"{corpus.names[0]}: has no burst of {', '.join(missing[:5])}, which {model.name} would then forget. "
             "Record all of its labels, or make a new model with `rffi train`."
         )
-    labels = (*manifest.classifier_labels, *sorted(heard - set(manifest.classifier_labels)))
+    kept = [label for label in manifest.classifier_labels if label in heard]  # the others were removed
+    labels = (*kept, *sorted(heard - set(kept)))
     torch.manual_seed(seed)
-    network = _with_rows_for(model, len(labels))
+    network = _with_rows_for(model, labels)
     recipe = _continuing(RECIPES.get(manifest.recipe, Recipe()), epochs)
     options = Options(manifest.network, manifest.task, recipe, manifest.statistics.threshold.accept, seed, device)
     held = hold_out(corpus, recipe.held_out, np.random.default_rng(seed))
@@ -88,21 +89,22 @@ def _continuing(recipe: Recipe, epochs: int) -> Recipe:
     )
 
 
-def _with_rows_for(model: Model, classes: int) -> Network:
-    """The network of `model`, with untrained rows added to its last layer up to `classes`."""
+def _with_rows_for(model: Model, labels: tuple[str, ...]) -> Network:
+    """The network of `model`, with a row in its last layer for each of `labels`. New ones come last, untrained."""
     network, manifest = load_network(model), model.manifest
-    if classes == len(manifest.classifier_labels):
+    if labels == manifest.classifier_labels:
         return network
-    grown = build_network(manifest.network, classes, manifest.profile.frame_samples)
-    weights, last = grown.state_dict(), f"classifier.{len(grown.classifier) - 1}."
+    rows = [manifest.classifier_labels.index(label) for label in labels if label in manifest.classifier_labels]
+    resized = build_network(manifest.network, len(labels), manifest.profile.frame_samples)
+    weights, last = resized.state_dict(), f"classifier.{len(resized.classifier) - 1}."
     for name, values in network.state_dict().items():
         if name.startswith(last):
-            weights[name][: len(values)] = values
+            weights[name][: len(rows)] = values[rows]
         elif weights[name].shape == values.shape:
             weights[name].copy_(values)
         else:
             raise ModelError(
-                f"{model.name}: a {manifest.network} network cannot take new labels. "
-                "Leave them out, or make a new model with `rffi train`."
+                f"{model.name}: a {manifest.network} network cannot take new labels, or lose any. "
+                "Give those that it was trained on, or make a new model with `rffi train`."
             )
-    return grown
+    return resized

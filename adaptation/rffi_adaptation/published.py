@@ -29,8 +29,8 @@ def adapt_as_published(
     manifest = model.manifest
     if manifest.labels != manifest.classifier_labels:
         raise ModelError(
-            f"{model.name}: has enrolled emitters, which its classifier cannot name. "
-            "Adapt the model from before they were enrolled, and enrol them again."
+            f"{model.name}: has enrolled or removed emitters, which its classifier knows nothing of. "
+            "Adapt the model from before those changes, and make them again."
         )
     if len(corpus) < _MIN_BURSTS:
         raise RecordingError(

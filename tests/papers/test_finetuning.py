@@ -6,6 +6,7 @@ import pytest
 from rffi.decisions.evaluation import Outcome
 from rffi.errors import ModelError, RecordingError
 from rffi.models.correction import Correction, shift_cuts
+from rffi.models.enrolment import remove
 from rffi.models.file import load_model
 from rffi_adaptation.finetuning import finetune, segments
 from rffi_adaptation.networks.registry import load_network
@@ -50,6 +51,13 @@ def test_correction_comes_first_and_is_kept(wifi):
 def test_data_that_lacks_an_emitter_is_refused(wifi):
     with pytest.raises(RecordingError, match=r"no burst of tx3.*forget"):
         finetune(wifi.model, wifi.corpus([5] * 3))
+
+
+def test_removed_emitter_loses_its_row_and_the_others_keep_theirs(wifi):
+    tuned = finetune(remove(wifi.model, "tx1"), wifi.corpus([20, 0, 20, 20]), epochs=1).model
+    assert tuned.manifest.labels == tuned.manifest.classifier_labels == ("tx0", "tx2", "tx3")
+    before, after = (load_network(model).class_vectors for model in (wifi.model, tuned))
+    assert (after - before[[0, 2, 3]]).abs().max() < 0.06
 
 
 def test_cldnn_refuses_new_labels(wifi):
