@@ -6,7 +6,7 @@ import pytest
 from rffi.decisions.evaluation import Outcome
 from rffi.framing.bursts import Cuts
 from rffi.models.correction import Correction, filter_cuts, shift_cuts
-from rffi.models.enrolment import enrol
+from rffi.models.enrolment import enrol, remove
 from rffi.models.inference import Scorer
 from rffi_adaptation.auto.census import take_census
 from rffi_adaptation.auto.gate import Gate, objection
@@ -59,6 +59,11 @@ def test_anchors_settle_what_one_emitter_leaves_open(wifi, roof):
     assert scores(result.model, roof).accuracy > 0.9
 
 
+def test_anchor_too_short_to_name_anyone_waits(wifi):
+    result = adapt(wifi.model, wifi.corpus([0] * 6 + [30]).cuts, anchors=wifi.corpus([1], seed=4))
+    assert (result.model, result.round.verdict) == (None, "waiting")
+
+
 def test_anchors_that_disagree_have_the_last_word(wifi, roof):
     anchors = roof([5, 5], seed=3)
     swapped = replace(anchors, labels=np.where(anchors.labels == "tx0", "tx1", "tx0").astype(object))
@@ -67,6 +72,12 @@ def test_anchors_that_disagree_have_the_last_word(wifi, roof):
         Outcome(result.model or wifi.model, swapped).summary().accuracy
         >= Outcome(wifi.model, swapped).summary().accuracy
     )
+
+
+def test_model_in_use_that_lacks_an_emitter_of_the_base_is_replaced(wifi, roof):
+    """As when it was pinned while a new base came."""
+    result = adapt(wifi.model, roof([30, 0, 30, 30]).cuts, serving=remove(wifi.model, "tx1"))
+    assert result.round.verdict == "accepted" and result.model.manifest.labels == wifi.model.manifest.labels
 
 
 def test_same_receiver_keeps_the_base_and_returns_to_it(wifi):

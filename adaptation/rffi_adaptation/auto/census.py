@@ -1,4 +1,4 @@
-"""Step 1: who is on the air, and what this receiver does to them. Each answer depends on the other."""
+"""The census: who is on the air, and what this receiver does to them. Each answer depends on the other."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -38,7 +38,9 @@ class Census:
     points: Floats
     """Under the base model, once corrected."""
     evidence: float
+    """For these names against all being strangers, as a log-likelihood ratio."""
     lead: float
+    """Of that evidence over the best explanation that names most groups otherwise."""
 
     @property
     def heard(self) -> Indices:
@@ -57,6 +59,8 @@ def take_census(base: Scorer, raw: Cuts, anchors: Indices, rng: np.random.Genera
     lead = match.evidence - max([0.0, *(rival.evidence for _, rival in rivals if match.contradicts(rival))])
     if not (anchors >= 0).any():
         _check(len(names), int((names >= 0).sum()), match.evidence, lead)
+    elif not (names >= 0).any():
+        raise TooEarly(f"no transmitter clearly matches a known emitter; an anchor takes {MIN_BURSTS} bursts or more")
     points = _points(base, raw, correction)
     classes = np.append(names, UNSURE)[groups.of_bursts]
     return Census(correction, classes, groups.held, points, match.evidence, lead)
@@ -98,7 +102,9 @@ class _Groups:
         fitting = [rows[~self.held[rows]] for rows in self._rows]
         self._samples = [raw.select(rows[:_BURSTS_PER_GROUP]) for rows in fitting]
         self._offsets_hz = np.array([median_offset_hz(raw.bursts[rows], self._statistics.rate_hz) for rows in fitting])
-        self._matcher = Matcher(self._statistics, self._offsets_hz, np.array([_word(anchors[r]) for r in self._rows]))
+        self._matcher = Matcher(
+            self._statistics, self._offsets_hz, np.array([_majority(anchors[r]) for r in self._rows])
+        )
 
     def explanations(self, mixer: Correction) -> list[tuple[Correction, Match]]:
         """Corrections with the names that they lead to, best first."""
@@ -130,7 +136,7 @@ class _Groups:
         return correction, match
 
 
-def _word(anchors: Indices) -> int:
+def _majority(anchors: Indices) -> int:
     """What most of a group's anchors say."""
     values, counts = np.unique(anchors[anchors != FREE], return_counts=True)
     return int(values[counts.argmax()]) if len(values) else FREE

@@ -1,4 +1,4 @@
-"""Step 3: judging candidates on bursts that they did not learn from, without labels."""
+"""Judging candidates on bursts that they did not learn from, without labels."""
 
 from dataclasses import dataclass
 

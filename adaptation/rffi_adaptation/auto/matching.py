@@ -14,7 +14,7 @@ from rffi_adaptation.auto.groups import squared_distances
 
 STRANGER, UNSURE = -1, -2
 FREE = -3
-"""In place of an anchor's word on a group."""
+"""Of a burst or a group: no anchor says whose it is."""
 
 _WORTH_A_NAME = 1.0
 _SURE = 3.0
@@ -32,8 +32,6 @@ class Match:
     names: Indices
     """For each group, its emitter's number, or `STRANGER`. No emitter has two groups."""
     evidence: float
-    residual: float
-    """The squared distance that is left between a group and its emitter."""
     table: Floats
     """The evidence for each [group, emitter]."""
 
@@ -107,7 +105,7 @@ class Matcher:
             # With a free shift and a choice of names, some would fit by chance.
             pairings = math.perm(table.shape[1], len(named)) * math.comb(len(table), len(named))
             chance = math.log(pairings) + math.log(self._scatter_hz / self._statistics.drift_hz)
-            matches.append(Match(names, float(table[named, names[named]].sum()) - chance, float(residual), table))
+            matches.append(Match(names, float(table[named, names[named]].sum()) - chance, table))
         return max(matches, key=lambda match: match.evidence)
 
     def _carrier(self, shift_hz: float, scale: float = 1.0) -> Floats:

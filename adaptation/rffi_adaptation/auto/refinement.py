@@ -1,4 +1,4 @@
-"""Step 2: CSCNet, made safe.
+"""The last step of a round: CSCNet, made safe.
 
 The losses and the frozen classifier are the paper's. What differs:
 - Pseudo-labels come from the census, so strangers are left out, and no burst is handed to a silent emitter.

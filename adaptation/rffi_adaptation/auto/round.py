@@ -1,9 +1,12 @@
 """One round of adaptation. It always starts from the base model, so errors cannot pile up."""
 
 import time
+from collections import Counter
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
+import torch
 
 from rffi.arrays import Indices
 from rffi.errors import ModelError
@@ -51,94 +54,108 @@ def adapt(
         raise ModelError(f"{base.name}: tells modulations apart, and only emitter models adapt. Use `rffi finetune`.")
     base.check_adaptable()
     started_s = time.process_time()
-    work = _Work(base, raw, anchors, np.random.default_rng(seed), device)
-    model, verdict, reason = work.run(serving or base)
-    report = Round(
-        verdict=verdict,
-        reason=reason,
-        base=base.id,
+    rng, torch_device = np.random.default_rng(seed), pick_device(device)
+    cuts, anchored = _with_anchors(raw, anchors, base.manifest.labels)
+
+    def report(verdict: Verdict, reason: str, **findings: Any) -> Round:
+        cpu_s = round(time.process_time() - started_s, 2)
+        return Round(verdict=verdict, reason=reason, base=base.id, bursts=len(raw), cpu_s=cpu_s, **findings)
+
+    try:
+        census = take_census(Scorer(base), cuts, anchored, rng)
+    except TooEarly as missing:
+        return Result(None, report("waiting", str(missing)), {})
+    steps = _Steps(base, cuts, census, Gate(cuts, census, anchored, rng))
+    model, verdict, reason = steps.run(serving or base, torch_device, rng)
+    outcome = report(
+        verdict,
+        reason,
         model=model.id if model else None,
-        bursts=len(raw),
-        steps=list(work.passed) if model and model is not base else [],
-        heard=work.heard,
-        figures={name: round(value, 4) for name, value in work.figures.items()},
-        cpu_s=round(time.process_time() - started_s, 2),
+        steps=list(steps.passed) if model and model is not base else [],
+        heard=steps.heard,
+        figures={name: round(value, 4) for name, value in steps.figures.items()},
     )
-    return Result(model, report, work.passed)
+    return Result(model, outcome, steps.passed)
 
 
-class _Work:
-    def __init__(self, base: Model, raw: Cuts, anchors: Corpus | None, rng: np.random.Generator, device: str) -> None:
-        self._base, self._labels, self._rng, self._device = base, base.manifest.labels, rng, pick_device(device)
-        self._raw, self._anchors = raw.thinned(KEPT_FRAMES), np.full(len(raw), FREE)
-        if anchors:
-            numbers = {label: number for number, label in enumerate(self._labels)}
-            self._raw = Cuts.join([self._raw, anchors.cuts.thinned(KEPT_FRAMES)])
-            self._anchors = np.append(self._anchors, [numbers.get(label, STRANGER) for label in anchors.labels])
-        self.passed: dict[str, Model] = {}
-        self.heard: dict[str, int] = {}
-        self.figures: dict[str, float] = {}
-        self._notes: list[str] = []
+def _with_anchors(raw: Cuts, anchors: Corpus | None, labels: tuple[str, ...]) -> tuple[Cuts, Indices]:
+    """All bursts, and for each its true class, `STRANGER`, or `FREE` if it is no anchor."""
+    cuts, anchored = raw.thinned(KEPT_FRAMES), np.full(len(raw), FREE)
+    if not anchors:
+        return cuts, anchored
+    numbers = {label: number for number, label in enumerate(labels)}
+    classes = [numbers.get(label, STRANGER) for label in anchors.labels]
+    return Cuts.join([cuts, anchors.cuts.thinned(KEPT_FRAMES)]), np.append(anchored, classes)
 
-    def run(self, serving: Model) -> tuple[Model | None, Verdict, str]:
-        try:
-            census = take_census(Scorer(self._base), self._raw, self._anchors, self._rng)
-        except TooEarly as missing:
-            return None, "waiting", str(missing)
-        counts = np.bincount(census.classes[census.classes >= 0], minlength=len(self._labels))
-        self.heard = {label: int(count) for label, count in zip(self._labels, counts, strict=True) if count}
+
+class _Steps:
+    """What follows the census. Each step makes a candidate, which the gate judges against the last that passed."""
+
+    def __init__(self, base: Model, raw: Cuts, census: Census, gate: Gate) -> None:
+        self._base, self._raw, self._census, self._gate = base, raw, census, gate
+        counts = Counter(census.classes.tolist())
+        self.heard = {label: counts[number] for number, label in enumerate(base.manifest.labels) if counts[number]}
         self.figures = {
             "frequency_hz": census.correction.frequency_hz,
             "evidence": census.evidence,
             "lead": census.lead,
         }
-        self._gate = Gate(self._raw, census, self._anchors, self._rng)
-        self._best, self._marks = self._base, self._mark("base", self._base)
-        base_marks = self._base_marks = self._marks
+        self.passed: dict[str, Model] = {}
+        self._notes: list[str] = []
+        self._base_marks = self._mark("base", base)
+        self._best, self._best_marks = base, self._base_marks
 
-        self._correct(census)
-        if base_marks.accepted >= _FITS and base_marks.agreement >= self._marks.agreement - 0.002:
+    def run(self, serving: Model, device: torch.device, rng: np.random.Generator) -> tuple[Model | None, Verdict, str]:
+        """What to serve in place of `serving`, if anything, with the verdict and its reason."""
+        self._correct()
+        if self._base_marks.accepted >= _FITS and self._base_marks.agreement >= self._best_marks.agreement - 0.002:
             back = self._base if serving.id != self._base.id else None
             return back, "accepted" if back else "unchanged", "the base model fits this receiver"
         if "statistics" in self.passed:
-            self._refine(census, counts)
+            self._refine(device, rng)
         if not self.passed:
             return None, "rejected", "; ".join(self._notes)
-        if serving.id != self._base.id and not _beats(self._marks, self._mark("serving", serving)):
+        if self._is_rival(serving) and not _beats(self._best_marks, self._mark("serving", serving)):
             return None, "unchanged", "the model in use does as well"
-        summary = f"corrected by {-census.correction.frequency_hz:+.0f} Hz from {len(self.heard)} emitters"
+        summary = f"corrected by {-self._census.correction.frequency_hz:+.0f} Hz from {len(self.heard)} emitters"
         return self._best, "accepted", "; ".join([summary, *self._notes])
 
-    def _correct(self, census: Census) -> None:
+    def _is_rival(self, serving: Model) -> bool:
+        """One that was pinned while a new base came may number its emitters otherwise, so the gate cannot mark it."""
+        labels = self._base.manifest.labels
+        return serving.id != self._base.id and serving.manifest.labels[: len(labels)] == labels
+
+    def _correct(self) -> None:
         note = f"{len(self._raw)} bursts"
-        changes = {"correction": census.correction, "nearest_from": "statistics"}
+        changes = {"correction": self._census.correction, "nearest_from": "statistics"}
         corrected = self._base.derive("correction", note, None, **changes)
         if self._try("correction", corrected).silent_crowding > _CROWDED:
             self._notes.append("statistics refused: two emitters may have been taken for one")
         else:
-            statistics = refit(self._base.manifest.statistics, census, self._raw.bursts)
+            statistics = refit(self._base.manifest.statistics, self._census, self._raw.bursts)
             self._try("statistics", self._base.derive("statistics", note, None, statistics=statistics, **changes))
 
-    def _refine(self, census: Census, counts: Indices) -> None:
-        if short := [label for label, count in zip(self._labels, counts, strict=True) if count < refinement.MIN_BURSTS]:
+    def _refine(self, device: torch.device, rng: np.random.Generator) -> None:
+        manifest, census = self._base.manifest, self._census
+        if short := [label for label in manifest.labels if self.heard.get(label, 0) < refinement.MIN_BURSTS]:
             names = ", ".join(short[:8]) + (f" and {len(short) - 8} more" if short[8:] else "")
             self._notes.append(f"cscnet waits for {refinement.MIN_BURSTS} bursts from {names}")
             return
-        manifest, rows = self._base.manifest, (census.classes >= 0) & ~census.held
+        rows = (census.classes >= 0) & ~census.held
         cuts = census.correction.apply(self._raw.select(rows), manifest.tuning.rate_hz)
         nowhere = np.zeros(len(cuts), int)
         corpus = Corpus(manifest.profile, manifest.tuning, cuts, np.full(len(cuts), UNLABELLED), nowhere, [""], [""])
-        self._try("cscnet", refinement.refine(self._best, corpus, census.classes[rows], self._device, self._rng))
+        self._try("cscnet", refinement.refine(self._best, corpus, census.classes[rows], device, rng))
 
     def _try(self, step: str, candidate: Model) -> Marks:
         marks = self._mark(step, candidate)
-        problem = objection(marks, self._marks, self._base_marks)
-        if not problem and step == "cscnet" and marks.margin <= self._marks.margin:
+        problem = objection(marks, self._best_marks, self._base_marks)
+        if not problem and step == "cscnet" and marks.margin <= self._best_marks.margin:
             problem = "it separates emitters no better"
         if problem:
             self._notes.append(f"{step} refused: {problem}")
         else:
-            self._best, self._marks, self.passed[step] = candidate, marks, candidate
+            self._best, self._best_marks, self.passed[step] = candidate, marks, candidate
         return marks
 
     def _mark(self, name: str, model: Model) -> Marks:
