@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from rffi.errors import ModelError
+from rffi.errors import RffiError
 from rffi.heartbeat import Heartbeat
 from rffi.models.classifier import Classifier
 from rffi.models.file import load_model
@@ -43,7 +43,7 @@ class ModelWatcher(Heartbeat):
             if model.id != self._classifier.scorers[index].model.id:
                 self._classifier.swap(index, model)
                 log.info("Swapped in model %s.", model.id)
-        except ModelError as error:
+        except RffiError as error:  # the file, or an execution provider that no longer starts
             if self._failed.get(index) != stamp:  # `cp` may still be writing it, so look once more
                 self._failed[index] = stamp
                 return

@@ -10,6 +10,7 @@ from rffi.events.schema import Round
 from rffi.models.classifier import Classifier
 from rffi.models.enrolment import Changes
 from rffi.models.file import load_model
+from rffi.models.providers import ProviderError
 from rffi.models.store import KEPT_VERSIONS, Store
 from rffi.models.watcher import ModelWatcher
 
@@ -88,6 +89,19 @@ def test_watcher_swaps_good_files_and_counts_each_bad_one_once(wifi, ism, tmp_pa
     child.save(path)
     watcher.poll()
     assert classifier.scorers[0].model.id == child.id
+
+
+def test_watcher_outlives_a_provider_that_no_longer_starts(wifi, tmp_path, monkeypatch):
+    def fail(*_):
+        raise ProviderError("cuda: did not start")
+
+    classifier, path = Classifier([wifi.model]), tmp_path / "model"
+    watcher = ModelWatcher(classifier, [path])
+    monkeypatch.setattr(classifier, "swap", fail)
+    wifi.model.derive("test").save(path)
+    for _ in range(3):
+        watcher.poll()
+    assert classifier.refused_models == 1
 
 
 def test_store_of_a_later_release_is_refused_by_name(store):
