@@ -32,6 +32,7 @@ class Version(Struct):
     base: str
     """The model that adaptation started from. Its own id if it is a base."""
     origin: str
+    """One of "imported", "enrolled" and "adapted"."""
     round: Round | None = None
 
 
@@ -51,6 +52,19 @@ class State(Struct):
         if len(matches) != 1:
             raise ModelError(f"{prefix}: names {len(matches)} stored models. Take an id from `rffi models list`.")
         return matches[0]
+
+    def served_before(self, version: Version) -> Version:
+        earlier = self.versions[: self.versions.index(version)]
+        if earlier and earlier[-1].origin == "enrolled" and earlier[-1].id == version.base and not version.round:
+            earlier.pop()  # an enrolment stored two models, of which only the second served
+        if not earlier:
+            raise ModelError(f"{version.id}: is the oldest stored model, so there is none to go back to.")
+        return earlier[-1]
+
+    def drop_stale(self) -> None:
+        """Bases cannot be made again here, so only adapted models are ever dropped."""
+        stale = [v for v in self.versions if v.origin == "adapted" and v.id != self.current][:-KEPT_VERSIONS]
+        self.versions = [version for version in self.versions if version not in stale]
 
 
 class Store:
@@ -85,8 +99,7 @@ class Store:
         with self._changing() as state:
             if state.configured != model.id:
                 state.configured = model.id
-                self._warn_of_enrolments(state, model)
-                self._add_base(state, model, "imported", keep_pin=True)
+                self._import(state, model, keep_pin=True)
             else:
                 self._restore(model)
 
@@ -103,8 +116,7 @@ class Store:
     def add_base(self, model: Model) -> None:
         """Serve `model`, and start all further rounds from it."""
         with self._changing() as state:
-            self._warn_of_enrolments(state, model)
-            self._add_base(state, model, "imported", keep_pin=False)
+            self._import(state, model, keep_pin=False)
 
     def amend(self, change: Callable[[Model, Model], tuple[Model, Model]]) -> Model:
         """Replace the base and the current model with what `change` makes of them. Returns the new current one."""
@@ -134,17 +146,7 @@ class Store:
     def roll_back(self) -> str:
         """Pin the model before the current one."""
         with self._changing() as state:
-            index = state.versions.index(state.version(state.current or ""))
-            if index == 0:
-                raise ModelError(f"{state.current}: is the oldest stored model, so there is none to go back to.")
-            before = state.versions[index - 1]
-            if (
-                before.origin == "enrolled"
-                and state.versions[index].base == before.id
-                and not state.versions[index].round
-            ):
-                before = state.versions[index - 2]  # an enrolment stored two models, of which only the second served
-            return self._pin(state, before)
+            return self._pin(state, state.served_before(state.version(state.current or "")))
 
     def unpin(self) -> None:
         with self._changing() as state:
@@ -162,7 +164,7 @@ class Store:
             log.warning("%s: was missing or damaged, and has been written again.", self._path(model.id))
 
     def _pin(self, state: State, version: Version) -> str:
-        Scorer(self.load(version.id))
+        _check_runs(self.load(version.id))
         state.current, state.base, state.pinned = version.id, version.base, True
         return version.id
 
@@ -174,9 +176,10 @@ class Store:
                 message = "Model %s lacks the enrolled %s. Enrol again, or go back with `rffi models pin %s`."
                 log.warning(message, model.id, ", ".join(lost), state.current)
 
-    def _add_base(self, state: State, model: Model, origin: str, keep_pin: bool) -> None:
-        Scorer(model)
-        state.base = self._add(state, model, model.id, origin)
+    def _import(self, state: State, model: Model, keep_pin: bool) -> None:
+        _check_runs(model)
+        self._warn_of_enrolments(state, model)
+        state.base = self._add(state, model, model.id, "imported")
         if keep_pin and state.pinned:
             log.warning("Model %s stays pinned in place of %s. See `rffi models`.", state.current, model.id)
         else:
@@ -193,20 +196,23 @@ class Store:
 
     @contextmanager
     def _changing(self) -> Iterator[State]:
+        """The state, under the lock. Unless the caller raises, it is written and the folder is made to match it."""
         with writing(self.folder), locked(self.folder / "lock"):
             state = self.state()
             before = msgspec.json.encode(state)
             yield state
-            # Bases cannot be made again here, so only adapted models are ever dropped.
-            stale = [v for v in state.versions if v.origin == "adapted" and v.id != state.current][:-KEPT_VERSIONS]
-            state.versions = [version for version in state.versions if version not in stale]
+            state.drop_stale()
             if msgspec.json.encode(state) != before:
                 with atomic_write(self._state_path) as file:
                     file.write(msgspec.json.format(msgspec.json.encode(state)))
             self._link(state)
-            models = {*self.folder.glob("[0-9a-f]" * 8 + ".rffi")} - {self._path(v.id) for v in state.versions}
-            for path in [*models, *self.folder.glob(f".*{PARTIAL_SUFFIX}")]:  # stale, or left by a crash
-                path.unlink(missing_ok=True)
+            self._sweep(state)
+
+    def _sweep(self, state: State) -> None:
+        """Delete the models that `state` does not name, and what a crash left."""
+        models = {*self.folder.glob("[0-9a-f]" * 8 + ".rffi")} - {self._path(v.id) for v in state.versions}
+        for path in [*models, *self.folder.glob(f".*{PARTIAL_SUFFIX}")]:
+            path.unlink(missing_ok=True)
 
     def _link(self, state: State) -> None:
         if state.current and self.current_path.resolve() != self._path(state.current).resolve():
@@ -225,3 +231,8 @@ def open_store(config: Config) -> Store:
     if store.state().current is None:
         store.adopt(config.model.path)
     return store
+
+
+def _check_runs(model: Model) -> None:
+    """Raise `ModelError` now, rather than leave the receiver to refuse `model`."""
+    Scorer(model)

@@ -44,6 +44,22 @@ def test_rollback_is_undone_by_neither_a_round_nor_a_restart(wifi, store):
     assert publish(store, wifi.model, 4).model == load_model(store.current_path).id
 
 
+def test_rollback_passes_over_an_enrolled_base_that_never_served(wifi, store):
+    adapted = publish(store, wifi.model, 1).model
+    store.amend(lambda base, current: (base.derive("enroll"), current.derive("enroll")))
+    assert store.roll_back() == adapted
+
+
+def test_rollback_never_wraps_round_to_the_newest_model(wifi, store):
+    adapted = store.load(publish(store, wifi.model, 1).model)
+    enrolled = store.amend(lambda base, current: (base.derive("enroll"), current.derive("enroll")))
+    for model in (wifi.model, adapted):  # which makes them the newest
+        store.add_base(model)
+    store.pin(enrolled.id)
+    with pytest.raises(ModelError, match="oldest"):
+        store.roll_back()
+
+
 def test_round_on_an_older_base_is_discarded(wifi, store):
     newer = wifi.model.derive("enroll")
     store.add_base(newer)
