@@ -1,10 +1,10 @@
 """From a network that was adapted without labels to a model."""
 
-from dataclasses import replace as replace_field
+from dataclasses import replace
 
 import numpy as np
 import torch
-from msgspec.structs import replace
+from msgspec import structs
 
 from rffi.arrays import Floats, Indices
 from rffi.errors import RecordingError
@@ -34,7 +34,7 @@ def adapted_model(model: Model, network: Network, corrected: Corpus, action: str
     """
     manifest = model.manifest
     examples = Examples(corrected.cuts, manifest.profile, manifest.tuning.rate_hz, torch.device("cpu"))
-    onnx, weights = export(network.cpu(), examples.batch(examples.in_order()[0]).numpy())
+    onnx, weights = export(network.cpu(), examples.first_batch())
     answers = burst_mean(examples.bursts, examples.outputs(network)[0].numpy()).argmax(axis=1)
     child = model.derive(
         action,
@@ -56,7 +56,7 @@ def refit_statistics(model: Model, onnx: bytes, corrected: Corpus, classes: Indi
         raise RecordingError(f"{corrected.names[0]}: no emitter is heard {MIN_BURSTS} times. Record for longer.")
     rows = np.isin(classes, present)
     names = np.array(manifest.labels, object)
-    corpus = replace_field(corrected.select(rows), labels=names[classes[rows]], profile=manifest.profile)
+    corpus = replace(corrected.select(rows), labels=names[classes[rows]], profile=manifest.profile)
     held = hold_out(corpus, _HELD_OUT, np.random.default_rng(0))
     labels, numbers = tuple(names[present]), np.searchsorted(present, classes[rows])
     accept = manifest.statistics.threshold.accept
@@ -76,7 +76,7 @@ def with_absent(fitted: Statistics, before: Statistics, present: Indices) -> Sta
     moved = np.median(fitted.means - means[present], axis=0)
     moved_hz = np.median(wrap_hz(fitted.offsets_hz - before.offsets_hz[present], before.rate_hz))
     widened = np.median(fitted.spreads / before.spreads[present])
-    return replace(
+    return structs.replace(
         fitted,
         means=merged(means + moved, fitted.means),
         spreads=merged(before.spreads * widened, fitted.spreads),

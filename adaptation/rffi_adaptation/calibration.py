@@ -9,7 +9,7 @@ from rffi.arrays import Floats, Indices, Mask
 from rffi.decisions.verdicts import frame_logits, softmax
 from rffi.framing.bursts import Cuts, burst_mean, per_frame
 from rffi.framing.corpus import Corpus
-from rffi.models.conditioning import condition
+from rffi.models.conditioning import condition, is_raw
 from rffi.models.fitting import fit_statistics, fit_threshold, fit_whitening
 from rffi.models.inference import Session
 from rffi.models.manifest import Manifest
@@ -28,22 +28,22 @@ def calibrate(
     labels: tuple[str, ...],
     classes: Indices,
     held: Mask,
+    *,
     augmentation: Augmentation | None = None,
     accept: float = DEFAULT_ACCEPT,
     nearest_from: Literal["statistics", "classifier"] = "statistics",
-    everyday: Augmentation | None = None,
     **fields: Any,
 ) -> Manifest:
     """The manifest of the network `onnx`, with further `fields`.
 
     `classes` gives each burst of `corpus` one of `labels`. The network was not trained on the bursts `held`.
-    Emitters are to be accepted even after `everyday` changes.
+    If it was trained under `augmentation`, emitters are to be accepted even after the everyday part of that.
     """
     measure = _Measure(onnx, corpus)
     bursts, training = corpus.cuts.bursts, corpus.cuts.select(~held)
     logits, embeddings = measure(corpus.cuts)
     still = embeddings
-    if everyday:
+    if augmentation and is_raw(corpus.cuts, corpus.profile) and (everyday := augmentation.everyday(corpus.profile)):
         logits, embeddings = measure(corpus.cuts, everyday)
 
     # Whitening by impaired frames makes the directions in which receivers differ count for little.

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rffi.arrays import Indices
+from rffi.arrays import Floats, Indices
 from rffi.framing.bursts import Cuts, per_frame
 from rffi.framing.profile import Profile
 from rffi.models.conditioning import condition
@@ -40,6 +40,10 @@ class Examples:
         step = max(1, _SAMPLES_PER_CALL // self._profile.frame_samples)
         return np.split(np.arange(len(self)), range(step, len(self), step))
 
+    def first_batch(self) -> Floats:
+        """Some conditioned frames, to check an export on."""
+        return self.batch(self.in_order()[0]).cpu().numpy()
+
     @torch.no_grad()
     def outputs(self, network: Network, augmentation: Augmentation | None = None) -> tuple[Tensor, Tensor]:
         """The logits and embeddings of all frames. `network` is left in evaluation mode.
@@ -52,6 +56,19 @@ class Examples:
             *(network(self.batch(rows, augmentation, rng)) for rows in self.in_order()), strict=True
         )
         return torch.cat(logits), torch.cat(embeddings)
+
+
+class Labelled:
+    """`examples`, with the class that `burst_classes` gives each frame: as `classes`, and as `targets` for torch."""
+
+    def __init__(self, examples: Examples, burst_classes: Indices) -> None:
+        self.examples, self.classes = examples, per_frame(examples.bursts, burst_classes)
+        self.targets = torch.from_numpy(self.classes).to(examples.device)
+
+    def even_chances(self) -> Floats:
+        """For each frame, so that all classes are drawn equally often."""
+        weights = 1 / np.bincount(self.classes)[self.classes]
+        return weights / weights.sum()
 
 
 def shuffled_batches(rows: Indices, size: int, rng: np.random.Generator) -> list[Indices]:

@@ -11,7 +11,6 @@ from rffi.arrays import Indices, Mask
 from rffi.decisions.aggregator import check_accept
 from rffi.errors import RecordingError
 from rffi.framing.corpus import Corpus, Task
-from rffi.models.conditioning import is_raw
 from rffi.models.file import Model
 from rffi.models.fitting import fit_drift_hz
 from rffi.models.manifest import MAX_LABELS, Step
@@ -19,14 +18,14 @@ from rffi.models.statistics import DEFAULT_ACCEPT
 from rffi_adaptation.augmentation import Augmentation
 from rffi_adaptation.calibration import calibrate
 from rffi_adaptation.devices import pick_device
-from rffi_adaptation.examples import Examples
+from rffi_adaptation.examples import Examples, Labelled
 from rffi_adaptation.export import export
 from rffi_adaptation.networks.base import Network
 from rffi_adaptation.networks.registry import build_network
 from rffi_adaptation.quantising import quantised
 from rffi_adaptation.recipes import Recipe
 from rffi_adaptation.splitting import hold_out
-from rffi_adaptation.supervised import Labelled, OnEpoch, fit
+from rffi_adaptation.supervised import OnEpoch, fit
 
 log = logging.getLogger(__name__)
 
@@ -84,17 +83,26 @@ def train_network(
         augmentation = Augmentation.suited_to(corpus.profile, corpus.tuning, drift_hz, options.task)
 
     def part(which: Mask) -> Labelled:
-        return Examples(corpus.cuts.select(which), corpus.profile, corpus.tuning.rate_hz, device), classes[which]
+        examples = Examples(corpus.cuts.select(which), corpus.profile, corpus.tuning.rate_hz, device)
+        return Labelled(examples, classes[which])
 
     held_out = part(held)
     lessons = augmentation.for_learning() if augmentation else None
     fit(network, part(~held), held_out, recipe, lessons, np.random.default_rng(options.seed), on_epoch)
-    onnx, weights = export(network, held_out[0].batch(held_out[0].in_order()[0]).cpu().numpy())
-    nearest_from = recipe.nearest_from if options.task == "emitter" else "classifier"
-    described = {"task": options.task, "network": options.net, "recipe": recipe.name, "lineage": lineage}
-    everyday = augmentation.everyday(corpus.profile) if augmentation and is_raw(corpus.cuts, corpus.profile) else None
+    onnx, weights = export(network, held_out.examples.first_batch())
     manifest = calibrate(
-        onnx, corpus, labels, classes, held, augmentation, options.accept, nearest_from, everyday, **described
+        onnx,
+        corpus,
+        labels,
+        classes,
+        held,
+        augmentation=augmentation,
+        accept=options.accept,
+        nearest_from=recipe.nearest_from if options.task == "emitter" else "classifier",
+        task=options.task,
+        network=options.net,
+        recipe=recipe.name,
+        lineage=lineage,
     )
     return quantised(Model.create(manifest, onnx, weights), corpus.cuts, held)
 

@@ -12,8 +12,8 @@ from rffi.models.file import load_model
 from rffi_adaptation import cscnet, shot
 from rffi_adaptation.adapted import adapted_model
 from rffi_adaptation.descent import Schedule
-from rffi_adaptation.examples import Examples
-from rffi_adaptation.experiments.adversarial import dann, mcd
+from rffi_adaptation.examples import Examples, Labelled
+from rffi_adaptation.experiments import adversarial
 from rffi_adaptation.networks.registry import build_network, load_network
 from rffi_adaptation.published import adapt_as_published
 from rffi_adaptation.recipes import TRANSFER
@@ -68,17 +68,18 @@ def test_adapted_model_names_and_accepts_bursts_of_the_new_receiver(wifi, elsewh
     assert adapted.manifest.nearest_from == "classifier" and adapted.manifest.lineage[-1].parent == wifi.model.id
 
 
-@pytest.mark.parametrize(("method", "epochs"), [(dann, 40), (mcd, 8)])
+@pytest.mark.parametrize(("method", "epochs"), [(adversarial.dann, 40), (adversarial.mcd, 8)])
 def test_adversarial_methods_learn_the_target(wifi, elsewhere, method, epochs):
     network, labels, source = load_network(wifi.model), wifi.model.manifest.labels, wifi.corpus([60] * 4, seed=3)
-    labelled, scores = (examples(source), class_numbers(source, labels)), []
+    labelled, scores = Labelled(examples(source), class_numbers(source, labels)), []
 
     def score(_=None):
         scores.append(accuracy(network, elsewhere[1], labels))
 
     score()
     torch.manual_seed(0)
-    method(network, labelled, examples(elsewhere[0]), Schedule(epochs=epochs), np.random.default_rng(0), score)
+    schedule, rng = Schedule(epochs=epochs), np.random.default_rng(0)
+    adversarial.adapt(method, network, labelled, examples(elsewhere[0]), schedule, rng, score)
     # They swing from epoch to epoch. Without its reversed gradient, DANN stays near 0.5.
     assert len(scores) == epochs + 1 and scores[0] < 0.5 and np.mean(scores[epochs // 2 :]) >= 0.7
 

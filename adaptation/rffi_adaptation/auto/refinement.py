@@ -19,9 +19,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from rffi.arrays import Indices, Mask
-from rffi.framing.bursts import burst_mean, per_frame
+from rffi.framing.bursts import burst_mean
 from rffi.framing.corpus import Corpus
-from rffi.models.conditioning import is_raw
 from rffi.models.file import Model
 from rffi.models.fitting import members
 from rffi.models.inference import Scorer
@@ -29,7 +28,7 @@ from rffi_adaptation import cscnet
 from rffi_adaptation.augmentation import Augmentation
 from rffi_adaptation.calibration import calibrate
 from rffi_adaptation.devices import threads_for
-from rffi_adaptation.examples import Examples
+from rffi_adaptation.examples import Examples, Labelled
 from rffi_adaptation.export import export
 from rffi_adaptation.networks.base import Network
 from rffi_adaptation.networks.registry import load_network
@@ -51,49 +50,58 @@ def refine(model: Model, corrected: Corpus, classes: Indices, device: torch.devi
     held: Mask = rng.permutation(len(corrected)) < _FOR_THRESHOLD * len(corrected)
     held[np.unique(classes, return_index=True)[1]] = False
     examples = Examples(corrected.cuts.select(~held), manifest.profile, manifest.tuning.rate_hz, device)
-    labels = per_frame(examples.bursts, classes[~held])
-    chances = 1 / np.bincount(labels)[labels] / len(manifest.labels)
     augmentation = Augmentation.suited_to(manifest.profile, manifest.tuning, manifest.statistics.drift_hz)
     if not manifest.profile.equalise:  # this model stays on this receiver, and its emitters stay put
         augmentation = replace(augmentation, echo=min(augmentation.echo, _ECHO))
-    vectors, biases = _classifier(model, network)
+    _learn(network, _classifier(model, network), Labelled(examples, classes[~held]), augmentation.for_learning(), rng)
 
-    optimiser = torch.optim.Adam(network.extractor.parameters(), _SETTINGS.learning_rate)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
-    with threads_for(network):
-        for rows in rng.choice(len(labels), (_STEPS, _SETTINGS.batch_frames), p=chances):
-            _, embeddings = network(examples.batch(rows, augmentation.for_learning(), rng))
-            targets = torch.from_numpy(labels[rows]).to(device)
-            optimiser.zero_grad()
-            logits = embeddings @ vectors.T + biases
-            smoothed = cross_entropy(logits, targets, label_smoothing=Recipe.label_smoothing)
-            (smoothed + cscnet.total_loss(logits, embeddings, targets, vectors, _SETTINGS)).backward()
-            optimiser.step()
-            schedule.step()
-
-    onnx, weights = export(network, examples.batch(examples.in_order()[0]).cpu().numpy())
+    onnx, weights = export(network, examples.first_batch())
     accept = manifest.statistics.threshold.accept
-    everyday = augmentation.everyday(manifest.profile) if is_raw(corrected.cuts, manifest.profile) else None
     fitted = calibrate(
         onnx,
         corrected,
         manifest.labels,
         classes,
         held,
-        augmentation,
-        accept,
-        everyday=everyday,
+        augmentation=augmentation,
+        accept=accept,
         network=manifest.network,
     )
     # The spreads allow for everyday changes, but the means belong where the emitters are now.
     embeddings = Scorer(Model(manifest, onnx, weights)).run(corrected.cuts)[1]
     points = burst_mean(corrected.cuts.bursts, fitted.statistics.points(embeddings))
-    statistics = structs.replace(
-        fitted.statistics, means=np.array([points[rows].mean(axis=0) for rows in members(classes)])
+    means = np.array([points[rows].mean(axis=0) for rows in members(classes)])
+    child = model.derive(
+        "cscnet",
+        f"{len(corrected)} bursts",
+        (onnx, weights),
+        statistics=structs.replace(fitted.statistics, means=means),
+        temperature=fitted.temperature,
+        confusion=fitted.confusion,
     )
-    changes = {"statistics": statistics, "temperature": fitted.temperature, "confusion": fitted.confusion}
-    child = model.derive("cscnet", f"{len(corrected)} bursts", (onnx, weights), **changes)
     return quantised(child, corrected.cuts, held)
+
+
+def _learn(
+    network: Network,
+    classifier: tuple[Tensor, Tensor],
+    frames: Labelled,
+    augmentation: Augmentation,
+    rng: np.random.Generator,
+) -> None:
+    """Update the extractor of `network`, in place, under the rows and biases of `classifier`."""
+    vectors, biases = classifier
+    optimiser = torch.optim.Adam(network.extractor.parameters(), _SETTINGS.learning_rate)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
+    with threads_for(network):
+        for rows in rng.choice(len(frames.examples), (_STEPS, _SETTINGS.batch_frames), p=frames.even_chances()):
+            _, embeddings = network(frames.examples.batch(rows, augmentation, rng))
+            logits, targets = embeddings @ vectors.T + biases, frames.targets[rows]
+            smoothed = cross_entropy(logits, targets, label_smoothing=Recipe.label_smoothing)
+            optimiser.zero_grad()
+            (smoothed + cscnet.total_loss(logits, embeddings, targets, vectors, _SETTINGS)).backward()
+            optimiser.step()
+            schedule.step()
 
 
 def _classifier(model: Model, network: Network) -> tuple[Tensor, Tensor]:

@@ -12,12 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from rffi.framing.bursts import per_frame
 from rffi_adaptation.descent import OnPass, Pass, Schedule
 from rffi_adaptation.devices import threads_for
-from rffi_adaptation.examples import Examples, shuffled_batches
+from rffi_adaptation.examples import Examples, Labelled, shuffled_batches
 from rffi_adaptation.networks.base import Network
-from rffi_adaptation.supervised import Labelled
 
 _DISCRIMINATOR = 128
 _NEW_LAYER_SPEED = 10
@@ -27,6 +25,9 @@ _TWIN_NOISE = 0.1
 
 Step = Callable[[Tensor, Tensor, Tensor, float], Tensor]
 """Learns from source frames, their classes and target frames, given the share of training done. Gives its loss."""
+
+Method = Callable[[Network, Examples, float], Step]
+"""`dann` or `mcd`."""
 
 
 def reverse_gradient(features: Tensor, strength: float) -> Tensor:
@@ -39,21 +40,14 @@ def discrepancy(logits: Tensor, others: Tensor) -> Tensor:
     return (logits.softmax(dim=1) - others.softmax(dim=1)).abs().mean()
 
 
-def dann(
-    network: Network,
-    source: Labelled,
-    target: Examples,
-    schedule: Schedule,
-    rng: np.random.Generator,
-    on_pass: OnPass | None = None,
-) -> None:
+def dann(network: Network, target: Examples, learning_rate: float) -> Step:
     """A discriminator learns to tell the two receivers apart by the features, and the extractor to defeat it."""
     network.to(target.device).eval()
     size = network.extractor(target.batch(np.arange(1))).shape[1]
     hidden = nn.Linear(size, _DISCRIMINATOR), nn.ReLU(), nn.Linear(_DISCRIMINATOR, _DISCRIMINATOR), nn.ReLU()
     discriminator = nn.Sequential(*hidden, nn.Linear(_DISCRIMINATOR, 1)).to(target.device)
-    optimiser = torch.optim.Adam(network.parameters(), schedule.learning_rate)
-    optimiser.add_param_group({"params": discriminator.parameters(), "lr": _NEW_LAYER_SPEED * schedule.learning_rate})
+    optimiser = torch.optim.Adam(network.parameters(), learning_rate)
+    optimiser.add_param_group({"params": discriminator.parameters(), "lr": _NEW_LAYER_SPEED * learning_rate})
 
     def step(frames: Tensor, classes: Tensor, others: Tensor, done: float) -> Tensor:
         features = network.extractor(torch.cat([frames, others]))
@@ -62,25 +56,18 @@ def dann(
         loss = cross_entropy(network.classify(features[: len(frames)])[0], classes)
         return _descend(loss + binary_cross_entropy_with_logits(guesses, is_target), optimiser)
 
-    _run(step, network, source, target, schedule, rng, on_pass)
+    return step
 
 
-def mcd(
-    network: Network,
-    source: Labelled,
-    target: Examples,
-    schedule: Schedule,
-    rng: np.random.Generator,
-    on_pass: OnPass | None = None,
-) -> None:
+def mcd(network: Network, target: Examples, learning_rate: float) -> Step:
     """Two classifiers learn to disagree on target frames, and the extractor to make them agree."""
     extractor, first = network.to(target.device).extractor, network.classifier
     second = copy.deepcopy(first).train()
     with torch.no_grad():  # exact twins would never part
         for weights in second.parameters():
             weights.add_(_TWIN_NOISE * weights.abs().mean() * torch.randn_like(weights))
-    extracting = torch.optim.Adam(extractor.parameters(), schedule.learning_rate)
-    classifying = torch.optim.Adam([*first.parameters(), *second.parameters()], schedule.learning_rate)
+    extracting = torch.optim.Adam(extractor.parameters(), learning_rate)
+    classifying = torch.optim.Adam([*first.parameters(), *second.parameters()], learning_rate)
 
     def errors(features: Tensor, classes: Tensor) -> Tensor:
         return cross_entropy(first(features), classes) + cross_entropy(second(features), classes)
@@ -97,28 +84,20 @@ def mcd(
             _descend(apart(extractor(others)), extracting)  # step C
         return loss
 
-    _run(step, network, source, target, schedule, rng, on_pass)
+    return step
 
 
-def _descend(loss: Tensor, *optimisers: torch.optim.Optimizer) -> Tensor:
-    for optimiser in optimisers:
-        optimiser.zero_grad()
-    loss.backward()
-    for optimiser in optimisers:
-        optimiser.step()
-    return loss
-
-
-def _run(
-    step: Step,
+def adapt(
+    method: Method,
     network: Network,
     source: Labelled,
     target: Examples,
     schedule: Schedule,
     rng: np.random.Generator,
-    on_pass: OnPass | None,
+    on_pass: OnPass | None = None,
 ) -> None:
-    """An epoch is one pass over the target frames, with a batch of source frames for each batch of those."""
+    """Update `network`, in place. An epoch takes each batch of target frames, with one of source frames."""
+    step = method(network, target, schedule.learning_rate)
     labelled = _endless(source, schedule.batch_frames, rng)
     with threads_for(network):
         for epoch in range(schedule.epochs):
@@ -133,9 +112,16 @@ def _run(
                 on_pass(Pass(epoch + 1, schedule.epochs, float(np.mean(losses))))
 
 
+def _descend(loss: Tensor, *optimisers: torch.optim.Optimizer) -> Tensor:
+    for optimiser in optimisers:
+        optimiser.zero_grad()
+    loss.backward()
+    for optimiser in optimisers:
+        optimiser.step()
+    return loss
+
+
 def _endless(source: Labelled, size: int, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
-    examples = source[0]
-    classes = torch.from_numpy(per_frame(examples.bursts, source[1])).to(examples.device)
     while True:
-        for rows in shuffled_batches(np.arange(len(examples)), size, rng):
-            yield examples.batch(rows), classes[rows]
+        for rows in shuffled_batches(np.arange(len(source.examples)), size, rng):
+            yield source.examples.batch(rows), source.targets[rows]

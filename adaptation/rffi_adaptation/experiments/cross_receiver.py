@@ -18,9 +18,8 @@ from rffi_adaptation.adapted import adapted_model
 from rffi_adaptation.augmentation import add_noise
 from rffi_adaptation.descent import OnPass, Pass, Schedule
 from rffi_adaptation.devices import pick_device
-from rffi_adaptation.examples import Examples
-from rffi_adaptation.experiments import beds
-from rffi_adaptation.experiments.adversarial import dann, mcd
+from rffi_adaptation.examples import Examples, Labelled
+from rffi_adaptation.experiments import adversarial, beds
 from rffi_adaptation.experiments.journal import Journal
 from rffi_adaptation.networks.base import Network
 from rffi_adaptation.networks.registry import load_network
@@ -39,6 +38,7 @@ VARIANTS = {
     "batchnorm": cscnet.Settings(learning_rate=0.0),
 }
 
+_ADVERSARIAL = {"dann": adversarial.dann, "mcd": adversarial.mcd}
 _SCORED_EPOCHS = 5
 
 
@@ -121,13 +121,13 @@ class Bench:
             shot.adapt(network, target, shot.Settings(epochs=epochs), rng, on_pass)
         else:
             model, corpus = self._model(source), self._parts((source, source))[0]
-            labelled = self._examples(corpus, model), class_numbers(corpus, model.manifest.labels)
-            {"dann": dann, "mcd": mcd}[method](network, labelled, target, Schedule(epochs=epochs), rng, on_pass)
+            labelled = Labelled(self._examples(corpus, model), class_numbers(corpus, model.manifest.labels))
+            adversarial.adapt(_ADVERSARIAL[method], network, labelled, target, Schedule(epochs=epochs), rng, on_pass)
 
     def _model(self, receiver: str) -> Model:
         plan = self._plan
-        options = Options(self._net(receiver), recipe=replace(PAPER, epochs=plan.epochs), seed=plan.seed)
-        options = replace(options, device=str(self._device))
+        recipe = replace(PAPER, epochs=plan.epochs)
+        options = Options(self._net(receiver), recipe=recipe, seed=plan.seed, device=str(self._device))
         return self._journal.model(f"train on {receiver}", lambda: train(self._corpus(receiver), options).model)
 
     def _parts(self, pair: Pair, snr_db: float | None = None) -> tuple[Corpus, Corpus]:
