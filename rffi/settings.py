@@ -49,26 +49,30 @@ def read_text(path: Path, fault: type[RffiError] = RffiError) -> str:
 
 
 def _explain(message: str, schema: type, text: str) -> str:
-    message = message.replace("`$.", "`")
-    unknown = re.match(r"Object contains unknown field `(.*?)`(?: - at `(.*)`)?", message, re.DOTALL)
-    if wrong := re.match(r"Invalid (?:enum )?value .* - at `(.*)`$", message, re.DOTALL):
-        info = msgspec.inspect.type_info(schema)
-        if choices := _choices(info, wrong[1].split(".")):
-            return f"{message}. Use one of {', '.join(choices)}."
+    """msgspec's `message` about `text`, with a remedy."""
+    message, info = message.replace("`$.", "`"), msgspec.inspect.type_info(schema)
+    if unknown := re.match(r"Object contains unknown field `(.*?)`(?: - at `(.*)`)?", message, re.DOTALL):
+        return _explain_unknown(unknown[1][:100], unknown[2] or "", info)
     if missing := re.match(r"Object missing required field `(.*?)`(?: - at `(.*)`)?", message):
-        typed = set(re.findall(r"^\W*(\w+)", text, re.MULTILINE)) - {missing[1]}
-        typos = [f" Is `{key}` meant to be it?" for key in difflib.get_close_matches(missing[1], typed, n=1)]
-        return (
-            f"`{missing[1]}` is missing{f' from [{missing[2]}]' if missing[2] else ''}.{''.join(typos) or ' Add it.'}"
-        )
-    if not unknown:
-        return f"{message}. Mend that setting."
-    key, table = unknown[1][:100], unknown[2] or ""
-    keys = _keys(msgspec.inspect.type_info(schema), "")
+        return _explain_missing(missing[1], missing[2] or "", text)
+    wrong = re.match(r"Invalid (?:enum )?value .* - at `(.*)`$", message, re.DOTALL)
+    if wrong and (choices := _choices(info, wrong[1].split("."))):
+        return f"{message}. Use one of {', '.join(choices)}."
+    return f"{message}. Mend that setting."
+
+
+def _explain_unknown(key: str, table: str, info: msgspec.inspect.Type) -> str:
+    keys = _keys(info, "")
     nearest = difflib.get_close_matches(key, [name for _, name in keys], n=1, cutoff=0)[0]
     home = table if (table, nearest) in keys else next(place for place, name in keys if name == nearest)
     where = "" if home == table else f" under [{home}]" if home else " above the first table"
     return f"unknown key `{key}`{f' in [{table}]' if table else ''}. Did you mean `{nearest}`{where}?"
+
+
+def _explain_missing(key: str, table: str, text: str) -> str:
+    typos = difflib.get_close_matches(key, set(re.findall(r"^\W*(\w+)", text, re.MULTILINE)) - {key}, n=1)
+    remedy = f"Is `{typos[0]}` meant to be it?" if typos else "Add it."
+    return f"`{key}` is missing{f' from [{table}]' if table else ''}. {remedy}"
 
 
 def _choices(info: msgspec.inspect.Type, place: list[str]) -> list[str]:

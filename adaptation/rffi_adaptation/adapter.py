@@ -50,9 +50,10 @@ class Adapter:
         self._store, self._buffer_path = Store(config.store_dir), config.state / "buffer"
         self._rounds: Counter[str] = Counter()
         self._last_verdict: Verdict | None = None
-        self._received = self._unsaved = 0
-        self._round_s, self._saved_s, self._busy_since_s = -math.inf, time.monotonic(), time.monotonic()
-        self._pinned, self._mended_s = False, -math.inf
+        self._received = self._new = 0  # bursts since the start, and since the last round
+        self._pinned = self._unsaved = False
+        self._round_s = self._mended_s = -math.inf
+        self._saved_s = self._busy_since_s = time.monotonic()
 
     def run(self, stopping: threading.Event) -> None:
         """Work until `stopping` is set, or until interrupted."""
@@ -62,31 +63,37 @@ class Adapter:
             private_folder(config.socket_dir)
             busy = f"{config.state}: another adapter is using it. Stop that one, or set another name or state_dir."
             stack.enter_context(locked(config.socket_dir / "adapter.lock", busy))
-            self._store.adopt(config.model.path)
-            self._rebase(self._store.state().base)
-            self._serving = self._base
-            self._mend()
-            remove_partials(self._buffer_path)
-            self._buffer.load(self._buffer_path)
-            self._new = len(self._buffer)
+            self._resume()
             self._tap = stack.enter_context(closing(TapReceiver(config.tap_endpoint)))
             self._publisher = stack.enter_context(closing(Publisher(config.adapter_endpoint, config.name)))
             heartbeat = Heartbeat(self._report, config.events.health_s)
             heartbeat.start()
-            for last_act in (lambda: self._report(stopped=True), self._save, heartbeat.stop, notify.stopping):
-                stack.callback(last_act)
+            stack.callback(self._report, stopped=True)  # these run from the last to the first
+            stack.callback(self._save)
+            stack.callback(heartbeat.stop)
+            stack.callback(notify.stopping)
             notify.ready()
             while not stopping.is_set():
                 self._busy_since_s = time.monotonic()
                 self._step()
 
+    def _resume(self) -> None:
+        """Take up the store and the buffer as the last run left them, however it ended."""
+        self._store.adopt(self._config.model.path)
+        self._rebase(self._store.state().base)
+        self._serving = self._base
+        self._mend()
+        remove_partials(self._buffer_path)
+        self._buffer.load(self._buffer_path)
+        self._new = len(self._buffer)
+
     def _step(self) -> None:
         if received := self._tap.receive(self._buffer.tuning, self._buffer.cut_samples, _POLL_S):
             cuts = Cuts.join(received)
             self._buffer.add(cuts, time.time())
-            self._new, self._received, self._unsaved = (
-                n + len(cuts) for n in (self._new, self._received, self._unsaved)
-            )
+            self._new += len(cuts)
+            self._received += len(cuts)
+            self._unsaved = True
         if time.monotonic() - self._saved_s > _SAVE_EVERY_S:
             self._save()
         if time.monotonic() - self._round_s >= self._settings.interval_s:
@@ -112,6 +119,9 @@ class Adapter:
         self._buffer.expire(time.time())
         if state.current != self._serving.id:
             self._mend()
+        self._run_round()
+
+    def _run_round(self) -> None:
         seed, device = self._rounds.total(), self._settings.device
         result = adapt(self._base, self._buffer.contents()[0], self._anchors, self._serving, seed, device)
         verdict = self._store.publish(result.round, result.model)
@@ -153,7 +163,7 @@ class Adapter:
         try:
             if self._unsaved:
                 self._buffer.save(self._buffer_path)
-                self._unsaved = 0
+                self._unsaved = False
         except RffiError as error:
             log.warning("%s", error)
 

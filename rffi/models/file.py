@@ -23,6 +23,18 @@ _MAX_INFLATION = 20
 _SMALL_BYTES = 8 << 20
 _EXTERNAL_DATA = (b"\x08location", b"\x00location")
 """The key by which an ONNX tensor names another file, after the last byte of its length, plain or padded."""
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+    struct.error,
+    msgspec.DecodeError,
+)
+"""What reading a damaged archive or manifest may raise."""
 
 
 class _Version(msgspec.Struct):
@@ -87,17 +99,7 @@ def load_model(path: str | Path) -> Model:
             return Model(manifest, onnx, _member(archive, "weights.safetensors"), str(path))
     except OSError as error:
         raise ModelError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from error
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        KeyError,
-        RuntimeError,
-        ValueError,
-        OverflowError,
-        struct.error,
-        msgspec.DecodeError,
-    ) as error:
+    except _DAMAGE as error:
         raise ModelError(
             f"{path}: is damaged or not a model file ({error}). Copy it again, or make one with `rffi train`."
         ) from error
