@@ -25,20 +25,40 @@ class Band:
 
 
 BANDS = {
-    "wifi": Band(Tuning(25e6, 2462e6), "wifi-chip", ("ofdm",), (2, 6), (10e-6, 30e-6), (0.2e-6, 2e-6)),
-    "ism": Band(Tuning(250e3, 433.92e6), "cc1111", MODULATIONS, (96, 160), (0.03, 0.06), (5e-6, 40e-6), 5e3, 20e3),
+    "wifi": Band(
+        Tuning(25e6, 2462e6), "wifi-chip", ("ofdm",), symbols=(2, 6), gap_s=(10e-6, 30e-6), ramp_s=(0.2e-6, 2e-6)
+    ),
+    "ism": Band(
+        Tuning(250e3, 433.92e6),
+        "cc1111",
+        MODULATIONS,
+        symbols=(96, 160),
+        gap_s=(0.03, 0.06),
+        ramp_s=(5e-6, 40e-6),
+        baud=5e3,
+        deviation_hz=20e3,
+    ),
     "subghz": Band(
         Tuning(250e3, 915.25e6),
         "cc1111",
         MODULATIONS,
-        (512, 1024),
-        (0.02, 0.03),
-        (2e-6, 10e-6),
-        31250,
-        25e3,
-        True,
+        symbols=(512, 1024),
+        gap_s=(0.02, 0.03),
+        ramp_s=(2e-6, 10e-6),
+        baud=31250,
+        deviation_hz=25e3,
+        mixed=True,
     ),
-    "bfsk": Band(Tuning(2e6, 915e6), "hackrf", ("2fsk",), (1500, 1600), (2e-3, 4e-3), (1e-6, 5e-6), 100e3, 250e3),
+    "bfsk": Band(
+        Tuning(2e6, 915e6),
+        "hackrf",
+        ("2fsk",),
+        symbols=(1500, 1600),
+        gap_s=(2e-3, 4e-3),
+        ramp_s=(1e-6, 5e-6),
+        baud=100e3,
+        deviation_hz=250e3,
+    ),
 }
 
 

@@ -20,8 +20,11 @@ _LEVEL = 0.1
 _LEVEL_SPREAD_DB = 2.0
 _CHUNK = 1 << 18
 _RING_OUT = 24
+"""Samples after a packet, for its echoes."""
+_FILTER_DELAY = RIPPLE_TAPS // 2
 _DAY_S = 86_400
 _TRANSMITTERS, _RECEIVERS, _PATHS, _TRAFFIC, _PACKETS, _NOISE = range(6)
+"""Each purpose has a random stream of its own."""
 
 
 @dataclass(frozen=True)
@@ -87,17 +90,26 @@ class Scene:
         if duration_s is None:
             ends_s = [packet.start_s + self._duration_s(packet.modulation, packet.symbols) for packet in traffic]
             duration_s = max(ends_s, default=0) + self.band.gap_s[0]
-        total = round(duration_s * rate_hz)
+        earlier = np.zeros(2 * _FILTER_DELAY, np.complex64)
+        for air, annotations in self._air(traffic, receiver, snr_db, multipath, day, round(duration_s * rate_hz)):
+            heard = np.concatenate([earlier, air * np.float32(_LEVEL)])
+            filtered = sum(tap * heard[len(earlier) - k :][: len(air)] for k, tap in enumerate(receiver.taps))
+            earlier = heard[-len(earlier) :]
+            yield receiver.digitise(receiver.mix(np.asarray(filtered), _LEVEL)), annotations
+
+    def _air(
+        self, traffic: Sequence[Transmission], receiver: FrontEnd, snr_db: float, multipath: int, day: float, total: int
+    ) -> Iterator[tuple[Samples, list[Annotation]]]:
+        """`total` samples of packets and noise at the antenna. They run early by the delay of the receiver's filter."""
+        rate_hz = self.band.tuning.rate_hz
         emitters = {packet.emitter for packet in traffic}
         units = {k: (self.transmitter(k), Multipath.draw(self._rng(_PATHS, k, multipath))) for k in emitters}
         noise = self._rng(_NOISE, traffic[0].seed if traffic else 0, abs(hash(receiver.clock_ppm)))
         waiting = list(reversed(traffic))
         on_air: list[tuple[int, Samples]] = []
-        ring = RIPPLE_TAPS // 2
-        heard = np.zeros(2 * ring, np.complex64)
         for first in range(0, total, _CHUNK):
             air = complex_noise(min(_CHUNK, total - first), noise) * np.float32(10 ** (-snr_db / 20))
-            low, high, annotations = first + ring, first + ring + len(air), []  # ahead by the filter's delay
+            low, high, annotations = first + _FILTER_DELAY, first + _FILTER_DELAY + len(air), []
             while waiting and (start := round(waiting[-1].start_s * rate_hz)) < high:
                 packet = waiting.pop()
                 signal = self._arriving(packet, *units[packet.emitter], receiver, day)
@@ -107,9 +119,7 @@ class Scene:
                 part = signal[max(low - start, 0) : high - start]
                 air[max(start - low, 0) :][: len(part)] += part
             on_air = [(start, signal) for start, signal in on_air if start + len(signal) > high]
-            heard = np.concatenate([heard[-2 * ring :], air * np.float32(_LEVEL)])
-            filtered = sum(tap * heard[2 * ring - k :][: len(air)] for k, tap in enumerate(receiver.taps))
-            yield receiver.digitise(receiver.mix(np.asarray(filtered), _LEVEL)), annotations
+            yield air, annotations
 
     def _arriving(
         self, packet: Transmission, transmitter: Transmitter, path: Multipath, receiver: FrontEnd, day: float
