@@ -70,5 +70,5 @@ def _windows(convolution: onnx.NodeProto, images: Floats) -> Floats:
     settings = {entry.name: entry.ints for entry in convolution.attribute}
     (top, left, bottom, right), (down, across) = settings["pads"], settings["strides"]
     padded = np.pad(images, ((0, 0), (0, 0), (top, bottom), (left, right)))
-    windows = sliding_window_view(padded, tuple(settings["kernel_shape"]), axis=(2, 3))[:, :, ::down, ::across]
-    return np.moveaxis(windows, 1, 3).reshape(-1, windows[0, :, 0, 0].size)
+    windows = sliding_window_view(padded, (1, images.shape[1], *settings["kernel_shape"]))[:, 0, ::down, ::across]
+    return windows.reshape(-1, windows[0, 0, 0].size)
