@@ -10,7 +10,7 @@ from rffi.models.enrolment import enrol, remove
 from rffi.models.inference import Scorer
 from rffi_adaptation.auto.census import take_census
 from rffi_adaptation.auto.gate import Gate, objection
-from rffi_adaptation.auto.matching import FREE
+from rffi_adaptation.auto.matching import FREE, UNSURE, Match
 from rffi_adaptation.auto.receiver_error import fit_mixer
 from rffi_adaptation.auto.round import adapt
 from rffi_adaptation.buffer import Buffer
@@ -59,7 +59,8 @@ def test_anchors_settle_what_one_emitter_leaves_open(wifi, roof):
     assert scores(result.model, roof).accuracy > 0.9
 
 
-def test_anchor_too_short_to_name_anyone_waits(wifi):
+def test_anchor_that_leaves_nobody_named_waits(wifi, monkeypatch):
+    monkeypatch.setattr(Match, "sure_names", lambda match: np.full(len(match.names), UNSURE))
     result = adapt(wifi.model, wifi.corpus([0] * 6 + [30]).cuts, anchors=wifi.corpus([1], seed=4))
     assert (result.model, result.round.verdict) == (None, "waiting")
 
