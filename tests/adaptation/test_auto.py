@@ -65,6 +65,12 @@ def test_anchor_that_leaves_nobody_named_waits(wifi, monkeypatch):
     assert (result.model, result.round.verdict) == (None, "waiting")
 
 
+@pytest.mark.parametrize("strangers", [[0, 30], [30, 30]])
+def test_anchor_in_no_group_does_not_let_a_stranger_pass_for_an_emitter(wifi, strangers):
+    result = adapt(wifi.model, wifi.corpus([0] * 5 + strangers).cuts, anchors=wifi.corpus([1], seed=4))
+    assert (result.model, result.round.verdict) == (None, "waiting")
+
+
 def test_anchors_that_disagree_have_the_last_word(wifi, roof):
     anchors = roof([5, 5], seed=3)
     swapped = replace(anchors, labels=np.where(anchors.labels == "tx0", "tx1", "tx0").astype(object))

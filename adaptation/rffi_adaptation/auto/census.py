@@ -57,7 +57,7 @@ def take_census(base: Scorer, raw: Cuts, anchors: Indices, rng: np.random.Genera
         (correction, match), *rivals = groups.explanations(replace(correction, taps=()))
     names = match.sure_names()
     lead = match.evidence - max([0.0, *(rival.evidence for _, rival in rivals if match.contradicts(rival))])
-    if not (anchors >= 0).any():
+    if not (groups.anchored >= 0).any():
         _check(len(names), int((names >= 0).sum()), match.evidence, lead)
     elif not (names >= 0).any():
         raise TooEarly(f"no transmitter clearly matches a known emitter; an anchor takes {MIN_BURSTS} bursts or more")
@@ -102,9 +102,8 @@ class _Groups:
         fitting = [rows[~self.held[rows]] for rows in self._rows]
         self._samples = [raw.select(rows[:_BURSTS_PER_GROUP]) for rows in fitting]
         self._offsets_hz = np.array([median_offset_hz(raw.bursts[rows], self._statistics.rate_hz) for rows in fitting])
-        self._matcher = Matcher(
-            self._statistics, self._offsets_hz, np.array([_majority(anchors[r]) for r in self._rows])
-        )
+        self.anchored = np.array([_majority(anchors[rows]) for rows in self._rows])
+        self._matcher = Matcher(self._statistics, self._offsets_hz, self.anchored)
 
     def explanations(self, mixer: Correction) -> list[tuple[Correction, Match]]:
         """Corrections with the names that they lead to, best first."""
