@@ -16,7 +16,7 @@ from rffi.recordings.opening import find_recordings
 from rffi.recordings.sigmf_writer import write_sigmf
 from rffi_adaptation.recipes import Recipe
 from rffi_adaptation.training import Options, train
-from rffi_cli.options import check_output
+from rffi_cli.destinations import check_output
 from support import Lab, decisions, rffi
 
 ODD = ["front door", "café «ü»", "\"a\" & 'b'", "../<script>alert(1)</script>/x"]

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rffi.errors import NoBursts, RffiError
-from rffi_cli import options
+from rffi_cli import hint_options, options
 
 if TYPE_CHECKING:
     from rffi.framing.bursts import Cuts
     from rffi.framing.corpus import Corpus
     from rffi.models.file import Model
+    from rffi.recordings.hints import Hints
     from rffi_adaptation.descent import Pass
 
 LOSSES = "The losses of cscnet"
@@ -22,6 +23,7 @@ class Method(str, Enum):
     shot = "shot"
 
 
+@hint_options.for_data
 def command(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="What the new receiver heard, unlabelled.")],
     model_path: options.ModelPath,
@@ -37,30 +39,23 @@ def command(
     contrastive: Annotated[bool, typer.Option(help="Turn embeddings to their class.", rich_help_panel=LOSSES)] = True,
     seed: options.Seed = 0,
     device: options.Device = "auto",
-    sample_format: options.Format = None,
-    rate: options.Rate = None,
-    frequency: options.Frequency = None,
-    channel: options.Channel = None,
-    override: options.Override = False,
-    receivers: options.Receivers = None,
-    days: options.Days = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Adapt a model to another receiver, without labels and without its training data."""
     from rffi.framing.bursts import Cuts
     from rffi.framing.corpus import load_corpus
     from rffi.models.file import load_model
+    from rffi_cli.destinations import check_output
     from rffi_cli.output import note
 
-    options.check_output(out, [*data, *(anchors or []), model_path])
+    check_output(out, [*data, *(anchors or []), model_path])
     if method is not Method.cscnet and not (cross_entropy and entropy and contrastive):
         raise RffiError(f"--method {method.value}: has no losses to switch off. Use --method cscnet, or leave them on.")
     if anchors and method is not Method.auto:
         raise RffiError(f"--method {method.value}: reads no labels. Leave out --anchor, or use --method auto.")
     model = load_model(model_path)
-    manifest, hints = (
-        model.manifest,
-        options.hints(sample_format, rate, frequency, receivers, days, channel=channel, override=override),
-    )
+    manifest = model.manifest
     framing = manifest.profile, manifest.tuning, hints, manifest.task
     if method is Method.auto:
         try:

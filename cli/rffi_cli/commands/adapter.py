@@ -1,8 +1,7 @@
 from rffi_cli import options
-from rffi_cli.receiver_options import ConfigPath
 
 
-def command(config_path: ConfigPath, as_json: options.Json = False) -> None:
+def command(config_path: options.ConfigPath, as_json: options.Json = False) -> None:
     """Adapt a running receiver's model in the background, without labels."""
     import signal
     import threading

@@ -1,12 +1,16 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rffi.errors import RffiError
-from rffi_cli import options
+from rffi_cli import hint_options
+
+if TYPE_CHECKING:
+    from rffi.recordings.hints import Hints
 
 
+@hint_options.for_data
 def command(
     data: Annotated[list[str] | None, typer.Argument(metavar="[DATA...]", help="Labelled recordings.")] = None,
     model_path: Annotated[Path | None, typer.Option("--model", help="The model file to start from.")] = None,
@@ -16,13 +20,8 @@ def command(
     track: Annotated[str | None, typer.Option(help="A stranger of the receiver, like unknown-1.")] = None,
     remove: Annotated[list[str] | None, typer.Option(help="An emitter to forget. May be repeated.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Even if it passes for a known emitter.")] = False,
-    sample_format: options.Format = None,
-    rate: options.Rate = None,
-    frequency: options.Frequency = None,
-    channel: options.Channel = None,
-    override: options.Override = False,
-    receivers: options.Receivers = None,
-    days: options.Days = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Add emitters from a few recordings, name a stranger, or remove an emitter. Needs no training."""
     if (model_path or out) if config else not (model_path and out):
@@ -38,6 +37,7 @@ def command(
     from rffi.models.enrolment import Changes
     from rffi.models.file import load_model
     from rffi.models.store import open_store
+    from rffi_cli.destinations import check_output
     from rffi_cli.output import note, printable
 
     changes = Changes(remove=remove or [], force=force)
@@ -48,10 +48,9 @@ def command(
         if track and name:
             changes.add(name, cuts_of(track, settings.strangers_path, model.manifest))
     elif model_path and out:
-        options.check_output(out, [*(data or []), model_path])
+        check_output(out, [*(data or []), model_path])
         model = load_model(model_path)
     if data:
-        hints = options.hints(sample_format, rate, frequency, receivers, days, channel=channel, override=override)
         corpus = load_corpus(data, model.manifest.profile, model.manifest.tuning, hints)
         for label in [name] if name else sorted(set(corpus.labelled().labels)):
             changes.add(label, corpus.cuts if name else corpus.cuts.select(corpus.labels == label))

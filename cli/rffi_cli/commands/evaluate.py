@@ -1,40 +1,39 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rffi_cli import options
+from rffi_cli import hint_options, options
+
+if TYPE_CHECKING:
+    from rffi.recordings.hints import Hints
 
 
+@hint_options.for_data
 def command(
     data: options.Data,
     model_path: options.ModelPath,
     as_json: options.Json = False,
     report: Annotated[Path | None, typer.Option(metavar="HTML", help="Also write a page with charts.")] = None,
-    rule: options.Rule = "log-probability",
+    rule: options.Rule = options.DEFAULT_RULE,
     accept: options.Accept = None,
-    sample_format: options.Format = None,
-    rate: options.Rate = None,
-    frequency: options.Frequency = None,
-    channel: options.Channel = None,
-    override: options.Override = False,
-    receivers: options.Receivers = None,
-    days: options.Days = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Score a model on labelled recordings. Labels that it lacks count as strangers."""
     from rffi.decisions.aggregator import check_accept
     from rffi.decisions.evaluation import Outcome
     from rffi.framing.corpus import load_corpus
     from rffi.models.file import load_model
+    from rffi_cli.destinations import check_output, check_suffix
     from rffi_cli.output import note
     from rffi_cli.scores import show_evaluation
 
     if report:
-        options.check_output(report, [*data, model_path])
-        options.check_suffix(report, ".html", ".htm")
+        check_output(report, [*data, model_path])
+        check_suffix(report, ".html", ".htm")
     model = load_model(model_path)
     manifest = model.manifest
-    hints = options.hints(sample_format, rate, frequency, receivers, days, channel=channel, override=override)
     corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
     outcome = Outcome(model, corpus, rule, check_accept(accept))
     show_evaluation(outcome.summary(), as_json)

@@ -5,7 +5,7 @@ import typer
 
 from rffi.errors import RffiError
 from rffi_cli import options
-from rffi_cli.commands.train import Task
+from rffi_cli.options import Task
 
 if TYPE_CHECKING:
     from rffi_adaptation.experiments.pages import Table

@@ -1,10 +1,14 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rffi_cli import options
+from rffi_cli import hint_options, options
+
+if TYPE_CHECKING:
+    from rffi.recordings.hints import Hints
 
 
+@hint_options.for_data
 def command(
     data: options.Data,
     model_path: options.ModelPath,
@@ -16,26 +20,21 @@ def command(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     as_json: options.Json = False,
-    sample_format: options.Format = None,
-    rate: options.Rate = None,
-    frequency: options.Frequency = None,
-    channel: options.Channel = None,
-    override: options.Override = False,
-    receivers: options.Receivers = None,
-    days: options.Days = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Transfer a model to another radio with labelled recordings, and score it on the bursts held out."""
     from rffi.decisions.evaluation import Outcome
     from rffi.framing.corpus import load_corpus
     from rffi.models.file import load_model
+    from rffi_cli.destinations import check_output
     from rffi_cli.output import note, percent
     from rffi_cli.progress import epoch_bar
     from rffi_cli.scores import show_evaluation
 
-    options.check_output(out, [*data, model_path])
+    check_output(out, [*data, model_path])
     model = load_model(model_path)
     manifest = model.manifest
-    hints = options.hints(sample_format, rate, frequency, receivers, days, channel=channel, override=override)
     corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
 
     # After the data, which may be at fault: torch is slow to load.

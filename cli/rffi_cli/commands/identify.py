@@ -1,10 +1,14 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rffi_cli import inference_options, options
+from rffi_cli import hint_options, options
+
+if TYPE_CHECKING:
+    from rffi.recordings.hints import Hints
 
 
+@hint_options.for_recordings
 def command(
     files: options.Files,
     models: options.ModelPaths,
@@ -13,27 +17,24 @@ def command(
     annotating: Annotated[
         bool, typer.Option("--annotate", help="Add the decisions to each recording's SigMF metadata.")
     ] = False,
-    rule: options.Rule = "log-probability",
+    rule: options.Rule = options.DEFAULT_RULE,
     accept: options.Accept = None,
-    threads: inference_options.Threads = 0,
-    provider: inference_options.Provider = None,
-    sample_format: options.Format = None,
-    rate: options.Rate = None,
-    frequency: options.Frequency = None,
-    channel: options.Channel = None,
-    override: options.Override = False,
+    threads: options.Threads = 0,
+    provider: options.Provider = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Say which transmitter sent each burst of some recordings. Needs no GNU Radio."""
     from rffi.decisions.decision import only_decisions
     from rffi.decisions.identify import Identifier
     from rffi.models.file import load_model
     from rffi.recordings.opening import find_recordings
+    from rffi_cli.destinations import open_plot
     from rffi_cli.listing import Listing
     from rffi_cli.output import note, note_tally
 
     loaded = [load_model(path) for path in models]
     identifier, show = Identifier(loaded, rule, accept, threads, provider), Listing(as_json)
-    hints = options.hints(sample_format, rate, frequency, channel=channel, override=override)
     recordings = [recording for recording, _ in find_recordings(files, hints)]
     if annotating:
         from rffi.decisions.annotating import annotate  # the sigmf package is slow to import
@@ -41,7 +42,7 @@ def command(
 
         for recording in recordings:
             check_annotatable(recording)
-    picture = options.open_plot(plot, recordings)
+    picture = open_plot(plot, recordings)
     for recording in recordings:
         kept = []
         for events in identifier.events(recording):

@@ -1,16 +1,19 @@
-from rffi_cli import options
+from typing import TYPE_CHECKING
+
+from rffi_cli import hint_options, options
+
+if TYPE_CHECKING:
+    from rffi.recordings.hints import Hints
 
 
+@hint_options.for_recordings
 def command(
     files: options.Files,
     profile: options.Profile,
     as_json: options.Json = False,
     plot: options.Plot = None,
-    sample_format: options.Format = None,
-    rate: options.Rate = None,
-    frequency: options.Frequency = None,
-    channel: options.Channel = None,
-    override: options.Override = False,
+    *,
+    hints: "Hints",
 ) -> None:
     """Show the bursts that a profile finds. Needs no model."""
     from rffi.decisions.decision import Burst, burst_columns
@@ -18,13 +21,13 @@ def command(
     from rffi.framing.profile import load_profile
     from rffi.framing.replay import frame_recording
     from rffi.recordings.opening import find_recordings
+    from rffi_cli.destinations import open_plot
     from rffi_cli.listing import Listing
     from rffi_cli.output import note_tally
 
     settings, show, tally = load_profile(profile), Listing(as_json), Tally()
-    hints = options.hints(sample_format, rate, frequency, channel=channel, override=override)
     recordings = [recording for recording, _ in find_recordings(files, hints)]
-    picture = options.open_plot(plot, recordings)
+    picture = open_plot(plot, recordings)
     for recording in recordings:
         for batch in frame_recording(recording, settings):
             tally.add(batch.progress, len(batch.cuts))

@@ -6,7 +6,6 @@ import typer
 from rffi.errors import RffiError
 from rffi_cli import options
 from rffi_cli.output import note, print_table, printable, write_json
-from rffi_cli.receiver_options import ConfigPath
 
 if TYPE_CHECKING:
     from rffi.models.store import Store
@@ -24,7 +23,7 @@ def _store(config_path: Path) -> "Store":
 
 
 @command.command("list")
-def list_models(config: ConfigPath, as_json: options.Json = False) -> None:
+def list_models(config: options.ConfigPath, as_json: options.Json = False) -> None:
     """List the stored models, and the latest verdicts of the adapter."""
     from rffi_cli.rounds import round_line
 
@@ -89,7 +88,7 @@ def show(
 
 
 @command.command("import")
-def import_model(path: Annotated[Path, typer.Argument(metavar="FILE")], config: ConfigPath) -> None:
+def import_model(path: Annotated[Path, typer.Argument(metavar="FILE")], config: options.ConfigPath) -> None:
     """Serve a model file, and start all further rounds from it."""
     from rffi.models.classifier import check_replaces
     from rffi.models.file import load_model
@@ -101,19 +100,19 @@ def import_model(path: Annotated[Path, typer.Argument(metavar="FILE")], config: 
 
 
 @command.command()
-def pin(config: ConfigPath, model: ModelId = None) -> None:
+def pin(config: options.ConfigPath, model: ModelId = None) -> None:
     """Serve one model, and pause adaptation, until `unpin`."""
     note(f"Model {_store(config).pin(model)} is pinned.")
 
 
 @command.command()
-def unpin(config: ConfigPath) -> None:
+def unpin(config: options.ConfigPath) -> None:
     """Let the adapter replace the current model again."""
     _store(config).unpin()
     note("Unpinned. The adapter may replace the current model again.")
 
 
 @command.command()
-def rollback(config: ConfigPath) -> None:
+def rollback(config: options.ConfigPath) -> None:
     """Go back to the model before the current one, and pin it so that the next round cannot undo this."""
     note(f"Rolled back to model {_store(config).roll_back()}. It is pinned until `rffi models unpin`.")

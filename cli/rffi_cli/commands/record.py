@@ -3,20 +3,21 @@ from typing import Annotated, Any
 
 import typer
 
-from rffi.units import parse_hz
 from rffi_cli import options
 
+_RADIO = "The radio. These override the [radio] table of --config"
 
-def _setting(text: str, **more: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="The radio. These override the [radio] table of --config", **more)
+
+def _setting(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel=_RADIO)
 
 
 def _hertz(text: str) -> Any:
-    return _setting(text, parser=parse_hz, metavar="HZ")
+    return options.hertz(help=text, rich_help_panel=_RADIO)
 
 
 def command(
-    out: Annotated[Path, typer.Argument(help="The recording to write: OUT.sigmf-meta and OUT.sigmf-data.")],
+    out: options.NewRecording,
     label: Annotated[str | None, typer.Option(help="The one transmitter that is on the air, for training.")] = None,
     seconds: Annotated[float | None, typer.Option(min=1e-6, max=1e9, help="Without it, until Ctrl-C.")] = None,
     config: Annotated[Path | None, typer.Option(help="A receiver's TOML file, for its radio.")] = None,

@@ -1,12 +1,16 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rffi.errors import RffiError
-from rffi_cli import inference_options, options
+from rffi_cli import hint_options, options
+
+if TYPE_CHECKING:
+    from rffi.recordings.hints import Hints
 
 
+@hint_options.for_recordings
 def command(
     config: Annotated[Path | None, typer.Option(help="A receiver's TOML file. It replaces the options below.")] = None,
     as_json: options.Json = False,
@@ -17,23 +21,20 @@ def command(
         list[str] | None,
         typer.Option("--input", help="A recording, a folder, or - for standard input. May be repeated."),
     ] = None,
-    rule: options.Rule = "log-probability",
+    rule: options.Rule = options.DEFAULT_RULE,
     accept: options.Accept = None,
-    threads: inference_options.Threads = 0,
-    provider: inference_options.Provider = None,
-    sample_format: options.Format = None,
-    rate: options.Rate = None,
-    frequency: options.Frequency = None,
-    channel: options.Channel = None,
-    override: options.Override = False,
+    threads: options.Threads = 0,
+    provider: options.Provider = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Say which transmitter sent each burst, through GNU Radio, from a radio or from recordings."""
-    for_files = models or inputs or accept or sample_format or rate or frequency or rule != "log-probability"
-    for_files = for_files or override or channel is not None
-    if (for_files or threads or provider) if config else not (models and inputs):
-        raise RffiError("Give either --config, or --model and --input with their options.")
-
+    from rffi.recordings.hints import Hints
     from rffi_cli.output import reserve_stdout
+
+    has_options = accept is not None or rule != options.DEFAULT_RULE or threads or provider or hints != Hints()
+    if (config and (models or inputs or has_options)) or not (config or (models and inputs)):
+        raise RffiError("Give either --config, or --model and --input with their options.")
 
     reserve_stdout()
     if config:
@@ -51,7 +52,6 @@ def command(
     from rffi_cli.output import note_tally
 
     loaded, show, tally = [load_model(path) for path in models or ()], Listing(as_json), Tally()
-    hints = options.hints(sample_format, rate, frequency, channel=channel, override=override)
     for recording, _ in list(find_recordings(inputs or (), hints)):
         replay = Replay(recording, loaded, show, rule, check_accept(accept), threads, provider)
         replay.aggregator.monitor.tally = tally

@@ -1,14 +1,12 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rffi.units import parse_hz
 from rffi_cli import options
 
 
 def command(
-    out: Annotated[Path, typer.Argument(help="The recording to write: OUT.sigmf-meta and OUT.sigmf-data.")],
+    out: options.NewRecording,
     band: Annotated[str, typer.Option(help="wifi, ism, subghz or bfsk.")] = "wifi",
     emitters: Annotated[int, typer.Option(min=1, max=2000, help="How many transmitters are on the air.")] = 6,
     first_emitter: Annotated[
@@ -22,7 +20,7 @@ def command(
     receiver_kind: Annotated[str, typer.Option(help="b210, x310 or hackrf.")] = "b210",
     multipath: Annotated[int, typer.Option(min=0, help="Each number is another arrangement of the room.")] = 0,
     day: Annotated[int, typer.Option(min=0, help="Clocks wander from day to day.")] = 0,
-    rate: Annotated[float | None, typer.Option(parser=parse_hz, metavar="HZ", help="If not the band's own.")] = None,
+    rate: Annotated[float | None, options.hertz(help="If not the band's own.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="For traffic and noise. Change it for a test recording.")] = 0,
     as_json: options.Json = False,
 ) -> None:

@@ -1,16 +1,15 @@
-from enum import Enum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rffi_cli import options
+from rffi_cli import hint_options, options
+from rffi_cli.options import Task
+
+if TYPE_CHECKING:
+    from rffi.recordings.hints import Hints
 
 
-class Task(str, Enum):
-    emitter = "emitter"
-    modulation = "modulation"
-
-
+@hint_options.for_data
 def command(
     data: options.Data,
     profile: options.Profile,
@@ -23,13 +22,8 @@ def command(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     as_json: options.Json = False,
-    sample_format: options.Format = None,
-    rate: options.Rate = None,
-    frequency: options.Frequency = None,
-    channel: options.Channel = None,
-    override: options.Override = False,
-    receivers: options.Receivers = None,
-    days: options.Days = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Train a model on labelled recordings, and score it on the bursts held out."""
     from dataclasses import replace
@@ -38,20 +32,18 @@ def command(
     from rffi.framing.corpus import load_corpus
     from rffi.framing.profile import load_profile
     from rffi_adaptation.recipes import recipe_named
+    from rffi_cli.destinations import check_output
     from rffi_cli.output import note
     from rffi_cli.progress import epoch_bar
     from rffi_cli.scores import show_evaluation
 
-    options.check_output(out, [*data, profile])
+    check_output(out, [*data, profile])
     settings = recipe_named(recipe)
     settings = replace(settings, epochs=epochs or settings.epochs)
-    hints = options.hints(sample_format, rate, frequency, receivers, days, channel=channel, override=override)
     corpus = load_corpus(data, load_profile(profile), None, hints, task.value)
 
-    from rffi_adaptation.training import (
-        Options,
-        train,
-    )  # after the data, which may be at fault: torch is slow to load
+    # After the data, which may be at fault: torch is slow to load.
+    from rffi_adaptation.training import Options, train
 
     with epoch_bar() as on_epoch:
         trained = train(corpus, Options(net, task.value, settings, accept, seed, device), on_epoch)

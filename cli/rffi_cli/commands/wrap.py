@@ -3,20 +3,17 @@ from typing import Annotated
 
 import typer
 
-from rffi.units import parse_hz
 from rffi_cli import options
-from rffi_cli.commands.train import Task
+from rffi_cli.options import Task
 
 
 def command(
     classifier: Annotated[Path, typer.Argument(metavar="CLASSIFIER.onnx", help="From IQ frames to a score per label.")],
     labels: Annotated[str, typer.Option(help="In the order of the scores: a,b,c or a file with one on each line.")],
     profile: options.Profile,
-    rate: Annotated[float, typer.Option(parser=parse_hz, metavar="HZ", help="The sample rate it was trained at.")],
+    rate: Annotated[float, options.hertz(help="The sample rate it was trained at.")],
     out: options.Out,
-    frequency: Annotated[
-        float | None, typer.Option(parser=parse_hz, metavar="HZ", help="The centre frequency it was trained at.")
-    ] = None,
+    frequency: Annotated[float | None, options.hertz(help="The centre frequency it was trained at.")] = None,
     task: Annotated[Task, typer.Option(help="What the labels are.")] = Task.emitter,
     output: Annotated[str | None, typer.Option(help="The output that holds the scores, if several could.")] = None,
 ) -> None:
@@ -24,9 +21,10 @@ def command(
     from rffi.framing.profile import load_profile
     from rffi.recordings.hints import Hints
     from rffi_adaptation.wrapping import read_labels, wrap
+    from rffi_cli.destinations import check_output
     from rffi_cli.output import note
 
-    options.check_output(out, [classifier, f"{classifier}.data", labels, profile])
+    check_output(out, [classifier, f"{classifier}.data", labels, profile])
     tuning = Hints().tuning(str(classifier), rate, frequency)
     model = wrap(classifier, read_labels(labels), load_profile(profile), tuning, task.value, output)
     model.save(out)

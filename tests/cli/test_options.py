@@ -1,0 +1,53 @@
+import subprocess
+import sys
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from rffi.decisions.rules import DEFAULT_RULE
+from rffi.recordings.hints import Hints
+from rffi_cli import hint_options, options
+from support import refusal
+
+OF_RECORDINGS = "--format cs16 --rate 250k --frequency 433.92M --channel 0 --override"
+
+
+@pytest.mark.parametrize(
+    ("decorate", "line", "expected"),
+    [
+        (hint_options.for_recordings, "", Hints()),
+        (hint_options.for_data, "", Hints()),
+        (hint_options.for_recordings, OF_RECORDINGS, Hints("cs16", 250e3, 433.92e6, channel=0, override=True)),
+        (hint_options.for_data, "--receiver a --receiver b --day c", Hints(receivers=("a", "b"), days=("c",))),
+    ],
+)
+def test_input_options_reach_a_command_as_hints(decorate, line, expected):
+    app, calls = typer.Typer(), []
+
+    @app.command()
+    @decorate
+    def command(name: str, *, hints: Hints):
+        calls.append((name, hints))
+
+    CliRunner().invoke(app, ["air", *line.split()], catch_exceptions=False)
+    assert calls == [("air", expected)]
+
+
+def test_help_loads_no_heavy_library():
+    code = "from rffi_cli.main import main; main(['train', '--help'])"
+    result = subprocess.run([sys.executable, "-Ximporttime", "-c", code], capture_output=True, text=True, timeout=120)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == 0 and "typer" in loaded
+    assert not loaded & {"numpy", "onnxruntime", "torch", "gnuradio", "matplotlib"}
+
+
+def test_default_rule_is_the_engines():
+    assert options.DEFAULT_RULE == DEFAULT_RULE
+
+
+@pytest.mark.parametrize(
+    "line", ["--config c --channel 0", "--config c --accept 0", "--config c --input air", "--model m", "--input air"]
+)
+def test_run_takes_a_configuration_or_options_but_not_both(line):
+    assert "Give either --config" in refusal("run", *line.split())
