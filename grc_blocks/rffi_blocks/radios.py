@@ -37,12 +37,7 @@ def open_radio(radio: Radio | None, model_tuning: Tuning | None) -> Source:
     if radio is None:
         raise RffiError("The configuration has no [radio] table. Add one: see docs/radios.md.")
     if isinstance(radio, FileRadio):
-        described = radio.path, radio.format, radio.rate, radio.frequency
-        if isinstance(radio, EmulatedRadio):
-            block: RecordingSource = emulated_radio.EmulatedRadio(*described, radio.repeat, radio.speed, radio.buffer_s)
-        else:
-            block = RecordingSource(*described)
-        return Source(block, block.recording.segments[0].tuning, live=isinstance(radio, EmulatedRadio))
+        return _open_file(radio)
 
     kind = str(radio.__struct_config__.tag)
     try:
@@ -52,6 +47,15 @@ def open_radio(radio: Radio | None, model_tuning: Tuning | None) -> Source:
     except (RuntimeError, ValueError, LookupError, OSError) as error:  # what the drivers' C++ exceptions become
         cause = " ".join(str(error).split())
         raise RffiError(f"[radio]: the {kind} radio cannot be opened ({cause}). {_REMEDIES[kind]}") from error
+
+
+def _open_file(radio: FileRadio) -> Source:
+    recording = radio.open()
+    tuning = recording.segments[0].tuning
+    if isinstance(radio, EmulatedRadio):
+        block = emulated_radio.EmulatedRadio(recording, repeat=radio.repeat, speed=radio.speed, buffer_s=radio.buffer_s)
+        return Source(block, tuning)
+    return Source(RecordingSource(recording), tuning, live=False)
 
 
 def _wanted(radio: Radio, model_tuning: Tuning | None) -> Tuning:

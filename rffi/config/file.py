@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from rffi.config.evidence import EvidenceTable
 from rffi.config.exporter import ExporterTable
 from rffi.config.radio import AnyRadio
-from rffi.config.table import Endpoint, Hertz, Seconds, Table
+from rffi.config.table import Endpoint, Hertz, Seconds, Table, as_invalid
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
 from rffi.decisions.tracks import MIN_SILENCE_S
 from rffi.errors import RffiError
@@ -28,10 +28,8 @@ class ModelTable(Table):
     provider: str = "cpu"
 
     def __post_init__(self) -> None:
-        try:
+        with as_invalid():
             rule_named(self.rule)
-        except RffiError as error:
-            raise ValueError(str(error).rstrip(".")) from None
 
 
 class AdapterTable(Table):
@@ -108,10 +106,8 @@ def load_config(path: str | Path) -> Config:
         if kind is Path and isinstance(value, str) and value and "\0" not in value:
             return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111
         if kind is Hertz and not isinstance(value, bool):
-            try:
+            with as_invalid():
                 return Hertz(parse_hz(str(value)))
-            except RffiError as error:
-                raise ValueError(str(error).rstrip(".")) from None
         raise ValueError(f"Expected a {'path' if kind is Path else 'frequency'}, got {value!r}")
 
     config = read_toml(path, Config, RffiError, convert)

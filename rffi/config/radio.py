@@ -1,11 +1,17 @@
 """The `[radio]` table. See docs/radios.md."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from rffi.config.table import Endpoint, Hertz, Seconds, Table
+from rffi.config.table import Endpoint, Hertz, Seconds, Table, as_invalid
+from rffi.errors import RecordingError
+from rffi.recordings.datatypes import component_of
+from rffi.recordings.hints import Hints
+from rffi.recordings.opening import open_recording
+from rffi.recordings.recording import Recording
 
 SETTLE_S = 0.01
 
@@ -29,7 +35,28 @@ class FileRadio(Radio, tag="file", kw_only=True):
     """A recording, once, as fast as it can be decided on."""
 
     path: Path
-    format: Literal["cu8", "cs8", "cs16", "cf32"] | None = None
+    format: str | None = None
+    channel: Annotated[int, Meta(ge=0)] | None = None
+    override: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.format is not None:
+            with as_invalid():
+                component_of("`format`", self.format)
+
+    def open(self) -> Recording:
+        # As plain floats: a tuning is packed into messages, and msgspec cannot encode `Hertz`.
+        rate_hz, frequency_hz = (float(value) if value else None for value in (self.rate, self.frequency))
+        hints = Hints(self.format, rate_hz, frequency_hz, channel=self.channel, override=self.override)
+        try:
+            return open_recording(self.path, hints)
+        except RecordingError as error:
+            # Its remedy names a command's options, which `rffi run --config` does not take.
+            if keys := dict.fromkeys(re.findall(r" --(format|rate|frequency|channel|override)\b", str(error))):
+                named = " and ".join(f"`{key}`" for key in keys)
+                raise RecordingError(f"{error} In a configuration, set {named} under [radio].") from error
+            raise
 
 
 class EmulatedRadio(FileRadio, tag="emulated", kw_only=True):

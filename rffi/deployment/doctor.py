@@ -22,8 +22,6 @@ from rffi.framing.tuner import Tuner
 from rffi.models.file import load_model
 from rffi.models.inference import Scorer
 from rffi.models.store import Store
-from rffi.recordings.hints import Hints
-from rffi.recordings.opening import open_recording
 from rffi.shipped import shipped
 from rffi.tuning import Tuning
 
@@ -140,8 +138,7 @@ def _radio(config: Config, probe: Probe) -> str:
     assert radio
     kind = radio.__struct_config__.tag
     if isinstance(radio, FileRadio):
-        recording = open_recording(radio.path, Hints(radio.format, radio.rate, radio.frequency))
-        check_coverage(recording, manifest.profile, manifest.tuning)
+        check_coverage(radio.open(), manifest.profile, manifest.tuning)
         return f"{kind}, {radio.path} covers the model's band"
     if probe.version and kind not in probe.radios:
         raise RffiError(f"This GNU Radio lacks gr-{kind}. Install gnuradio-{kind}.")
