@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rffi.models.file import load_model
 from rffi.recordings.opening import open_recording
 from support import events, refusal, rffi
 
@@ -90,3 +91,15 @@ def test_real_433_mhz_transmitters_are_told_apart(captures, tmp_path):
         votes[Path(decision["file"])][decision["nearest"]] += 1
     assert len(decisions) <= 110
     assert sum(count.most_common(1)[0][0] == path.parent.name for path, count in votes.items()) >= 65
+
+
+def test_names_given_to_enroll_are_spelt_as_a_folders_would_be(wifi, tmp_path):
+    lesson, decomposed = wifi.record("office", [0] * 5 + [10]), "Bu\u0308ro "
+    rffi("enroll", lesson, "--name", decomposed, "--model", wifi.model_path, "--out", tmp_path / "with")
+    assert "B\u00fcro" in load_model(tmp_path / "with").manifest.labels
+    rffi("enroll", "--remove", decomposed, "--model", tmp_path / "with", "--out", tmp_path / "without")
+    assert load_model(tmp_path / "without").manifest.labels == wifi.model.manifest.labels
+
+
+def test_enroll_refuses_an_empty_name_rather_than_use_the_datas_own(wifi, tmp_path):
+    assert "--name" in refusal("enroll", wifi.air, "--name", "", "--model", wifi.model_path, "--out", tmp_path / "m")

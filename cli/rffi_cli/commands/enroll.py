@@ -24,7 +24,7 @@ def command(
     hints: "Hints",
 ) -> None:
     """Add emitters from a few recordings, name a stranger, or remove an emitter. Needs no training."""
-    if (model_path or out) if config else not (model_path and out):
+    if (config and (model_path or out)) or not (config or (model_path and out)):
         raise RffiError("Give either --model and --out, or --config.")
     if track and not (config and name):
         raise RffiError("--track needs --config, whose receiver heard the stranger, and --name.")
@@ -40,7 +40,8 @@ def command(
     from rffi_cli.destinations import check_output
     from rffi_cli.output import note, printable
 
-    changes = Changes(remove=remove or [], force=force)
+    name = None if name is None else _label("--name", name)
+    changes = Changes(remove=[_label("--remove", text) for text in remove or ()], force=force)
     if config:
         settings = load_config(config)
         store = open_store(settings)
@@ -52,8 +53,11 @@ def command(
         model = load_model(model_path)
     if data:
         corpus = load_corpus(data, model.manifest.profile, model.manifest.tuning, hints)
-        for label in [name] if name else sorted(set(corpus.labelled().labels)):
-            changes.add(label, corpus.cuts if name else corpus.cuts.select(corpus.labels == label))
+        if name:
+            changes.add(name, corpus.cuts)
+        else:
+            for label in sorted(set(corpus.labelled().labels)):
+                changes.add(label, corpus.cuts.select(corpus.labels == label))
 
     if out:
         changed = changes.applied_to(model)
@@ -64,3 +68,12 @@ def command(
     done += [f"removed {label}" for label in changes.remove]
     where = f"Wrote {out}: model {changed.id}" if out else f"Model {changed.id} serves now"
     note(printable(f"{where}, with {len(changed.manifest.labels)} emitters: {', '.join(done)}."))
+
+
+def _label(option: str, text: str) -> str:
+    """`text` as DATA would spell it, so that both name the same emitter."""
+    from rffi.recordings.recording import as_label
+
+    if label := as_label(text):
+        return label
+    raise RffiError(f"{option}: is empty. Name the emitter, or leave the option out.")
