@@ -19,6 +19,7 @@ from rffi.deployment.instances import CONFIG_DIR, USER, conflicts
 from rffi.errors import BandError, RffiError
 from rffi.framing.replay import check_coverage
 from rffi.framing.tuner import Tuner
+from rffi.models.classifier import check_together
 from rffi.models.file import load_model
 from rffi.models.inference import Scorer
 from rffi.models.store import Store
@@ -113,9 +114,10 @@ def _configuration(path: Path, probe: Probe) -> Iterator[Finding]:
     yield from (Finding("configuration", "failed", trouble) for trouble in troubles)
     if not troubles:
         yield Finding("configuration", "ok", f"{path}: receiver {config.name}, metrics on {config.exporter.listen}")
-    yield (model := _attempt("model", lambda: _model(config.model.path)))
+    yield (model := _attempt("model", lambda: _model(config.model.path, config.model.provider)))
     if modulation := config.model.modulation:
-        yield _attempt("modulation model", lambda: _model(modulation))
+        beside = config.model.path if model.status == "ok" else None
+        yield _attempt("modulation model", lambda: _model(modulation, config.model.provider, beside))
     if config.radio is None:
         yield Finding("radio", "warning", f"{path}: has no [radio] table. Add one, unless a flowgraph is the receiver.")
     elif model.status == "ok":
@@ -128,8 +130,11 @@ def _configuration(path: Path, probe: Probe) -> Iterator[Finding]:
         yield _attempt("MQTT", lambda: f"{mqtt.broker}, {'with a' if mqtt.secret() else 'without'} password; not tried")
 
 
-def _model(path: Path) -> str:
-    model = Scorer(load_model(path)).model
+def _model(path: Path, provider: str | None = None, beside: Path | None = None) -> str:
+    """`beside` is another model, with which it must share a stream."""
+    model = Scorer(load_model(path), provider=provider).model
+    if beside:
+        check_together([load_model(beside), model])
     return f"{path}: {model.id}, {len(model.manifest.labels)} labels, {model.manifest.tuning}"
 
 

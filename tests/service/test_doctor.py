@@ -50,6 +50,7 @@ def test_broken_gnu_radio_gets_its_remedy(probe, check, remedy):
     ("settings", "check", "cause"),
     [
         ("[radoi]", "configuration", "Did you mean `radio`"),
+        ('provider = "abacus"', "model", "no such execution provider"),
         ('[radio]\nkind = "uhd"\nfrequency = "868M"', "radio", "868 MHz"),
         ('[radio]\nkind = "soapy"\ndriver = "rtlsdr"', "radio", "gnuradio-soapy"),
         ('[radio]\nkind = "emulated"\npath = "gone.cu8"', "radio", "gone.cu8"),
@@ -61,3 +62,11 @@ def test_faults_of_a_configuration_are_named(ism, tmp_path, monkeypatch, setting
     (tmp_path / "roof.toml").write_text(f'state_dir = "state"\n[model]\npath = "{ism.model_path}"\n{settings}')
     (failure,) = [finding for finding in examine(tmp_path / "roof.toml") if finding.status == "failed"]
     assert failure.check == check and cause in failure.message
+
+
+def test_models_that_cannot_share_a_stream_are_found(ism, tmp_path, monkeypatch):
+    monkeypatch.setattr(doctor, "_probe", lambda: SOUND)
+    paths = {"path": str(ism.model_path), "modulation": str(ism.model_path)}
+    findings = examine(write_config(tmp_path / "roof.toml", ism, model=paths))
+    (failure,) = [finding for finding in findings if finding.status == "failed"]
+    assert failure.check == "modulation model" and "second emitter model" in failure.message
