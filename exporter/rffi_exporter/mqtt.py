@@ -48,8 +48,9 @@ class Forwarder:
         if table.tls:
             client.tls_set_context(_tls_context(table))
         if table.username:
-            client.username_pw_set(table.username, table.secret())
-            if not table.tls:
+            password = table.secret()
+            client.username_pw_set(table.username, password)
+            if password and not table.tls:
                 log.warning("%s: the password travels unencrypted. Use mqtts:// beyond this machine.", table.broker)
         client.will_set(self._status_topic, "offline", _AT_LEAST_ONCE, retain=True)
         client.reconnect_delay_set(1, 30)

@@ -69,7 +69,9 @@ class MqttTable(Table):
         return split_address(rest.removesuffix("/"), _MQTT_PORTS[scheme])
 
     def secret(self) -> str | None:
-        """The password: from this table, its file, or else the environment."""
+        """The password: from this table, its file, or else the environment. None is sent without a `username`."""
+        if not self.username:
+            return None
         if not self.password_file:
             return self.password or os.environ.get(PASSWORD_VARIABLE)
         try:

@@ -97,3 +97,10 @@ def test_outage_keeps_a_bounded_queue_with_room_for_news(processes):
 def test_missing_file_is_named(tmp_path, key):
     with pytest.raises(RffiError, match="gone: cannot be"):
         Forwarder(MqttTable(broker="mqtts://127.0.0.1", username="roof", **{key: tmp_path / "gone"}), ["roof"])
+
+
+@pytest.mark.parametrize("password", [None, PASSWORD])
+def test_plain_connection_is_warned_of_only_if_it_carries_a_password(monkeypatch, caplog, password):
+    monkeypatch.delenv(PASSWORD_VARIABLE, raising=False)
+    Forwarder(MqttTable(broker="mqtt://127.0.0.1", username="roof", password=password), ["roof"])
+    assert ("unencrypted" in caplog.text) == bool(password)
