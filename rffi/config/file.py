@@ -69,8 +69,10 @@ class Config(Table):
     @property
     def state(self) -> Path:
         """The folder of everything that outlasts a restart."""
+        if self.state_dir:
+            return self.state_dir
         home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
-        return self.state_dir or home / "rffi" / self.name
+        return home / "rffi" / self.name
 
     @property
     def store_dir(self) -> Path:

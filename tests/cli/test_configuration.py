@@ -1,6 +1,7 @@
 """What the TOML file says, as the commands take it."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -60,3 +61,13 @@ def test_bad_description_of_a_recording_is_refused_on_loading(tmp_path, setting,
     (tmp_path / "roof.toml").write_text(f'[model]\npath = "m"\n[radio]\nkind = "file"\npath = "air"\n{setting}')
     with pytest.raises(RffiError, match=f"roof.toml.*{message}"):
         load_config(tmp_path / "roof.toml")
+
+
+def test_state_dir_serves_a_user_without_a_home(tmp_path, monkeypatch):
+    def no_home():
+        raise RuntimeError("Could not determine home directory.")
+
+    monkeypatch.delenv("XDG_STATE_HOME", raising=False)
+    monkeypatch.setattr(Path, "home", no_home)
+    (tmp_path / "roof.toml").write_text('state_dir = "state"\n[model]\npath = "m"')
+    assert load_config(tmp_path / "roof.toml").state == tmp_path / "state"
