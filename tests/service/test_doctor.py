@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from rffi.deployment import doctor
-from rffi.deployment.doctor import Probe, examine, judge_gnuradio
+from rffi.deployment.doctor import examine
+from rffi.deployment.machine import Probe, judge_gnuradio
 from rffi.shipped import shipped
 from services import write_config
 from support import events
@@ -58,14 +59,14 @@ def test_broken_gnu_radio_gets_its_remedy(probe, check, remedy):
     ],
 )
 def test_faults_of_a_configuration_are_named(ism, tmp_path, monkeypatch, settings, check, cause):
-    monkeypatch.setattr(doctor, "_probe", lambda: SOUND)
+    monkeypatch.setattr(doctor, "probe_gnuradio", lambda: SOUND)
     (tmp_path / "roof.toml").write_text(f'state_dir = "state"\n[model]\npath = "{ism.model_path}"\n{settings}')
     (failure,) = [finding for finding in examine(tmp_path / "roof.toml") if finding.status == "failed"]
     assert failure.check == check and cause in failure.message
 
 
 def test_models_that_cannot_share_a_stream_are_found(ism, tmp_path, monkeypatch):
-    monkeypatch.setattr(doctor, "_probe", lambda: SOUND)
+    monkeypatch.setattr(doctor, "probe_gnuradio", lambda: SOUND)
     paths = {"path": str(ism.model_path), "modulation": str(ism.model_path)}
     findings = examine(write_config(tmp_path / "roof.toml", ism, model=paths))
     (failure,) = [finding for finding in findings if finding.status == "failed"]

@@ -1,0 +1,22 @@
+"""What `rffi doctor` says of one check."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from rffi.errors import RffiError
+
+
+class Finding(Struct, tag_field="event", tag="check"):
+    check: str
+    status: Literal["ok", "warning", "failed"]
+    message: str
+
+
+def attempt(check: str, describe: Callable[[], str]) -> Finding:
+    """What `describe` says, or the refusal that it raises."""
+    try:
+        return Finding(check, "ok", describe())
+    except RffiError as error:
+        return Finding(check, "failed", str(error))
