@@ -1,6 +1,5 @@
 """Bursts and decisions, row by row as they come. A stream has no end to wait for, so columns have fixed widths."""
 
-import sys
 from collections.abc import Sequence
 
 from rffi.decisions.decision import Burst, Decision, Drifted, TrackState
@@ -12,18 +11,19 @@ _HEADING = f"{'start':>12} {'samples':>8} {'SNR dB':>6} {'offset Hz':>9} {'clipp
 class Listing:
     def __init__(self, as_json: bool) -> None:
         self._as_json = as_json
-        self._file: str | bool | None = False
+        self._title: str | None = None
 
     def __call__(self, bursts: Sequence[Burst | TrackState]) -> None:
         if self._as_json:
             write_json(bursts)
         elif bursts:
             lines = [_row(burst) for burst in bursts]
-            if bursts[0].file != self._file:
-                self._file = bursts[0].file
-                more = "  confidence  emitter" if type(bursts[0]) is not Burst else "  frames"
-                lines[:0] = [printable(self._file or ""), _HEADING + more]
-            print("\n".join(lines), file=sys.stdout, flush=True)
+            title = printable(bursts[0].file or "")
+            if title != self._title:
+                self._title = title
+                more = "  frames" if type(bursts[0]) is Burst else "  confidence  emitter"
+                lines = [title, _HEADING + more, *lines]
+            print("\n".join(lines), flush=True)
 
 
 def _row(burst: Burst | TrackState) -> str:

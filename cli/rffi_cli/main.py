@@ -14,22 +14,29 @@ import typer
 from rffi.errors import RffiError
 
 COMMANDS = (
-    *("demo", "record", "simulate", "inspect", "profile", "train", "evaluate", "identify", "run"),
-    *(
-        "adapt",
-        "finetune",
-        "enroll",
-        "adapter",
-        "models",
-        "wrap",
-        "exporter",
-        "watch",
-        "install",
-        "companion",
-        "doctor",
-        "experiment",
-    ),
+    "demo",
+    "record",
+    "simulate",
+    "inspect",
+    "profile",
+    "train",
+    "evaluate",
+    "identify",
+    "run",
+    "adapt",
+    "finetune",
+    "enroll",
+    "adapter",
+    "models",
+    "wrap",
+    "exporter",
+    "watch",
+    "install",
+    "companion",
+    "doctor",
+    "experiment",
 )
+"""The modules of `rffi_cli.commands`, in the order of --help."""
 
 
 def build() -> typer.Typer:

@@ -46,8 +46,9 @@ def _run(service: Service, config: Config, as_json: bool) -> None:
         signal.signal(number, request_stop)
     threading.excepthook = fail  # without its health reports or its model watcher, the service is not whole
     monitor, status = service.receiver.aggregator.monitor, 0
+    on_terminal = sys.stdout.isatty() and not as_json
     try:
-        with _table(service, config) if sys.stdout.isatty() and not as_json else _lines(service, config, as_json):
+        with _table(service, config) if on_terminal else _lines(service, config, as_json):
             try:
                 service.play()
             finally:

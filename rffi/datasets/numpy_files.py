@@ -30,11 +30,13 @@ def read_numpy(name: str, hints: Hints) -> DataSet:
             rows &= chosen(name, what, as_text(columns[f"{what}s"]), wanted)
         elif wanted:
             raise RecordingError(f"{name}: has no array `{what}s` to choose from. Add it, or leave out --{what}.")
-    rate_hz, frequency_hz = (
-        float(arrays[key].item()) if key in arrays else named
-        for key, named in zip(("rate_hz", "frequency_hz"), parse_name(name, hints), strict=True)
-    )
-    labels, modulations = (as_text(columns[key][rows]) if key in columns else None for key in _COLUMNS[:2])
+    rate_hz, frequency_hz = parse_name(name, hints)
+    if "rate_hz" in arrays:
+        rate_hz = float(arrays["rate_hz"].item())
+    if "frequency_hz" in arrays:
+        frequency_hz = float(arrays["frequency_hz"].item())
+    labels = as_text(columns["labels"][rows]) if "labels" in columns else None
+    modulations = as_text(columns["modulations"][rows]) if "modulations" in columns else None
     snr_db = columns["snr_db"][rows].astype(np.float32) if "snr_db" in columns else None
     tuning = hints.tuning(name, rate_hz, frequency_hz)
     return DataSet(name, examples[rows], tuning, labels, modulations, snr_db, bool(arrays.get("equalised", False)))

@@ -44,9 +44,10 @@ class Collector:
         self._changed = threading.Condition()
         self._pending: deque[Decision] = deque()
         self._ring: Ring | None = None
-        self._margin = self._hold = 0
+        self._margin = 0  # samples saved on each side of a burst
+        self._hold = 0  # the most samples by which a decision trails the start of its burst
         self._seen = self._decided = 0  # decisions, and the samples that they account for
-        self._second = self._this_second = 0
+        self._second = self._this_second = 0  # a second of the clock, and the bursts chosen in it
         self._streaming = self._deciding = True
         self._warned = False
         self._thread: threading.Thread | None = None
@@ -116,7 +117,9 @@ class Collector:
         save = self._settings.save
         if save == "all" or decision.track in self._settings.tracks:
             return True
-        return decision.reason == "unknown" if save == "strangers" else save == "rejected" and not decision.emitter
+        if save == "strangers":
+            return decision.reason == "unknown"
+        return save == "rejected" and not decision.emitter
 
     def _refusal(self) -> str | None:
         if (second := int(time.monotonic())) != self._second:
@@ -157,10 +160,13 @@ class Collector:
                 self._changed.notify_all()
 
     def _can_go_on(self) -> bool:
+        """Whether the next burst has all the samples that it will get, or no burst is left to come."""
         if not self._pending:
             return not self._deciding
-        if not self._streaming or self._ring is None:
-            return not self._streaming
+        if not self._streaming:
+            return True
+        if self._ring is None:
+            return False
         burst = self._pending[0]
         return self._ring.end >= burst.start_sample + min(burst.sample_count, self._hold) + self._margin
 
@@ -169,13 +175,14 @@ class Collector:
         excerpt = self._ring and self._ring.cut(start, start + decision.sample_count, self._margin)
         if not excerpt:
             return "dropped_not_in_ring"
-        saved, self._warned = self._vault.save(excerpt, decision), False
+        saved = self._vault.save(excerpt, decision)
+        self._warned = False  # the disk works, so its next failure is news
         return "saved" if saved else "dropped_over_quota"
 
     def _note(self, error: Exception) -> None:
         if not self._live:
             self.failure = error
-        if self._live and not self._warned:
+        elif not self._warned:
             log.warning("Evidence is being dropped. %s", error, exc_info=not isinstance(error, RffiError))
         self._warned = True
 

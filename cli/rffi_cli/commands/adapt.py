@@ -62,7 +62,8 @@ def command(
             raw = load_corpus(data, *framing).cuts
         except NoBursts:  # a quiet band is no mistake: the round says that it waits
             raw = Cuts.none(manifest.profile.cut_samples(manifest.tuning.rate_hz))
-        _auto(model, raw, load_corpus(anchors, *framing).labelled() if anchors else None, out, seed, device, as_json)
+        labelled = load_corpus(anchors, *framing).labelled() if anchors else None
+        _auto(model, raw, labelled, out, seed, device, as_json)
         return
     corpus = load_corpus(data, *framing)
 
@@ -96,5 +97,8 @@ def _auto(
 
     result = adapt(model, raw, anchors, seed=seed, device=device)
     (result.model or model).save(out)
-    write_json([result.round]) if as_json else show_round(result.round)
+    if as_json:
+        write_json([result.round])
+    else:
+        show_round(result.round)
     note(f"Wrote {out}: " + (f"model {result.model.id}." if result.model else f"model {model.id}, unchanged."))

@@ -13,7 +13,10 @@ def command(config_path: options.ConfigPath, as_json: options.Json = False) -> N
     from rffi_cli.rounds import round_line
 
     def show(verdict: Round) -> None:
-        write_json([verdict]) if as_json else note(round_line(verdict))
+        if as_json:
+            write_json([verdict])
+        else:
+            note(round_line(verdict))
 
     config = load_config(config_path)
     if not config.adapter.enabled:

@@ -22,6 +22,10 @@ def _store(config_path: Path) -> "Store":
     return open_store(load_config(config_path))
 
 
+def _to_the_second(iso_time: str) -> str:
+    return iso_time[:19].replace("T", " ")
+
+
 @command.command("list")
 def list_models(config: options.ConfigPath, as_json: options.Json = False) -> None:
     """List the stored models, and the latest verdicts of the adapter."""
@@ -31,20 +35,19 @@ def list_models(config: options.ConfigPath, as_json: options.Json = False) -> No
     if as_json:
         write_json([state])
         return
+    roles = {state.base: "base", state.current: "pinned" if state.pinned else "current"}  # the later one wins
     rows = [
         (
             version.id,
-            version.time[:19].replace("T", " "),
+            _to_the_second(version.time),
             version.origin + (f" from {version.base}" if version.base != version.id else ""),
-            ("pinned" if state.pinned else "current")
-            if version.id == state.current
-            else "base" * (version.id == state.base),
+            roles.get(version.id, ""),
         )
         for version in state.versions
     ]
     print_table(["id", "stored (UTC)", "origin", "role"], rows, text_columns=range(4))
     for verdict in state.rounds[-5:]:
-        print(verdict.time[:19].replace("T", " "), round_line(verdict))
+        print(_to_the_second(verdict.time), round_line(verdict))
 
 
 @command.command()
