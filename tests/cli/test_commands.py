@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from rffi.models.file import load_model
+from rffi.models.file import Model, load_model
+from rffi.models.manifest import IMPORTED
 from rffi.recordings.opening import open_recording
 from support import events, refusal, rffi
 
@@ -103,3 +105,12 @@ def test_names_given_to_enroll_are_spelt_as_a_folders_would_be(wifi, tmp_path):
 
 def test_enroll_refuses_an_empty_name_rather_than_use_the_datas_own(wifi, tmp_path):
     assert "--name" in refusal("enroll", wifi.air, "--name", "", "--model", wifi.model_path, "--out", tmp_path / "m")
+
+
+def test_imported_classifier_is_not_said_to_reject_and_is_refused_before_data_is_read(ism, tmp_path):
+    Model.create(replace(ism.model.manifest, network=IMPORTED), ism.model.onnx, ism.model.weights).save(tmp_path / "m")
+    assert "Accepts 98%" in rffi("models", "show", ism.model_path).stdout
+    shown = rffi("models", "show", tmp_path / "m").stdout
+    assert "Rejects nothing" in shown and "tx3" in shown and "offset" not in shown
+    for command in ("adapt", "finetune"):
+        assert "inference only" in refusal(command, "absent", "--model", tmp_path / "m", "--out", tmp_path / "n")

@@ -55,6 +55,7 @@ def command(
     if anchors and method is not Method.auto:
         raise RffiError(f"--method {method.value}: reads no labels. Leave out --anchor, or use --method auto.")
     model = load_model(model_path)
+    model.check_adaptable()
     manifest = model.manifest
     framing = manifest.profile, manifest.tuning, hints, manifest.task
     if method is Method.auto:

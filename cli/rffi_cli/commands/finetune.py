@@ -34,6 +34,7 @@ def command(
 
     check_output(out, [*data, model_path])
     model = load_model(model_path)
+    model.check_adaptable()
     manifest = model.manifest
     corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
 

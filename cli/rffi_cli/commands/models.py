@@ -8,6 +8,7 @@ from rffi_cli import options
 from rffi_cli.output import note, print_table, printable, write_json
 
 if TYPE_CHECKING:
+    from rffi.models.manifest import Manifest
     from rffi.models.store import Store
 
 command = typer.Typer(help="List, show, import, pin and roll back a receiver's models.", no_args_is_help=True)
@@ -74,20 +75,25 @@ def show(
     if as_json:
         write_json([{"event": "model", "manifest": msgspec.Raw(manifest.to_json()), "round": verdict}])
         return
-    statistics, correction = manifest.statistics, manifest.correction
-    print(
-        printable(
-            f"{manifest.id}: {manifest.task} model, {manifest.network}, {manifest.profile.name}, {manifest.tuning}"
-        )
-    )
-    print(
-        f"Accepts {statistics.threshold.accept:.0%} of known bursts. Shifts by {0 - correction.frequency_hz:+.0f} Hz."
-    )
-    carriers = zip(manifest.labels, statistics.offsets_hz, statistics.offset_sigmas_hz, strict=True)
-    print_table(["label", "offset Hz", "± Hz"], [(name, f"{hz:.0f}", f"{sigma:.0f}") for name, hz, sigma in carriers])
-    print_table(["step", "from", "note"], [(s.action, s.parent or "", s.note) for s in manifest.lineage], range(3))
+    _describe(manifest)
     if verdict:
         show_round(verdict)
+
+
+def _describe(manifest: "Manifest") -> None:
+    kind = f"{manifest.task} model, {manifest.network}, {manifest.profile.name}, {manifest.tuning}"
+    print(printable(f"{manifest.id}: {kind}"))
+    statistics = manifest.statistics
+    shift = f"Shifts by {0 - manifest.correction.frequency_hz:+.0f} Hz."  # -x would print a zero as -0
+    if manifest.task == "emitter" and not manifest.imported:
+        print(f"Accepts {statistics.threshold.accept:.0%} of known bursts. {shift}")
+        carriers = zip(manifest.labels, statistics.offsets_hz, statistics.offset_sigmas_hz, strict=True)
+        rows = [(name, f"{hz:.0f}", f"{sigma:.0f}") for name, hz, sigma in carriers]
+        print_table(["label", "offset Hz", "± Hz"], rows)
+    else:
+        print(f"Rejects nothing. {shift}")
+        print_table(["label"], [(name,) for name in manifest.labels])
+    print_table(["step", "from", "note"], [(s.action, s.parent or "", s.note) for s in manifest.lineage], range(3))
 
 
 @command.command("import")
