@@ -1,5 +1,6 @@
 """`rffi run --config`."""
 
+import gc
 import logging
 import os
 import signal
@@ -30,7 +31,9 @@ def serve(config_path: Path, as_json: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):  # a stop while the radio is being opened
         config = load_config(config_path)
-        _run(Service(config), config, as_json)
+        service = Service(config)
+        gc.freeze()  # a full collection of all that is loaded by now would hold every block up for 50 ms
+        _run(service, config, as_json)
 
 
 def _run(service: Service, config: Config, as_json: bool) -> None:

@@ -13,15 +13,17 @@ from rffi.framing.backlog import Gatherer, shed
 from rffi.framing.bursts import Framed
 from rffi.framing.tuner import Tuner
 from rffi.models.file import Model, as_model
-from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
+from rffi.recordings.recording import CHUNK_SAMPLES
 from rffi.tuning import Tuning
 from rffi_blocks.base import BUFFER_BYTES, BatchBlock
 from rffi_blocks.follower import Break, Follower, Run
-from rffi_blocks.pacing import Pacer, buffer_decimation
+from rffi_blocks.pacing import REPLAY_SAMPLES, Pacer, buffer_decimation
 
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.002
+_FLAT_OUT_S = 0.01
+"""A file that is read flat out brings its next large chunk within this time."""
 _SHEDDING_BYTES = BUFFER_BYTES // 4
 """With less room than this, the Classifier has fallen behind."""
 
@@ -38,6 +40,7 @@ class Framer(BatchBlock):
     end of another block's stream cannot be seen. It must exceed the longest pause of a working source.
     `live` is for radios: a larger buffer, and bursts are shed and counted rather than hold the source up.
     Live, `settle_s` is discarded after a retune, and the host's clock stands in for a missing `rx_time`.
+    `endless` promises that a live source never finishes unannounced. The block then need not poll, and answers sooner.
     """
 
     def __init__(
@@ -48,6 +51,7 @@ class Framer(BatchBlock):
         idle_flush_s: float = 1.0,
         live: bool = False,
         settle_s: float = SETTLE_S,
+        endless: bool = False,
     ) -> None:
         super().__init__("rffi_framer", np.complex64, live)
         manifest = as_model(model).manifest
@@ -55,14 +59,18 @@ class Framer(BatchBlock):
         self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning)
         self.follower = Follower(self._tuning, live, settle_s)
         self._pacer, self._unsent, self._rng = Pacer(), Gatherer(), np.random.default_rng()
-        self._in_band, self._tags_its_end = True, False
-        self._ahead_ns = 0
+        self._in_band, self._tags_its_end, self._endless = True, False, endless and live
+        self._ahead_ns, self._flat_out_until_s = 0, 0.0
         self._idle_flush_s = idle_flush_s
         self._flush_at: float | None = None
         self.set_relative_rate(1, buffer_decimation(self._tuning, live))
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
-        return [0] if self._flush_at or self._unsent else super().forecast(noutput_items, ninputs)
+        if self._flush_at and self._endless:  # GNU Radio asks again four times a second
+            polling = time.monotonic() > self._flush_at
+        else:
+            polling = bool(self._flush_at or self._unsent)
+        return [0] if polling else super().forecast(noutput_items, ninputs)
 
     def take(self, items: np.ndarray, room: int) -> int:
         if self.live and self._pacer.waited(len(items), self._tuning.rate_hz):
@@ -70,7 +78,7 @@ class Framer(BatchBlock):
         if not len(items):
             self._idle()
             return 0
-        count = min(len(items), CHUNK_SAMPLES if self.live else FLAT_OUT_SAMPLES)
+        count = min(len(items), CHUNK_SAMPLES if self.live else REPLAY_SAMPLES)
         for part in self.follower.read(self, items, count):
             if isinstance(part, Break):
                 self._follow(part)
@@ -82,9 +90,15 @@ class Framer(BatchBlock):
                     shed(batch, room, self._rng)
                 room = max(room - batch.cuts.samples.nbytes, 0)
             self._hold(batch)
-            if self._unsent.is_due(more_at_once=self._tags_its_end and not self.live and count > CHUNK_SAMPLES // 4):
+            if self._tags_its_end and not self.live and count > CHUNK_SAMPLES // 4:
+                self._flat_out_until_s = time.monotonic() + _FLAT_OUT_S
+            if self._unsent.is_due(self._flat_out):
                 self.send(self._unsent.take())
         return count
+
+    @property
+    def _flat_out(self) -> bool:
+        return time.monotonic() < self._flat_out_until_s
 
     def _frame(self, run: Run) -> Framed:
         self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
@@ -104,7 +118,9 @@ class Framer(BatchBlock):
         self.send(self._unsent.take())
 
     def _idle(self) -> None:
-        if self._unsent and (not self.live or self._unsent.is_due()):  # the source may be waiting for it
+        if self._flat_out:
+            time.sleep(_POLL_S / 8)
+        elif self._unsent and (not self.live or self._unsent.is_due()):  # the source may be waiting for it
             self.send(self._unsent.take())
         elif self._flush_at and time.monotonic() > self._flush_at:
             self._send(self._stage.restart())

@@ -15,13 +15,15 @@ def _seconds(time: str) -> Any:
     return pmt.from_double(datetime.fromisoformat(time[:-1] + "+00:00").timestamp())
 
 
+_rounded = lru_cache(4096)(pmt.from_double)
+
 _MEASURED: dict[str, Callable[[Any], Any]] = {
     "start_sample": pmt.from_long,
-    "sample_count": pmt.from_long,
+    "sample_count": lru_cache(4096)(pmt.from_long),
     "time": _seconds,
     "frequency_offset_hz": pmt.from_double,
-    "snr_db": pmt.from_double,
-    "confidence": pmt.from_double,
+    "snr_db": _rounded,
+    "confidence": _rounded,
 }
 """The fields that differ from burst to burst. The others come again and again."""
 

@@ -21,14 +21,14 @@ class Receiver(gr.hier_block2):
     Input: complex samples at `tuning` (by default the model's). Output: the Aggregator's two message ports.
     Events are published on ZeroMQ from now until `close`, so the adapter and exporter work with any flowgraph.
 
-    Parameters: `live` is False for a file, of which nothing may be dropped.
+    Parameters: `live` is False for a file, of which nothing may be dropped. `endless` is as for the Framer.
     """
 
-    def __init__(self, config: Config, tuning: Tuning | None = None, live: bool = True) -> None:
+    def __init__(self, config: Config, tuning: Tuning | None = None, live: bool = True, endless: bool = False) -> None:
         super().__init__("rffi_receiver", gr.io_signature(1, 1, gr.sizeof_gr_complex), gr.io_signature(0, 0, 0))
         self._opened = Station(config)
         try:
-            self._build(config, self._opened, tuning, live)
+            self._build(config, self._opened, tuning, live, endless)
         except BaseException:
             self._opened.close()
             raise
@@ -37,12 +37,12 @@ class Receiver(gr.hier_block2):
     def station(self) -> Station:
         return self.aggregator.station or self._opened
 
-    def _build(self, config: Config, station: Station, tuning: Tuning | None, live: bool) -> None:
+    def _build(self, config: Config, station: Station, tuning: Tuning | None, live: bool, endless: bool) -> None:
         model = station.models[0]
         target = model.manifest.tuning
         tuning = tuning or target
         settle_s = config.radio.settle_s if config.radio else SETTLE_S
-        self.framer = Framer(model, tuning.rate_hz, tuning.frequency_hz, live=live, settle_s=settle_s)
+        self.framer = Framer(model, tuning.rate_hz, tuning.frequency_hz, live=live, settle_s=settle_s, endless=endless)
         self.classifier = Classifier(station.models, config.model.threads, station.watched, config.model.provider)
         self.aggregator = ReportingAggregator(
             config.model.rule, config.model.accept, config.tracks.min_silence_s, station

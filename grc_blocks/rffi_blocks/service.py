@@ -31,7 +31,7 @@ class Service(Graph):
         self.source = open_radio(radio, serving_model(config).manifest.tuning)
         assert radio
         self._stall_s = radio.stall_s
-        self.receiver = Receiver(config, self.source.tuning, self.source.live)
+        self.receiver = Receiver(config, self.source.tuning, self.source.live, endless=True)
         self.receiver.aggregator.listeners += [listener] if listener else []
         self.own(*self.receiver.blocks, *[block for block in [self.source.block] if isinstance(block, Block)])
         self.connect(self.source.block, self.receiver)

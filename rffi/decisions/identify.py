@@ -7,10 +7,12 @@ from rffi.decisions.aggregator import Aggregator
 from rffi.decisions.decision import Decision, StreamEvent, only_decisions
 from rffi.decisions.rules import DEFAULT_RULE
 from rffi.decisions.tally import Tally
+from rffi.framing.backlog import gathered
 from rffi.framing.replay import frame_recording
 from rffi.models.classifier import Classifier
 from rffi.models.file import Model
 from rffi.recordings.recording import FLAT_OUT_SAMPLES, Recording
+from rffi.recordings.stdin import Piped
 
 
 class Identifier:
@@ -32,6 +34,7 @@ class Identifier:
         """The decisions and track events of `recording`, as they come. Memory does not grow with its size."""
         self._aggregator.begin(recording.name)
         batches = frame_recording(recording, self._manifest.profile, self._manifest.tuning, chunk_samples)
+        batches = batches if isinstance(recording, Piped) else gathered(batches)
         for framed in ahead(batches) if recording.sample_count > FLAT_OUT_SAMPLES else batches:
             self.tally.add(framed.progress, len(framed.cuts))
             if events := self._aggregator.push(self._classifier.push(framed)):

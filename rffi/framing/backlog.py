@@ -1,6 +1,7 @@
 """Batches on their way to the later stages: gathered while bursts are few, and shed when they are too many."""
 
 import time
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class Gatherer:
 
     def __init__(self) -> None:
         self._held: list[Framed] = []
-        self._frames, self._tick_s = 0, 0.0
+        self._frames, self._tick_s = 0, time.monotonic() + _TICK_S
 
     def __bool__(self) -> bool:
         return bool(self._held)
@@ -25,14 +26,23 @@ class Gatherer:
         self._held.append(batch)
         self._frames += len(batch.cuts.samples)
 
-    def is_due(self, more_at_once: bool = False) -> bool:
-        """Bursts are due at once, unless a file that is read flat out has `more_at_once`."""
-        return self._frames >= (_GATHERED_FRAMES if more_at_once else 1) or time.monotonic() > self._tick_s
+    def is_due(self, flat_out: bool = False) -> bool:
+        """Bursts are due at once, unless they come from a file that is read `flat_out`."""
+        return self._frames >= (_GATHERED_FRAMES if flat_out else 1) or time.monotonic() > self._tick_s
 
     def take(self) -> Framed:
         batch, self._held = Framed.join(self._held), []
         self._frames, self._tick_s = 0, time.monotonic() + _TICK_S
         return batch
+
+
+def gathered(batches: Iterable[Framed]) -> Iterator[Framed]:
+    """The `batches` of a file that is read flat out, in fewer and larger ones."""
+    gatherer = Gatherer()
+    for batch in batches:
+        gatherer.add(batch)
+        if gatherer.is_due(flat_out=True) or batch.progress.end:
+            yield gatherer.take()
 
 
 def shed(batch: Framed, room_bytes: int, rng: np.random.Generator) -> None:

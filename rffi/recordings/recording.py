@@ -17,8 +17,8 @@ from rffi.recordings.hints import reading
 from rffi.tuning import Tuning
 
 CHUNK_SAMPLES = 1 << 20
-FLAT_OUT_SAMPLES = 1 << 21
-"""At once, where only speed counts. Fewer cost more calls, and more no longer fit in the processor's cache."""
+FLAT_OUT_SAMPLES = 3 << 19
+"""At once, where only speed counts. Fewer cost more calls, and two larger chunks no longer fit in the cache."""
 _MAX_READ_BYTES = 1 << 24
 
 
