@@ -39,6 +39,11 @@ parameters:
   dtype: real
   default: '0'
   hide: part
+- id: channel
+  label: Channel
+  dtype: int
+  default: '0'
+  hide: part
 
 outputs:
 - domain: stream
@@ -50,6 +55,7 @@ asserts:
 - ${ buffer_s > 0 }
 - ${ rate_hz >= 0 }
 - ${ frequency_hz >= 0 }
+- ${ channel >= 0 }
 
 templates:
   imports: import rffi_blocks.emulated_radio
@@ -62,6 +68,7 @@ templates:
         repeat=${repeat},
         speed=${speed},
         buffer_s=${buffer_s},
+        channel=${channel},
     )
 
 documentation: |-
@@ -74,5 +81,6 @@ documentation: |-
   Speed: seconds of the recording per second.
   Buffer: the radio overflows when it is this far ahead of its reader.
   Raw format, Raw sample rate, Raw frequency: only for raw IQ whose name does not give them. 0 leaves a value to the file.
+  Channel: of SigMF that has several, from 0.
 
 file_format: 1

@@ -32,8 +32,9 @@ class EmulatedRadio(RecordingSource):
         repeat: bool = True,
         speed: float = 1.0,
         buffer_s: float = 0.1,
+        channel: int | None = None,
     ) -> None:
-        super().__init__(recording, sample_format, rate_hz, frequency_hz)
+        super().__init__(recording, sample_format, rate_hz, frequency_hz, channel)
         self.lost_samples = 0
         self._repeat, self._speed, self._buffer_s = repeat, speed, buffer_s
         self._tuning = self.recording.segments[0].tuning

@@ -85,6 +85,11 @@ def find_recordings(paths: Iterable[str | Path], hints: Hints = _NO_HINTS) -> It
     return open_recordings(find_files(paths, hints), hints)
 
 
+def open_unlabelled(paths: Iterable[str | Path], hints: Hints = _NO_HINTS) -> list[Recording]:
+    """All of them, opened before any is read, and without their annotations, which may be millions."""
+    return [replace(recording, annotations=[]) for recording, _ in find_recordings(paths, hints)]
+
+
 def find_files(paths: Iterable[str | Path], hints: Hints = _NO_HINTS) -> Iterator[Found]:
     """Files, and the recordings in folders, or their data sets if they have no recordings.
 

@@ -28,14 +28,14 @@ def command(
     from rffi.decisions.decision import only_decisions
     from rffi.decisions.identify import Identifier
     from rffi.models.file import load_model
-    from rffi.recordings.opening import find_recordings
+    from rffi.recordings.opening import open_unlabelled
     from rffi_cli.destinations import open_plot
     from rffi_cli.listing import Listing
     from rffi_cli.output import note, note_tally
 
     loaded = [load_model(path) for path in models]
     identifier, show = Identifier(loaded, rule, accept, threads, provider), Listing(as_json)
-    recordings = [recording for recording, _ in find_recordings(files, hints)]
+    recordings = open_unlabelled(files, hints)
     if annotating:
         from rffi.decisions.annotating import annotate  # the sigmf package is slow to import
         from rffi.recordings.sigmf_editor import check_annotatable

@@ -20,13 +20,13 @@ def command(
     from rffi.decisions.tally import Tally
     from rffi.framing.profile import load_profile
     from rffi.framing.replay import frame_recording
-    from rffi.recordings.opening import find_recordings
+    from rffi.recordings.opening import open_unlabelled
     from rffi_cli.destinations import open_plot
     from rffi_cli.listing import Listing
     from rffi_cli.output import note_tally
 
     settings, show, tally = load_profile(profile), Listing(as_json), Tally()
-    recordings = [recording for recording, _ in find_recordings(files, hints)]
+    recordings = open_unlabelled(files, hints)
     picture = open_plot(plot, recordings)
     for recording in recordings:
         for batch in frame_recording(recording, settings):

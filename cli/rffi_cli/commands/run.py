@@ -46,13 +46,13 @@ def command(
     from rffi.decisions.aggregator import check_accept
     from rffi.decisions.tally import Tally
     from rffi.models.file import load_model
-    from rffi.recordings.opening import find_recordings
+    from rffi.recordings.opening import open_unlabelled
     from rffi_blocks.replay import Replay
     from rffi_cli.listing import Listing
     from rffi_cli.output import note_tally
 
     loaded, show, tally = [load_model(path) for path in models or ()], Listing(as_json), Tally()
-    for recording, _ in list(find_recordings(inputs or (), hints)):
+    for recording in open_unlabelled(inputs or (), hints):
         replay = Replay(recording, loaded, show, rule, check_accept(accept), threads, provider)
         replay.aggregator.monitor.tally = tally
         replay.play()
