@@ -13,11 +13,11 @@ from rffi.framing.backlog import Gatherer, shed
 from rffi.framing.bursts import Framed
 from rffi.framing.tuner import Tuner
 from rffi.models.file import Model, as_model
-from rffi.recordings.recording import CHUNK_SAMPLES
+from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
 from rffi.tuning import Tuning
 from rffi_blocks.base import BUFFER_BYTES, BatchBlock
 from rffi_blocks.follower import Break, Follower, Run
-from rffi_blocks.pacing import REPLAY_SAMPLES, Pacer, buffer_decimation
+from rffi_blocks.pacing import Pacer, buffer_decimation
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Framer(BatchBlock):
         if not len(items):
             self._idle()
             return 0
-        count = min(len(items), CHUNK_SAMPLES if self.live else REPLAY_SAMPLES)
+        count = min(len(items), CHUNK_SAMPLES if self.live else FLAT_OUT_SAMPLES)
         for part in self.follower.read(self, items, count):
             if isinstance(part, Break):
                 self._follow(part)

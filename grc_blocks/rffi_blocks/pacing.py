@@ -2,18 +2,15 @@
 
 import time
 
-from rffi.recordings.recording import CHUNK_SAMPLES
+from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
 from rffi.tuning import Tuning
-
-REPLAY_SAMPLES = 1 << 21
-"""At once, from a file. With fewer, the calls cost more than the larger buffer does."""
 
 _LIVE_BUFFER_S = 0.1
 
 
 def buffer_decimation(tuning: Tuning, live: bool) -> int:
     """GNU Radio sizes the buffer before a block by its decimation. Its default holds Python to 55 MS/s."""
-    return max(CHUNK_SAMPLES, round(_LIVE_BUFFER_S * tuning.rate_hz / 2)) if live else REPLAY_SAMPLES
+    return max(CHUNK_SAMPLES, round(_LIVE_BUFFER_S * tuning.rate_hz / 2)) if live else FLAT_OUT_SAMPLES
 
 
 def pace_s(rate_hz: float) -> float:

@@ -6,9 +6,8 @@ import numpy as np
 
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import open_recording
-from rffi.recordings.recording import Recording
+from rffi.recordings.recording import FLAT_OUT_SAMPLES, Recording
 from rffi_blocks.base import DONE, Block
-from rffi_blocks.pacing import REPLAY_SAMPLES
 from rffi_blocks.tags import Mark, add_mark
 
 
@@ -38,7 +37,7 @@ class RecordingSource(Block):
         if self._index == len(segments):
             return DONE
         segment = segments[self._index]
-        count = len(self.recording.read(segment, self._done, ports[0][:REPLAY_SAMPLES]))
+        count = len(self.recording.read(segment, self._done, ports[0][:FLAT_OUT_SAMPLES]))
         if self._done == 0 and not segment.continues:
             add_mark(self, 0, Mark(segment.tuning.rate_hz, segment.tuning.frequency_hz, segment.time_ns, segment=True))
         self._done += count

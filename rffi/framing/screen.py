@@ -7,8 +7,11 @@ from rffi.framing.history import History
 
 _EPOCH = 8192
 """Blocks, about 26 ms."""
-_OVER_QUIETEST = 2.0
-"""The quietest block of noise has about 0.6 of its mean power, and a packet at 0 dB has 2."""
+_OVER_NOISE = 1.5
+"""Hardly a block of noise is this far over its mean power, and a packet at 0 dB has 2."""
+_QUIETEST_SIGMAS = 3.6
+"""How far under that mean the quietest block of an epoch lies."""
+_NEAR_QUIETEST = 4.0
 _CLEARLY_REPEATS = 0.6
 _ROWS_IN_CACHE = 1024
 
@@ -23,6 +26,7 @@ class Screen:
     def __init__(self, length: int, lag: int) -> None:
         self.noise_floor: float | None = None
         self._length, self._lag, self._seen = length, lag, 0
+        self._over_quietest = _OVER_NOISE / (1 - _QUIETEST_SIGMAS / length**0.5)
         self._quiet = 0.0  # 0 passes everything
         self._quietest = self._weakest_repeating = np.inf
 
@@ -40,10 +44,10 @@ class Screen:
     def _examine(self, history: History, power: Floats, out: np.ndarray) -> None:
         quietest = float(np.fmin.reduce(power, initial=np.inf))
         self._quietest = min(self._quietest, quietest)
-        loud = power > _OVER_QUIETEST * self._quiet
+        loud = power > self._over_quietest * self._quiet
         if quietest < self._quiet:  # the gain may have fallen
             lowest = np.fmin(np.fmin.accumulate(power), self._quiet)
-            loud, self._quiet = power > _OVER_QUIETEST * lowest, quietest
+            loud, self._quiet = power > self._over_quietest * lowest, quietest
         rows = loud.nonzero()[0]
         for first in range(0, len(rows), _ROWS_IN_CACHE):
             some = rows[first : first + _ROWS_IN_CACHE]
@@ -53,9 +57,9 @@ class Screen:
             self._weakest_repeating = float(repeating.min(initial=self._weakest_repeating))
 
     def _end_epoch(self, latest: Floats) -> None:
-        has_silences = self._weakest_repeating > 2 * _OVER_QUIETEST * self._quietest
+        has_silences = self._weakest_repeating > _NEAR_QUIETEST * self._quietest
         self._quiet = self._quietest if has_silences else 0.0
-        noise = latest[latest < 2 * _OVER_QUIETEST * self._quietest]
+        noise = latest[latest < _NEAR_QUIETEST * self._quietest]
         if has_silences and len(noise):
             self.noise_floor = float(noise.sum()) / len(noise)
         self._quietest = self._weakest_repeating = np.inf

@@ -1,5 +1,6 @@
 """A recording, whatever its container: where its samples lie and what is known about them."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -17,9 +18,10 @@ from rffi.recordings.hints import reading
 from rffi.tuning import Tuning
 
 CHUNK_SAMPLES = 1 << 20
-FLAT_OUT_SAMPLES = 3 << 19
-"""At once, where only speed counts. Fewer cost more calls, and two larger chunks no longer fit in the cache."""
+FLAT_OUT_SAMPLES = 1 << 21
+"""At once, where only speed counts. Fewer cost more calls, and more no longer fit in the cache."""
 _MAX_READ_BYTES = 1 << 24
+_PAGE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Recording:
         if self.component == np.float32 and self.channels == 1:
             self.read_bytes(position, values)
         else:
-            stored = self.read_bytes(position, np.empty((len(out), self.channels, 2), self.component))
+            stored = self.read_bytes(position, _buffer((len(out), self.channels, 2), self.component))
             to_full_scale(stored[:, self.channel].reshape(-1), values)
         return out
 
@@ -101,11 +103,17 @@ class Recording:
 
     def chunks(self, segment: Segment, size: int = CHUNK_SAMPLES) -> Iterator[Samples]:
         """The samples of `segment`. Each chunk is overwritten by the next but one, so that one can be read ahead."""
-        buffers, position = cycle(np.empty((2, min(size, segment.count)), np.complex64)), 0
+        buffers, position = cycle(_buffer((2, min(size, segment.count)), np.dtype(np.complex64))), 0
         while not self.is_over(segment, position):
             chunk = self.read(segment, position, next(buffers))
             position += len(chunk)
             yield chunk
+
+
+def _buffer(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An empty array at the start of a page. numpy's start 16 bytes in, where AMD processors copy 3 times as slowly."""
+    memory = np.empty(math.prod(shape) * dtype.itemsize + _PAGE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _PAGE_BYTES)
 
 
 def as_unicode(name: str) -> str:
