@@ -62,7 +62,9 @@ class Tuner:
         planes = np.zeros((count, 2, max((blocks - 1) * step + inputs, self.width)), np.float32)
         planes[:, 0, : self.width], planes[:, 1, : self.width] = cuts.real, cuts.imag
         row, plane, sample = planes.strides
-        windows = np.ndarray((count, 2, blocks, inputs), np.float32, planes, 0, (row, plane, step * sample, sample))
+        windows: Floats = np.ndarray(
+            (count, 2, blocks, inputs), np.float32, planes, 0, (row, plane, step * sample, sample)
+        )
         planes = (windows.reshape(count, 2 * blocks, inputs) @ weights).reshape(count, 2, blocks * outputs)
         resampled = np.empty((count, self._length), np.complex64)
         resampled.real, resampled.imag = planes[:, 0, : self._length], planes[:, 1, : self._length]
