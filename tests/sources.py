@@ -3,8 +3,9 @@
 import pmt
 from gnuradio import blocks, gr
 
-from rffi_blocks.base import Block, Graph
+from rffi_blocks.base import Block
 from rffi_blocks.emulated_radio import EmulatedRadio
+from rffi_blocks.graph import Graph
 
 
 def tagged_source(samples, marks):

@@ -16,8 +16,9 @@ from rffi.models.classifier import Scored
 from rffi.models.conditioning import condition
 from rffi.models.file import Model
 from rffi.wire import Unpacker, pack
-from rffi_blocks.base import BUFFER_BYTES, Graph
+from rffi_blocks.batch_block import BUFFER_BYTES
 from rffi_blocks.classifier import Classifier
+from rffi_blocks.graph import Graph
 from rffi_cli.output import percent, print_table
 
 _BURSTS_PER_BATCH = 256

@@ -6,7 +6,8 @@ from rffi.config.radio import Radio
 from rffi.errors import RffiError
 from rffi.heartbeat import Heartbeat
 from rffi.tuning import Tuning
-from rffi_blocks.base import Block, Graph
+from rffi_blocks.base import Block
+from rffi_blocks.graph import Graph
 from rffi_blocks.radios import open_radio
 from rffi_blocks.recorder import Recorder
 

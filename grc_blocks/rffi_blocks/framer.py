@@ -15,7 +15,7 @@ from rffi.framing.tuner import Tuner
 from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
 from rffi.tuning import Tuning
-from rffi_blocks.base import BUFFER_BYTES, BatchBlock
+from rffi_blocks.batch_block import BUFFER_BYTES, BatchBlock
 from rffi_blocks.follower import Break, Follower, Run
 from rffi_blocks.pacing import Pacer, buffer_decimation
 

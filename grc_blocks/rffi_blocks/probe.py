@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from gnuradio import blocks, gr
 
-from rffi_blocks.base import Block, Graph
+from rffi_blocks.base import Block
+from rffi_blocks.graph import Graph
 
 
 class _Copy(Block):

@@ -7,9 +7,9 @@ from rffi.framing.replay import check_coverage
 from rffi.models.file import Model
 from rffi.recordings.recording import Recording
 from rffi_blocks.aggregator import Aggregator, Listener
-from rffi_blocks.base import Graph
 from rffi_blocks.classifier import Classifier
 from rffi_blocks.framer import Framer
+from rffi_blocks.graph import Graph
 from rffi_blocks.recording_source import RecordingSource
 
 

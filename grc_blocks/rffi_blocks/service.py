@@ -8,7 +8,8 @@ from rffi.config.file import Config
 from rffi.config.radio import EmulatedRadio, FileRadio
 from rffi.events.station import serving_model
 from rffi_blocks.aggregator import Listener
-from rffi_blocks.base import Block, Graph
+from rffi_blocks.base import Block
+from rffi_blocks.graph import Graph
 from rffi_blocks.radios import open_radio
 from rffi_blocks.receiver import Receiver
 

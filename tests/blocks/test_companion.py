@@ -22,8 +22,8 @@ from rffi.events.schema import Health
 from rffi.recordings.opening import open_recording
 from rffi.shipped import shipped
 from rffi_blocks import companion
-from rffi_blocks.base import Graph
 from rffi_blocks.emulated_radio import EmulatedRadio
+from rffi_blocks.graph import Graph
 from rffi_cli.launcher import launch
 
 EXAMPLES = sorted(path.stem for path in shipped("flowgraphs").glob("*.grc"))
