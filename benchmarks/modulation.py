@@ -13,7 +13,8 @@ from msgspec import structs
 from rffi.arrays import Mask
 from rffi.decisions.evaluation import Outcome
 from rffi.decisions.rules import RULES
-from rffi.framing.corpus import Corpus, Task, load_corpus, stream_corpus
+from rffi.framing.corpus import Corpus, load_corpus, stream_corpus
+from rffi.framing.labelling import Task
 from rffi.framing.profile import Profile, load_profile
 from rffi.models.file import Model
 from rffi.simulation.bands import BANDS

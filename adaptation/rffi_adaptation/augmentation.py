@@ -6,7 +6,7 @@ import numpy as np
 
 from rffi.arrays import Floats, Frames, mean_power
 from rffi.framing.bursts import Cuts, per_frame
-from rffi.framing.corpus import Task
+from rffi.framing.labelling import Task
 from rffi.framing.profile import Energy, Preamble, Profile
 from rffi.models.correction import filter_cuts, shift_cuts
 from rffi.simulation.hardware import complex_noise

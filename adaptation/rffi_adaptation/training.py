@@ -10,7 +10,8 @@ import torch
 from rffi.arrays import Indices, Mask
 from rffi.decisions.aggregator import check_accept
 from rffi.errors import RecordingError
-from rffi.framing.corpus import Corpus, Task
+from rffi.framing.corpus import Corpus
+from rffi.framing.labelling import Task
 from rffi.models.file import Model
 from rffi.models.fitting import fit_drift_hz
 from rffi.models.manifest import MAX_LABELS, Step

@@ -46,7 +46,6 @@ class Air:
         chunks, labels = zip(*scene.record(traffic, receiver, duration_s=len(traffic) * _CLIP_S + quiet_s), strict=True)
         clip, samples = round(_CLIP_S * self.tuning.rate_hz), np.concatenate(chunks)
         quiet = samples[len(traffic) * clip :]
-        self.slot_samples = clip + len(quiet)
         self.slots = cycle(
             Slot(
                 (samples[index * clip :][:clip], quiet),

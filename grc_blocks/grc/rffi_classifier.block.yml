@@ -49,8 +49,8 @@ templates:
         second_model=${second_model},
         threads=${threads},
         config=${config},
+        provider=${provider},
     )
-    self.${id}.stage.set_provider(${provider})
 
 documentation: |-
   Corrects and conditions the Framer's cuts and runs the model's ONNX network on them. It takes whatever has arrived and never waits for a batch to fill. When a model file is replaced, the new model is swapped in between bursts.

@@ -35,13 +35,14 @@ def receiver(
     return block
 
 
-def classifier(model: str, second_model: str, threads: int, config: str) -> Classifier:
+def classifier(model: str, second_model: str, threads: int, config: str, provider: str) -> Classifier:
     """With a `config`, that receiver's store supplies the first model, and each that the adapter accepts."""
     second = [Path(second_model)] if second_model else []
     if not config:
-        return Classifier([model, *second], threads)
+        return Classifier([model, *second], threads, provider=provider)
     settings = load_config(config)
-    return Classifier([serving_model(settings), *second], threads, [Store(settings.store_dir).current_path, *second])
+    watched = [Store(settings.store_dir).current_path, *second]
+    return Classifier([serving_model(settings), *second], threads, watched, provider)
 
 
 def aggregator(rule: str, accept: float, min_silence_s: float, config: str) -> ReportingAggregator:

@@ -8,7 +8,7 @@ from rffi.framing.tuner import USABLE_SHARE
 from rffi.models.manifest import Manifest
 from rffi.recordings.recording import Recording
 from rffi.recordings.sigmf_editor import replace_guesses
-from rffi.recordings.sigmf_reader import EMITTER_KEY, GUESS_KEY, MODULATION_KEY
+from rffi.recordings.sigmf_schema import EMITTER_KEY, GUESS_KEY, MODULATION_KEY
 
 
 def annotate(recording: Recording, decisions: Iterable[Decision], manifest: Manifest) -> None:

@@ -14,7 +14,7 @@ from rffi.decisions.decision import Decision
 from rffi.evidence.ring import Excerpt
 from rffi.files import PARTIAL_SUFFIX, atomic_write, writing
 from rffi.recordings.sigmf_metadata import Entry, capture_entry, write_metadata
-from rffi.recordings.sigmf_reader import EMITTER_KEY, GUESS_KEY
+from rffi.recordings.sigmf_schema import EMITTER_KEY, GUESS_KEY
 
 _STEM = r"evidence-\d{8}T\d{12}Z-[0-9a-f]{8}"
 _OWN = re.compile(rf"{_STEM}\.sigmf-(meta|data)")

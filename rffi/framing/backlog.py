@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from rffi.errors import RffiError
 from rffi.framing.bursts import Framed
 
 _GATHERED_FRAMES = 256
@@ -39,10 +40,15 @@ class Gatherer:
 def gathered(batches: Iterable[Framed]) -> Iterator[Framed]:
     """The `batches` of a file that is read flat out, in fewer and larger ones."""
     gatherer = Gatherer()
-    for batch in batches:
-        gatherer.add(batch)
-        if gatherer.is_due(flat_out=True) or batch.progress.end:
+    try:
+        for batch in batches:
+            gatherer.add(batch)
+            if gatherer.is_due(flat_out=True) or batch.progress.end:
+                yield gatherer.take()
+    except RffiError:  # the bursts before a file's fault still count
+        if gatherer:
             yield gatherer.take()
+        raise
 
 
 def shed(batch: Framed, room_bytes: int, rng: np.random.Generator) -> None:

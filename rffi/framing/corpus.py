@@ -2,20 +2,20 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from rffi.arrays import Indices, Mask, Records, Samples
+from rffi.arrays import Indices, Mask, Samples
 from rffi.datasets.cutting import cut_dataset, fitted_profile, without_margins
 from rffi.datasets.dataset import DataSet
 from rffi.datasets.opening import open_dataset
 from rffi.errors import NoBursts, RecordingError
 from rffi.framing.bursts import Cuts, Framed
 from rffi.framing.framer import Framer
+from rffi.framing.labelling import UNLABELLED, Task, label_bursts
 from rffi.framing.profile import Profile
 from rffi.framing.replay import frame_recording
 from rffi.recordings.hints import Hints
@@ -24,10 +24,6 @@ from rffi.recordings.recording import Annotation
 from rffi.tuning import Tuning
 
 log = logging.getLogger(__name__)
-
-Task = Literal["emitter", "modulation"]
-
-UNLABELLED = ""
 
 
 @dataclass(frozen=True)
@@ -192,44 +188,5 @@ def _label(
     folder: str | None,
     task: Task,
 ) -> Corpus:
-    """The user's annotations say more than the folder does. A model's count only where neither says anything."""
-    own = _spans(
-        [a for a in annotations if not a.guessed], lambda a: (task == "modulation" and a.modulation) or a.label
-    )
-    guesses = _spans([a for a in annotations if a.guessed], lambda a: a.modulation if task == "modulation" else a.label)
-    fallback = UNLABELLED if own else folder or UNLABELLED
-    labels, missed = _by_overlap(cuts.bursts, own) if own else (np.full(len(cuts), fallback, object), 0)
-    free = np.zeros(len(cuts), bool)
-    if guesses and not fallback:
-        offered = _by_overlap(cuts.bursts, guesses)[0]
-        free = offered != UNLABELLED
-        if own:  # also where two of the user's labels disagree
-            free &= _by_overlap(cuts.bursts, [(start, end, "taken") for start, end, _ in own])[0] == UNLABELLED
-        labels[free] = offered[free]
-    sources = np.zeros(len(cuts), int)
-    return Corpus(profile, tuning, cuts, labels, sources, [name], [fallback], len(own), missed, int(free.sum()))
-
-
-def _spans(annotations: list[Annotation], label_of: Callable[[Annotation], str | None]) -> list[tuple[int, int, str]]:
-    return [(entry.start, entry.start + entry.count, label) for entry in annotations if (label := label_of(entry))]
-
-
-def _by_overlap(bursts: Records, spans: list[tuple[int, int, str]]) -> tuple[np.ndarray, int]:
-    """Each burst's label, and how many spans have no burst.
-
-    A span labels a burst when they share half of the shorter one. A burst with two labels gets none.
-    """
-    starts, ends = bursts["start"], bursts["start"] + bursts["count"]
-    lows, highs = np.array([span[:2] for span in spans]).T
-    firsts = np.searchsorted(np.maximum.accumulate(ends), lows, "right")
-    counts = np.maximum(np.searchsorted(starts, highs) - firsts, 0)
-    span = np.repeat(np.arange(len(spans)), counts)
-    burst = np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(len(span))
-    shared = np.minimum(ends[burst], highs[span]) - np.maximum(starts[burst], lows[span])
-    fits = 2 * shared >= np.minimum(bursts["count"][burst], (highs - lows)[span])
-    span, burst = span[fits], burst[fits]
-    offered = np.array([label for _, _, label in spans], object)[span]
-    labels = np.full(len(bursts), UNLABELLED, object)
-    labels[burst] = offered
-    labels[burst[labels[burst] != offered]] = UNLABELLED
-    return labels, len(spans) - len(np.unique(span))
+    labels, source_label, *counts = label_bursts(cuts.bursts, annotations, folder, task)
+    return Corpus(profile, tuning, cuts, labels, np.zeros(len(cuts), int), [name], [source_label], *counts)

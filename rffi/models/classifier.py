@@ -11,7 +11,6 @@ from rffi.framing.bursts import Cuts, Framed, Progress
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
 from rffi.models.manifest import Manifest
-from rffi.models.providers import provider_named
 
 
 class Scores(Struct):
@@ -65,11 +64,6 @@ class Classifier:
         """
         check_replaces(model, self.scorers[index].model)
         self.scorers[index] = Scorer(model, self._threads, self.scorers[index].provider)
-
-    def set_provider(self, provider: str | None) -> None:
-        """Move all models to another execution provider. Call this before the first `push` or `swap`."""
-        if provider_named(provider) != self.scorers[0].provider:
-            self.scorers = [Scorer(scorer.model, self._threads, provider) for scorer in self.scorers]
 
 
 def check_together(models: Sequence[Model]) -> None:

@@ -12,8 +12,10 @@ from rffi.errors import RecordingError
 from rffi.files import atomic_write
 from rffi.recordings.datatypes import datatype_of
 from rffi.recordings.recording import Recording
+from rffi.recordings.sigmf_layout import is_guess
 from rffi.recordings.sigmf_metadata import EXTENSION
-from rffi.recordings.sigmf_reader import GUESS_KEY, MAX_METADATA_BYTES, is_guess, sidecar_paths
+from rffi.recordings.sigmf_reader import sidecar_paths
+from rffi.recordings.sigmf_schema import GUESS_KEY, MAX_METADATA_BYTES
 
 _START = "core:sample_start"
 

@@ -11,18 +11,8 @@ from rffi.errors import RecordingError
 from rffi.recordings.hints import Hints, file_size, is_file, reading
 from rffi.recordings.plausibility import likely_type, probe
 from rffi.recordings.recording import Recording
-from rffi.recordings.sigmf_layout import annotations_of, is_guess, segments_of
-from rffi.recordings.sigmf_schema import (
-    EMITTER_KEY,
-    GUESS_KEY,
-    MAX_METADATA_BYTES,
-    MODULATION_KEY,
-    Metadata,
-    check_size,
-    parse_metadata,
-)
-
-__all__ = ["EMITTER_KEY", "GUESS_KEY", "MAX_METADATA_BYTES", "MODULATION_KEY", "is_guess"]
+from rffi.recordings.sigmf_layout import annotations_of, segments_of
+from rffi.recordings.sigmf_schema import Metadata, check_size, parse_metadata
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,8 @@ from rffi.errors import RecordingError
 from rffi.files import atomic_write
 from rffi.recordings.recording import Annotation
 from rffi.recordings.sigmf_metadata import Entry, capture_entry, write_metadata
-from rffi.recordings.sigmf_reader import MODULATION_KEY, metadata_path
+from rffi.recordings.sigmf_reader import metadata_path
+from rffi.recordings.sigmf_schema import MODULATION_KEY
 from rffi.tuning import Tuning
 
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rffi.ahead import ahead
+from rffi.errors import RecordingError
 from rffi.framing.backlog import gathered, shed
 from rffi.framing.bursts import Cuts, Framed, Progress
 
@@ -23,6 +24,17 @@ def test_gathering_keeps_every_burst_in_order_and_every_count(counts):
     whole = Framed.join(list(gathered(batches)))
     assert whole.cuts.bursts["start"].tolist() == list(range(sum(counts)))
     assert whole.progress == Progress(samples=10 * len(counts), skipped={"too_weak": len(counts)}, end=True)
+
+
+def test_bursts_gathered_before_a_fault_are_handed_on_first():
+    def batches():
+        yield batch_of(0, 3)
+        raise RecordingError("shrank")
+
+    seen = []
+    with pytest.raises(RecordingError, match="shrank"):
+        seen.extend(gathered(batches()))
+    assert [len(batch.cuts) for batch in seen] == [3]
 
 
 @given(count=st.integers(0, 300), room_bytes=st.integers(0, 30_000))

@@ -47,11 +47,10 @@ def test_provider_is_named_in_full_or_in_short():
 
 def test_provider_that_does_not_start_is_an_error_and_no_silent_fallback(wifi, monkeypatch):
     real = onnxruntime.InferenceSession
-    classifier = Classifier([wifi.model])
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider", CPU])
     monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *given, providers: real(*given, providers=[CPU]))
     with pytest.raises(ProviderError, match=r"cuda: .*did not start"):
-        classifier.set_provider("cuda")
+        Classifier([wifi.model], provider="cuda")
 
 
 def test_configured_threads_and_provider_reach_the_classifier_and_outlast_a_swap(wifi, tmp_path):

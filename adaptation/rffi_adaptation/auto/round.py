@@ -12,7 +12,8 @@ from rffi.arrays import Indices
 from rffi.errors import ModelError
 from rffi.events.schema import Round, Verdict
 from rffi.framing.bursts import KEPT_FRAMES, Cuts
-from rffi.framing.corpus import UNLABELLED, Corpus
+from rffi.framing.corpus import Corpus
+from rffi.framing.labelling import UNLABELLED
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
 from rffi_adaptation.auto import refinement

@@ -9,7 +9,8 @@ import numpy as np
 
 from rffi.arrays import Indices, Samples
 from rffi.datasets.cutting import without_margins
-from rffi.framing.corpus import Corpus, Task, load_corpus, stream_corpus
+from rffi.framing.corpus import Corpus, load_corpus, stream_corpus
+from rffi.framing.labelling import Task
 from rffi.framing.profile import load_profile
 from rffi.recordings.hints import Hints
 from rffi.recordings.recording import Annotation

@@ -11,7 +11,8 @@ from rffi.decisions.curves import by_frames
 from rffi.decisions.evaluation import Outcome
 from rffi.errors import RffiError
 from rffi.framing.bursts import Cuts, first_rows, per_frame
-from rffi.framing.corpus import Corpus, Task
+from rffi.framing.corpus import Corpus
+from rffi.framing.labelling import Task
 from rffi.models.file import Model
 from rffi_adaptation.experiments import beds
 from rffi_adaptation.experiments.journal import Journal
