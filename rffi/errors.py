@@ -1,5 +1,9 @@
 """Faults in what the user supplied. Each message names the file, the cause and the remedy."""
 
+import errno
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 class RffiError(Exception):
     """Bad input. The command prints the message alone and exits with 2."""

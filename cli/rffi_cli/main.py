@@ -11,7 +11,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import typer
 
-from rffi.errors import RffiError
+from rffi.errors import DISK_FULL, RffiError
 
 COMMANDS = (
     "demo",
@@ -63,6 +63,11 @@ def main(arguments: list[str] | None = None) -> None:
         build()(arguments, prog_name="rffi")
     except (RffiError, PermissionError) as error:
         _fail(str(error))
+    except OSError as error:
+        if error.errno not in DISK_FULL:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+        _fail(f"{error.filename or 'standard output'}: cannot be written ({error.strerror}). Make room for it.")
     except ModuleNotFoundError as error:
         if error.name not in ("torch", "onnx", "safetensors"):
             raise

@@ -1,15 +1,14 @@
 """Output that cannot hold a radio up."""
 
-import errno
 import queue
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-MAX_EVENTS = 50_000
+from rffi.errors import DISK_FULL
 
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+MAX_EVENTS = 50_000
 
 
 class Outlet:
@@ -45,7 +44,7 @@ class Outlet:
             try:
                 self._write(events)
             except OSError as error:
-                if error.errno not in _DISK_FULL:
+                if error.errno not in DISK_FULL:
                     raise
                 dropped = len(events)
             with self._lock:

@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from rffi.config.evidence import EvidenceTable
 from rffi.config.exporter import ExporterTable
 from rffi.config.radio import AnyRadio
-from rffi.config.table import Endpoint, Hertz, Seconds, Table, as_invalid
+from rffi.config.table import Hertz, Seconds, Table, as_invalid, check_endpoint
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
 from rffi.decisions.tracks import MIN_SILENCE_S
 from rffi.errors import RffiError
@@ -50,9 +50,13 @@ class TracksTable(Table):
 class EventsTable(Table):
     """Where the two processes publish. By default, on sockets in the state folder."""
 
-    receiver: Endpoint | None = None
-    adapter: Endpoint | None = None
+    receiver: str | None = None
+    adapter: str | None = None
     health_s: Seconds = 1.0
+
+    def __post_init__(self) -> None:
+        check_endpoint("receiver", self.receiver)
+        check_endpoint("adapter", self.adapter)
 
 
 class Config(Table):

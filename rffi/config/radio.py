@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from rffi.config.table import Endpoint, Hertz, Seconds, Table, as_invalid
+from rffi.config.table import Hertz, Seconds, Table, as_invalid, check_endpoint
 from rffi.errors import RecordingError
 from rffi.recordings.datatypes import component_of
 from rffi.recordings.hints import Hints
@@ -93,9 +93,13 @@ class SoapyRadio(HardwareRadio, tag="soapy", kw_only=True):
 class ZeromqRadio(Radio, tag="zeromq", kw_only=True):
     """Complex floats from a ZMQ PUB Sink or PUSH Sink."""
 
-    address: Endpoint
+    address: str
     socket: Literal["sub", "pull"] = "sub"
     tags: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_endpoint("address", self.address)
 
 
 AnyRadio = FileRadio | EmulatedRadio | UhdRadio | SoapyRadio | ZeromqRadio

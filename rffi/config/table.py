@@ -1,5 +1,6 @@
 """What the tables of the file are made of."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -9,7 +10,6 @@ from msgspec import Meta, Struct
 from rffi.errors import RffiError
 
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
-Endpoint = Annotated[str, Meta(pattern="^(ipc|tcp)://.")]
 
 
 class Hertz(float):
@@ -18,6 +18,11 @@ class Hertz(float):
 
 class Table(Struct, forbid_unknown_fields=True, kw_only=True):
     """One table of the file."""
+
+
+def check_endpoint(key: str, endpoint: str | None) -> None:
+    if endpoint is not None and not re.fullmatch(r"ipc://.+|tcp://.+:\d+", endpoint):
+        raise ValueError(f"Expected `{key}` like tcp://127.0.0.1:5555 or ipc:///path")
 
 
 @contextmanager

@@ -87,7 +87,7 @@ class EnergyDetector(Detector):
         powers, noise_like = [np.zeros((0, _CELL_BLOCKS), np.float32)], [np.zeros(0, bool)]
         for cells in self._history.rows(start, count, self._cell):
             powers.append(self._power(cells.reshape(-1, self._block)).reshape(-1, _CELL_BLOCKS))
-            noise_like.append(looks_like_noise(cells, powers[-1]))
+            noise_like.append(looks_like_noise(cells, powers[-1], max(1, self._block // BLOCK)))
             self._least_floors = np.concatenate([self._least_floors, rounding_floor(cells)])
         power = np.concatenate(powers)
         floors = self._noise.push(power, np.concatenate(noise_like), last)

@@ -15,12 +15,13 @@ _FLICKER = 0.35
 """Of the squared step. Noise that is any stronger behaves as noise does."""
 
 
-def looks_like_noise(cells: Frames, block_power: Floats) -> Mask:
+def looks_like_noise(cells: Frames, block_power: Floats, step: int) -> Mask:
     """Which of `cells` ([count, length], with `block_power` [count, blocks]) could be receiver noise.
 
-    Noise is Gaussian (FSK is not), wide (a carrier is not) and even (pulses are not).
+    Noise is Gaussian (FSK is not), wide (a carrier is not) and even (pulses are not). It need only fill the
+    model's band, so every `step`th sample is looked at.
     """
-    probe = cells[:, :_PROBE_SAMPLES].copy()
+    probe = cells[:, : step * _PROBE_SAMPLES : step].copy()
     squares = np.square(probe.view(np.float32))
     power = squares[:, 0::2] + squares[:, 1::2]
     level = np.einsum("ij->i", power) / _PROBE_SAMPLES

@@ -74,7 +74,7 @@ class Tuner:
         if abs(self.shift_hz) + bandwidth_hz / 2 > self.source.rate_hz / 2:
             raise BandError(
                 f"input of {self.source} does not cover the {format_hz(bandwidth_hz)} band of {self.target} "
-                "that is needed. Check --profile, record that band, or train a model on this one."
+                "that is needed. Check the tuning and the profile, or train a model on this band."
             )
         if self.source.rate_hz > MAX_DECIMATION * self.target.rate_hz:
             raise BandError(

@@ -1,6 +1,7 @@
 """From SigMF's captures and annotations to a recording's segments and labels."""
 
 import logging
+import re
 from bisect import bisect_right
 from datetime import datetime, timedelta, timezone
 
@@ -30,6 +31,8 @@ def segments_of(name: str, metadata: Metadata, extent: range, component: np.dtyp
     other_bytes = general.trailing_bytes + sum(capture.header_bytes for capture in captures)
     total = whole_samples(name, len(extent) - other_bytes, component, general.num_channels)
     starts = [0] + [min(capture.sample_start - general.offset, total) for capture in captures[1:]]
+    if beyond := sum(capture.sample_start - general.offset > total for capture in captures[1:]):
+        log.warning("%s: looks truncated: %d capture(s) start past its last sample.", name, beyond)
     segments: list[Segment] = []
     headers, missing, before = extent.start, 0, captures[0]
     frequency_hz, tunings = general.frequency or general.center_frequency or None, {}
@@ -65,9 +68,17 @@ def _join(last: Segment, before: Capture, capture: Capture, time_ns: int | None)
             time_ns = _if_set(last.time_ns + round((last.count + lost) * sample_ns))
         return lost, time_ns
     if time_ns is not None:
-        on_time = last.time_ns is not None and abs(time_ns - last.time_ns - last.count * sample_ns) < sample_ns / 2
+        tolerance_ns = max(sample_ns / 2, _rounding_ns(before, capture, last.count * sample_ns))
+        on_time = last.time_ns is not None and abs(time_ns - last.time_ns - last.count * sample_ns) < tolerance_ns
         return 0 if on_time else None, time_ns
     return 0 if capture.header_bytes else None, None
+
+
+def _rounding_ns(first: Capture, second: Capture, apart_ns: float) -> float:
+    """What the last digit of their times is worth, or 0 if that is too coarse to tell whether they join."""
+    digits = max(map(len, re.findall(r"\.(\d+)", f"{first.datetime} {second.datetime}")), default=0)
+    unit_ns = 10.0 ** (9 - min(digits, 6))
+    return unit_ns if digits >= 3 and 4 * unit_ns <= apart_ns else 0
 
 
 def _nanoseconds(text: str | None) -> int | None:

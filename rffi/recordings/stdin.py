@@ -21,6 +21,8 @@ STDIN = "-"
 _NAME = "standard input"
 _ENDLESS = 1 << 60
 _PROBED_BYTES = 64 * PROBE_BYTES
+_SILENCE_S = 1.0
+"""After this, a read returns without samples, so that a flowgraph on a silent pipe can be stopped."""
 _PATIENCE_S = 0.05
 """How long samples wait for more, so that a fast pipe gives large chunks and a live one prompt decisions."""
 
@@ -30,11 +32,11 @@ class _Pipe:
         self.waiting, self.ended, self.byte_count = bytearray(), False, 0
         self._descriptor = descriptor
 
-    def fill(self, least: int, most: int) -> None:
-        """Wait for `least` bytes or the end, and take up to `most` if they come soon."""
+    def fill(self, least: int, most: int, patience_s: float | None = None) -> None:
+        """Wait up to `patience_s` for `least` bytes or the end, and take up to `most` if they come soon."""
         until_s = time.monotonic() + _PATIENCE_S
         while not self.ended and len(self.waiting) < most:
-            wait_s = None if len(self.waiting) < least else max(until_s - time.monotonic(), 0)
+            wait_s = patience_s if len(self.waiting) < least else max(until_s - time.monotonic(), 0)
             try:
                 if not select.select([self._descriptor], [], [], wait_s)[0]:
                     return
@@ -53,7 +55,7 @@ class Piped(Recording):
 
     def read(self, segment: Segment, first: int, out: Samples) -> Samples:
         pipe, stride = self.pipe, self.stride
-        pipe.fill(2 * stride, (len(out) + 1) * stride)
+        pipe.fill(2 * stride, (len(out) + 1) * stride, _SILENCE_S)
         out = out[: len(pipe.waiting) // stride - (not pipe.ended)]
         to_full_scale(np.frombuffer(pipe.waiting[: len(out) * stride], self.component), out.view(np.float32))
         del pipe.waiting[: len(out) * stride]

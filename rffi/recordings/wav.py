@@ -1,6 +1,7 @@
 """IQ in WAV files, with I on the left channel and Q on the right. Python's `wave` reads no floats or RF64."""
 
 import logging
+import re
 import struct
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +21,7 @@ _FORMAT = struct.Struct("<HHIIHH")
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
 _TYPES = {(_PCM, 8): "cu8", (_PCM, 16): "cs16", (_PCM, 32): "cs32", (_FLOAT, 32): "cf32", (_FLOAT, 64): "cf64"}
 _MAX_CHUNKS = 1000
+_FEW_BYTES, _MAX_TRAILER_BYTES = 1 << 10, 1 << 24
 _UNKNOWN_SIZE = 0xFFFFFFFF
 _COMPARED_SAMPLES = 1 << 14
 
@@ -47,7 +49,7 @@ def open_wav(name: str, hints: Hints) -> Recording:
         )
     component = hints.component(name, _TYPES[header.coding, header.bits])
     hints.channel_of(name, 1)
-    count = whole_samples(name, _data_bytes(name, header, size - header.data_offset), component)
+    count = whole_samples(name, _data_bytes(name, path, header, size - header.data_offset), component)
     _, frequency_hz = parse_name(name, replace(hints, rate_hz=header.rate_hz))  # rates in the name do not matter
     tuning = hints.tuning(name, float(header.rate_hz) or None, frequency_hz)
     recording = Recording(name, path, component, [Segment(0, count, header.data_offset, tuning)])
@@ -72,13 +74,22 @@ def _is_audio(recording: Recording) -> bool:
     return recording.data_path.name.startswith("audio_") or bool(twice)
 
 
-def _data_bytes(name: str, header: _Header, present: int) -> int:
-    """A recorder that was killed never wrote the size, and one that passed 4 GB let it wrap."""
-    if 0 < header.data_bytes <= present < header.data_bytes + (1 << 32) and header.data_bytes != _UNKNOWN_SIZE:
-        return header.data_bytes
+def _data_bytes(name: str, path: Path, header: _Header, present: int) -> int:
+    """A recorder that was killed left an old size or none, and one that passed 4 GB let it wrap."""
+    if 0 < header.data_bytes <= present and header.data_bytes != _UNKNOWN_SIZE:
+        with reading(name), path.open("rb") as file:
+            file.seek(header.data_offset + header.data_bytes)
+            after = file.read(_CHUNK.size)
+        if present - header.data_bytes < _FEW_BYTES or _is_chunk(after, present - header.data_bytes):
+            return header.data_bytes
     if present > 0:
         log.warning("%s: its header gives another length than it has. Reading it to its end.", name)
     return present
+
+
+def _is_chunk(head: bytes, room: int) -> bool:
+    kind, size = _CHUNK.unpack(head)
+    return bool(re.fullmatch(rb"[\w ]{4}", kind)) and size <= min(room, _MAX_TRAILER_BYTES)
 
 
 def _read_header(name: str, path: Path) -> _Header:

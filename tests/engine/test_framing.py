@@ -228,3 +228,13 @@ def test_resampled_tone_is_the_tone_sampled_at_the_models_rate(rate_hz, tone_hz)
     tuner = Tuner(load_profile("wifi"), Tuning(rate_hz), Tuning(25e6))
     (cut,) = tuner(phasors([tone_hz / rate_hz], tuner.width))
     np.testing.assert_allclose(cut * cut[0].conj(), phasors(tone_hz / 25e6, 288), atol=0.03)
+
+
+def test_noise_that_fills_only_the_models_band_does_not_merge_bursts():
+    spans = [(50_000 + 8000 * k, 2000) for k in range(20)]
+    faster = resample_poly(with_tones(noise(300_000), spans), 4, 1).astype(np.complex64)
+    framed = frame(faster, "ism", Tuning(1e6, ISM.frequency_hz), ISM)
+    np.testing.assert_allclose(framed.cuts.bursts["count"], [8000] * 20, atol=200)
+    assert framed.progress.noise_floor_db == pytest.approx(
+        frame(noise(300_000), "ism", ISM).progress.noise_floor_db, abs=1
+    )

@@ -1,4 +1,5 @@
 import os
+import signal
 import struct
 import subprocess
 import sys
@@ -66,6 +67,7 @@ def test_hackrf_wav_as_the_wave_module_writes_it(air, tmp_path):
         ("<f4", {"bits": 32, "coding": 3, "extensible": True}),
         ("<i2", {"before": chunk(b"auxi", b"odd"), "after": chunk(b"LIST", b"\x7f" * 4000)}),
         ("<i2", {"size": 0}),
+        ("<i2", {"size": 100_000}),
         ("<i2", {"size": 1 << 31}),
     ],
 )
@@ -137,6 +139,27 @@ def test_standard_input_streams_in_flat_memory(air):
                 peaks_kb += [int(entry.split()[1]) for entry in status if entry.startswith("VmHWM")]
         process.communicate()
     assert process.returncode == 0 and peaks_kb[1] - peaks_kb[0] < 40_000
+
+
+@pytest.mark.parametrize("words", [["identify"], ["run", "--input"]])
+def test_ctrl_c_ends_a_command_that_waits_on_a_silent_pipe(air, words):
+    options = ["-", f"--model={air.lab.model_path}", "--format=cf32", "--rate=250k", "--json"]
+    line = [sys.executable, "-m", "rffi_cli", *words, *options]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(air.samples.tobytes())
+        process.stdin.flush()
+        assert b"decision" in process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+
+
+@pytest.mark.parametrize("words", [["identify"], ["run", "--input"]])
+def test_full_disk_under_standard_output_gives_one_message(air, words):
+    line = [sys.executable, "-m", "rffi_cli", *words, air.path, "--model", air.lab.model_path]
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        result = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 2 and result.stderr.startswith("rffi: standard output: cannot be written")
+    assert result.stderr.count("\n") == 1
 
 
 def test_standard_input_says_what_it_lacks(air, tmp_path):

@@ -127,6 +127,23 @@ def test_gap_breaks_a_burst_and_moves_the_clock(air, tmp_path, caplog):
     assert found[:3] == air.expected[:3] and not any(first < cut < first + length for first, length, _ in found)
 
 
+@pytest.mark.parametrize(("unit", "gap_s", "joined"), [("ms", 0, True), ("ms", 0.003, False), ("us", 0.0002, False)])
+def test_captures_join_when_their_times_agree_to_the_last_digit(air, tmp_path, unit, gap_s, joined):
+    starts = np.arange(0, len(air.samples), 4096)
+    times_ns = np.rint(1e9 * (starts / 250e3 + gap_s * np.arange(len(starts)))).astype("m8[ns]")
+    times = np.datetime_as_string(np.datetime64("2024-01-01") + times_ns, unit, "UTC").tolist()
+    captures = [{"sample_start": start, "datetime": time} for start, time in zip(starts.tolist(), times, strict=True)]
+    meta = sigmf_pair(tmp_path, air.samples.tobytes(), metadata(captures=captures))
+    assert {segment.continues for segment in open_recording(meta).segments[1:]} == {joined}
+    assert (air.decide(meta) == air.expected) == joined
+
+
+def test_capture_past_the_end_is_reported(air, tmp_path, caplog):
+    captures = [{"sample_start": 0}, {"sample_start": 2 * len(air.samples)}]
+    air.same(sigmf_pair(tmp_path, air.samples.tobytes(), metadata(captures=captures)))
+    assert "looks truncated: 1 capture" in caplog.text
+
+
 def test_retune_is_followed_or_refused(air, tmp_path):
     size = len(air.samples)
     moved = air.samples * np.exp(-2j * np.pi * 10e3 / 250e3 * np.arange(size)).astype("c8")

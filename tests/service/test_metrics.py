@@ -106,6 +106,7 @@ def test_taken_port_and_repeated_name_are_refused(tmp_path):
         ('listen = ":9776"', "not an address"),
         ('listen = "localhost:97760"', "not an address"),
         ('mqtt = {broker = "localhost"}', "mqtts?://"),
+        ('[events]\nreceiver = "tcp://127.0.0.1"', "`receiver` like tcp://127.0.0.1:5555"),
         ('mqtt = {broker = "mqtts://me:secret@localhost"}', "cannot hold credentials"),
         ('mqtt = {broker = "mqtt://localhost", ca_file = "ca.pem"}', "starts with mqtts://"),
         ('mqtt = {broker = "mqtt://localhost", password = "secret"}', "needs a `username`"),
