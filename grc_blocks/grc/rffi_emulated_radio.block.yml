@@ -42,7 +42,7 @@ parameters:
 - id: channel
   label: Channel
   dtype: int
-  default: '0'
+  default: '-1'
   hide: part
 
 outputs:
@@ -55,7 +55,7 @@ asserts:
 - ${ buffer_s > 0 }
 - ${ rate_hz >= 0 }
 - ${ frequency_hz >= 0 }
-- ${ channel >= 0 }
+- ${ channel >= -1 }
 
 templates:
   imports: import rffi_blocks.emulated_radio
@@ -68,7 +68,7 @@ templates:
         repeat=${repeat},
         speed=${speed},
         buffer_s=${buffer_s},
-        channel=${channel},
+        channel=None if ${channel} < 0 else ${channel},
     )
 
 documentation: |-
@@ -81,6 +81,6 @@ documentation: |-
   Speed: seconds of the recording per second.
   Buffer: the radio overflows when it is this far ahead of its reader.
   Raw format, Raw sample rate, Raw frequency: only for raw IQ whose name does not give them. 0 leaves a value to the file.
-  Channel: of SigMF that has several, from 0.
+  Channel: of SigMF that has several, from 0. With -1, such a recording is refused.
 
 file_format: 1

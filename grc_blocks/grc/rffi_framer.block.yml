@@ -63,7 +63,7 @@ templates:
 documentation: |-
   Finds bursts and cuts their frames, as the model's profile says.
 
-  Input: complex samples. The tags rx_rate and rx_freq override the two settings. rx_time gives bursts their time and shows lost samples. No frame spans a loss or a retune.
+  Input: complex samples. The tags rx_rate and rx_freq override the two settings, except after a decimator: a sample rate far below the tagged one holds, and the frequency with it. rx_time gives bursts their time and shows lost samples. No frame spans a loss or a retune.
   Output: batches of bursts, for the RFFI Classifier and the RFFI Tap only.
 
   Model: the file that the Classifier has.

@@ -81,7 +81,7 @@ templates:
 documentation: |-
   A whole receiver in one block: Framer, Classifier, Aggregator, Tap and Evidence Recorder. It publishes the same events as "rffi run --config", so "rffi watch", "rffi exporter" and "rffi adapter" work beside the flowgraph.
 
-  Input: complex samples. The tags rx_rate and rx_freq override the two settings. rx_time gives decisions their time and shows lost samples.
+  Input: complex samples. The tags rx_rate and rx_freq override the two settings, except after a decimator: a sample rate far below the tagged one holds, and the frequency with it. rx_time gives decisions their time and shows lost samples.
   Output: the Aggregator's two message ports, decisions and tracks.
 
   Model: a file from "rffi train".

@@ -70,7 +70,7 @@ templates:
 documentation: |-
   Writes labelled SigMF for "rffi train" and "rffi enroll", as "rffi record" does. Each overflow and retune starts a new capture segment.
 
-  Input: complex samples. The tags rx_rate and rx_freq override the two settings.
+  Input: complex samples. The tags rx_rate and rx_freq override the two settings, except after a decimator: a sample rate far below the tagged one holds, and the frequency with it.
 
   Recording: NAME gives NAME.sigmf-meta and NAME.sigmf-data. If either exists, the flowgraph does not start.
   Label: the one transmitter that is on the air. Leave it empty for a mixed band.

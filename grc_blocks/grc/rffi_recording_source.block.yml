@@ -27,7 +27,7 @@ parameters:
 - id: channel
   label: Channel
   dtype: int
-  default: '0'
+  default: '-1'
   hide: part
 
 outputs:
@@ -38,11 +38,11 @@ asserts:
 - ${ len(recording) > 0 }
 - ${ rate_hz >= 0 }
 - ${ frequency_hz >= 0 }
-- ${ channel >= 0 }
+- ${ channel >= -1 }
 
 templates:
   imports: import rffi_blocks.recording_source
-  make: rffi_blocks.recording_source.RecordingSource(recording=${recording}, sample_format=${sample_format}, rate_hz=${rate_hz}, frequency_hz=${frequency_hz}, channel=${channel})
+  make: rffi_blocks.recording_source.RecordingSource(recording=${recording}, sample_format=${sample_format}, rate_hz=${rate_hz}, frequency_hz=${frequency_hz}, channel=None if ${channel} < 0 else ${channel})
 
 documentation: |-
   Plays a SigMF, WAV or raw IQ recording once, as fast as it is taken.
@@ -51,6 +51,6 @@ documentation: |-
 
   Recording: SigMF, WAV or raw IQ.
   Raw format, Raw sample rate, Raw frequency: only for raw IQ whose name does not give them, as g001_433.92M_250k.cu8 does. 0 leaves a value to the file.
-  Channel: of SigMF that has several, from 0.
+  Channel: of SigMF that has several, from 0. With -1, such a recording is refused.
 
 file_format: 1

@@ -31,7 +31,15 @@ class Capture(Graph):
         self.source = source = open_radio(radio, model_tuning)
         tuning = source.tuning
         self.recorder = Recorder(
-            path, tuning.rate_hz, tuning.frequency_hz, label, seconds, datatype, source.live, radio.settle_s
+            path,
+            tuning.rate_hz,
+            tuning.frequency_hz,
+            label,
+            seconds,
+            datatype,
+            source.live,
+            radio.settle_s,
+            direct=True,
         )
         self.own(*[block for block in (source.block, self.recorder) if isinstance(block, Block)])
         self.connect(source.block, self.recorder)

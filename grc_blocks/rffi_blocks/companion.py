@@ -10,9 +10,8 @@ from rffi.config.evidence import EvidenceTable
 from rffi.config.file import AdapterTable, Config, ModelTable, load_config
 from rffi.errors import RffiError
 from rffi.events.station import Station, serving_model
-from rffi.models.file import Model, load_model
+from rffi.models.file import load_model
 from rffi.models.store import Store
-from rffi.tuning import Tuning
 from rffi_blocks.classifier import Classifier
 from rffi_blocks.evidence import EvidenceRecorder
 from rffi_blocks.receiver import Receiver
@@ -30,7 +29,7 @@ def receiver(
         tables = {"adapter": AdapterTable(enabled=adapt), "evidence": EvidenceTable(enabled=evidence)}
         given = {"model": ModelTable(path=Path(model).expanduser()), "name": name, **tables}
         settings = _checked("RFFI Receiver", given, Config)
-    block = Receiver(settings, _tuning(load_model(settings.model.path), rate_hz, frequency_hz), live)
+    block = Receiver(settings, rate_hz, frequency_hz, live)
     block.aggregator.close_on_stop(partial(Station, settings))
     return block
 
@@ -74,13 +73,7 @@ def evidence_recorder(
     """`tracks` is separated by commas. `settings` are keys of `[evidence]`."""
     names = [name.strip() for name in tracks.split(",") if name.strip()]
     table = _checked("RFFI Evidence Recorder", settings | {"tracks": names}, EvidenceTable)
-    loaded = load_model(Path(model))
-    return EvidenceRecorder(aggregator, loaded, folder, table, _tuning(loaded, rate_hz, frequency_hz), live)
-
-
-def _tuning(model: Model, rate_hz: float, frequency_hz: float) -> Tuning:
-    own = model.manifest.tuning
-    return Tuning(rate_hz or own.rate_hz, frequency_hz or own.frequency_hz)
+    return EvidenceRecorder(aggregator, model, folder, table, rate_hz, frequency_hz, live)
 
 
 def _checked(block: str, settings: dict[str, Any], table: type) -> Any:

@@ -44,6 +44,10 @@ class EmulatedRadio(RecordingSource):
         self._started_s: float | None = None
         self._epoch_ns = 0
 
+    def start(self) -> bool:
+        self._tags_due = True  # what the buffers held is lost when a flowgraph is stopped or locked
+        return super().start()
+
     def overflow(self, samples: int) -> None:
         """Lose `samples` before the next packet, as if the host had been late. Any thread may call it."""
         self._injected.append(samples)

@@ -12,6 +12,7 @@ from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES
 from rffi.tuning import Tuning
 from rffi_blocks.base import Block
+from rffi_blocks.decimation import StaleTags
 from rffi_blocks.follower import Break, Follower
 from rffi_blocks.pacing import buffer_decimation
 from rffi_blocks.reporting import ReportingAggregator
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 class EvidenceRecorder(Block):
     """Saves the IQ of chosen bursts as SigMF, with the decision as its annotation, under a disk quota.
 
-    Input: the samples that the Framer gets, at `tuning` (by default that of `model`) or as their tags say.
+    Input: the samples that the Framer gets. `rate_hz`, `frequency_hz` and `direct` are as for that block.
     Decisions come straight from `aggregator`, since messages can be neither held back nor waited for.
 
     Parameters: `settings` chooses the bursts for `folder`. `live`, it drops and counts what it cannot save in
@@ -35,12 +36,15 @@ class EvidenceRecorder(Block):
         model: str | Path | Model,
         folder: str | Path,
         settings: EvidenceTable,
-        tuning: Tuning | None = None,
+        rate_hz: float | None = None,
+        frequency_hz: float | None = None,
         live: bool = False,
+        direct: bool = False,
     ) -> None:
         super().__init__("rffi_evidence_recorder", np.complex64, None)
         manifest = as_model(model).manifest
-        self._follower = Follower(tuning or manifest.tuning)
+        tuning = Tuning(rate_hz or manifest.tuning.rate_hz, frequency_hz or manifest.tuning.frequency_hz)
+        self._follower = Follower(tuning, stale=None if direct else StaleTags(rate_hz, frequency_hz))
         vault = Vault(Path(folder).expanduser(), round(settings.quota_mb * 1e6))
         self._collector = Collector(vault, settings, manifest, aggregator.monitor, live)
         self._broken = True

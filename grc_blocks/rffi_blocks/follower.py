@@ -8,6 +8,7 @@ from typing import Any
 
 from rffi.arrays import Samples
 from rffi.tuning import Tuning
+from rffi_blocks.decimation import StaleTags
 from rffi_blocks.tags import Mark, read_marks
 
 log = logging.getLogger(__name__)
@@ -40,8 +41,10 @@ class Follower:
     Live, `settle_s` after a retune is marked as settling, and a stream without `rx_time` gets the host's time.
     """
 
-    def __init__(self, tuning: Tuning, live: bool = False, settle_s: float = 0.0) -> None:
-        self.tuning = tuning
+    def __init__(
+        self, tuning: Tuning, live: bool = False, settle_s: float = 0.0, stale: StaleTags | None = None
+    ) -> None:
+        self.tuning, self._correct = tuning, stale or StaleTags()
         self.position = self.clock_jumps = 0
         self.host_timed = False
         self._live, self._settle_s, self._settled_at = live, settle_s if live else 0.0, 0
@@ -81,6 +84,7 @@ class Follower:
     def _follow(self, mark: Mark) -> Break | None:
         if mark == Mark():
             return None
+        mark = self._correct(mark)
         tuning, due_ns = mark.tuning_after(self.tuning), self.time_ns
         self._speed = mark.speed or self._speed
         broken, lost = mark.end or mark.segment or tuning != self.tuning, 0

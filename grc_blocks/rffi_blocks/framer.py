@@ -16,10 +16,13 @@ from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
 from rffi.tuning import Tuning
 from rffi_blocks.batch_block import BUFFER_BYTES, BatchBlock
+from rffi_blocks.decimation import StaleTags
 from rffi_blocks.follower import Break, Follower, Run
 from rffi_blocks.pacing import Pacer, buffer_decimation
 
 log = logging.getLogger(__name__)
+
+IDLE_FLUSH_S = 1.0
 
 _POLL_S = 0.002
 _FLAT_OUT_S = 0.01
@@ -32,7 +35,8 @@ class Framer(BatchBlock):
     """Finds bursts and cuts their frames, as the profile of `model` says.
 
     Input: complex samples at `rate_hz` and `frequency_hz` (by default the model's), or as the tags
-    `rx_rate` and `rx_freq` say. `rx_time` gives bursts their time, and shows where samples were lost.
+    `rx_rate` and `rx_freq` say, unless a decimator has made them stale. `rx_time` gives bursts their time,
+    and shows where samples were lost.
 
     Output: batches of bursts and raw cuts, for the Classifier.
 
@@ -40,7 +44,8 @@ class Framer(BatchBlock):
     end of another block's stream cannot be seen. It must exceed the longest pause of a working source.
     `live` is for radios: a larger buffer, and bursts are shed and counted rather than hold the source up.
     Live, `settle_s` is discarded after a retune, and the host's clock stands in for a missing `rx_time`.
-    `endless` promises that a live source never finishes unannounced. The block then need not poll, and answers sooner.
+    `direct` promises that the input comes straight from a radio or one of our sources. Its tags are then true, and it
+    never finishes unannounced, so the block need not poll.
     """
 
     def __init__(
@@ -48,26 +53,26 @@ class Framer(BatchBlock):
         model: str | Path | Model,
         rate_hz: float | None = None,
         frequency_hz: float | None = None,
-        idle_flush_s: float = 1.0,
+        idle_flush_s: float = IDLE_FLUSH_S,
         live: bool = False,
         settle_s: float = SETTLE_S,
-        endless: bool = False,
+        direct: bool = False,
     ) -> None:
         super().__init__("rffi_framer", np.complex64, live)
         manifest = as_model(model).manifest
         self._tuning = Tuning(rate_hz or manifest.tuning.rate_hz, frequency_hz or None)
         self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning)
-        self.follower = Follower(self._tuning, live, settle_s)
+        self.follower = Follower(self._tuning, live, settle_s, None if direct else StaleTags(rate_hz, frequency_hz))
         self._pacer, self._unsent, self._rng = Pacer(), Gatherer(), np.random.default_rng()
-        self._in_band, self._tags_its_end, self._endless = True, False, endless and live
+        self._in_band, self._direct = True, direct
         self._ahead_ns, self._flat_out_until_s = 0, 0.0
         self._idle_flush_s = idle_flush_s
         self._flush_at: float | None = None
         self.set_relative_rate(1, buffer_decimation(self._tuning, live))
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
-        if self._flush_at and self._endless:  # GNU Radio asks again four times a second
-            polling = time.monotonic() > self._flush_at
+        if self._direct and self.live:  # GNU Radio asks again four times a second
+            polling = self._flush_is_due or bool(self._unsent and self._unsent.is_due())
         else:
             polling = bool(self._flush_at or self._unsent)
         return [0] if polling else super().forecast(noutput_items, ninputs)
@@ -90,7 +95,7 @@ class Framer(BatchBlock):
                     shed(batch, room, self._rng)
                 room = max(room - batch.cuts.samples.nbytes, 0)
             self._hold(batch)
-            if self._tags_its_end and not self.live and count > CHUNK_SAMPLES // 4:
+            if not self.live and count > CHUNK_SAMPLES // 4:
                 self._flat_out_until_s = time.monotonic() + _FLAT_OUT_S
             if self._unsent.is_due(self._flat_out):
                 self.send(self._unsent.take())
@@ -99,6 +104,10 @@ class Framer(BatchBlock):
     @property
     def _flat_out(self) -> bool:
         return time.monotonic() < self._flat_out_until_s
+
+    @property
+    def _flush_is_due(self) -> bool:
+        return self._flush_at is not None and time.monotonic() > self._flush_at
 
     def _frame(self, run: Run) -> Framed:
         self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
@@ -122,7 +131,7 @@ class Framer(BatchBlock):
             time.sleep(_POLL_S / 8)
         elif self._unsent and (not self.live or self._unsent.is_due()):  # the source may be waiting for it
             self.send(self._unsent.take())
-        elif self._flush_at and time.monotonic() > self._flush_at:
+        elif self._flush_is_due:
             self._send(self._stage.restart())
             self._flush_at = None
         else:
@@ -133,8 +142,8 @@ class Framer(BatchBlock):
             self._send(self._stage.flush())
             self._flush_at = None
             return
-        if gap.segment:
-            self._idle_flush_s, self._tags_its_end = 0, True
+        if gap.segment and self._direct:  # a recording tags its end, so a pause is only a pause
+            self._idle_flush_s = 0
         tuning = self.follower.tuning
         if tuning != self._tuning:
             self._tuning, self._in_band = tuning, self._covers(tuning)

@@ -1,34 +1,46 @@
 """The Receiver block: all of a receiver but its radio."""
 
+from typing import Any
+
 from gnuradio import gr
 
 from rffi.config.file import Config
-from rffi.config.radio import SETTLE_S
+from rffi.config.radio import Radio
 from rffi.events.station import Station
-from rffi.tuning import Tuning
 from rffi_blocks.aggregator import DECISIONS, TRACKS
 from rffi_blocks.base import Block
 from rffi_blocks.classifier import Classifier
 from rffi_blocks.evidence import EvidenceRecorder
-from rffi_blocks.framer import Framer
+from rffi_blocks.framer import IDLE_FLUSH_S, Framer
 from rffi_blocks.reporting import ReportingAggregator
 from rffi_blocks.tap import Tap
+
+_OF_A_STALL = 0.8
+"""A pause that is no stall must not split a burst, and one that is must not lose it."""
 
 
 class Receiver(gr.hier_block2):
     """The blocks that `config` describes, serving the store's current model.
 
-    Input: complex samples at `tuning` (by default the model's). Output: the Aggregator's two message ports.
+    Input: complex samples. Output: the Aggregator's two message ports.
     Events are published on ZeroMQ from now until `close`, so the adapter and exporter work with any flowgraph.
 
-    Parameters: `live` is False for a file, of which nothing may be dropped. `endless` is as for the Framer.
+    Parameters: the others are as for the Framer. `live` is False for a file, of which nothing may be dropped.
     """
 
-    def __init__(self, config: Config, tuning: Tuning | None = None, live: bool = True, endless: bool = False) -> None:
+    def __init__(
+        self,
+        config: Config,
+        rate_hz: float | None = None,
+        frequency_hz: float | None = None,
+        live: bool = True,
+        direct: bool = False,
+    ) -> None:
         super().__init__("rffi_receiver", gr.io_signature(1, 1, gr.sizeof_gr_complex), gr.io_signature(0, 0, 0))
         self._opened = Station(config)
+        stream = {"rate_hz": rate_hz, "frequency_hz": frequency_hz, "live": live, "direct": direct}
         try:
-            self._build(config, self._opened, tuning, live, endless)
+            self._build(config, self._opened, stream)
         except BaseException:
             self._opened.close()
             raise
@@ -37,12 +49,10 @@ class Receiver(gr.hier_block2):
     def station(self) -> Station:
         return self.aggregator.station or self._opened
 
-    def _build(self, config: Config, station: Station, tuning: Tuning | None, live: bool, endless: bool) -> None:
-        model = station.models[0]
-        target = model.manifest.tuning
-        tuning = tuning or target
-        settle_s = config.radio.settle_s if config.radio else SETTLE_S
-        self.framer = Framer(model, tuning.rate_hz, tuning.frequency_hz, live=live, settle_s=settle_s, endless=endless)
+    def _build(self, config: Config, station: Station, stream: dict[str, Any]) -> None:
+        model, radio = station.models[0], config.radio or Radio()
+        idle_flush_s = _OF_A_STALL * radio.stall_s if stream["direct"] else IDLE_FLUSH_S
+        self.framer = Framer(model, idle_flush_s=idle_flush_s, settle_s=radio.settle_s, **stream)
         self.classifier = Classifier(station.models, config.model.threads, station.watched, config.model.provider)
         self.aggregator = ReportingAggregator(
             config.model.rule, config.model.accept, config.tracks.min_silence_s, station
@@ -53,12 +63,13 @@ class Receiver(gr.hier_block2):
             self.message_port_register_hier_out(port)
             self.msg_connect(self.aggregator, port, self, port)
         if config.adapter.enabled:
-            tap = Tap(config.tap_endpoint, target, config.adapter.tap_bursts_per_s, self.aggregator.monitor.counts)
+            counts = self.aggregator.monitor.counts
+            tap = Tap(config.tap_endpoint, model.manifest.tuning, config.adapter.tap_bursts_per_s, counts)
             self.blocks.append(tap)
             self.connect(self.framer, tap)
         if config.evidence.enabled:
             folder = config.evidence.folder or config.state / "evidence"
-            self.blocks.append(EvidenceRecorder(self.aggregator, model, folder, config.evidence, tuning, live))
+            self.blocks.append(EvidenceRecorder(self.aggregator, model, folder, config.evidence, **stream))
             self.connect(self, self.blocks[-1])
 
     def close(self) -> None:

@@ -13,6 +13,7 @@ from rffi.recordings.recording import CHUNK_SAMPLES
 from rffi.recordings.sigmf_stream import SigmfStream
 from rffi.tuning import Tuning
 from rffi_blocks.base import DONE, Block
+from rffi_blocks.decimation import StaleTags
 from rffi_blocks.follower import Break, Follower
 from rffi_blocks.pacing import buffer_decimation
 
@@ -25,7 +26,7 @@ class Recorder(Block):
     Input: complex samples at `rate_hz` and `frequency_hz`, or as their tags say.
 
     Parameters: all of the recording at `path` is annotated with `label`. The flowgraph ends after `seconds` of
-    samples. `datatype` is cf32 or cs16. `live` and `settle_s` are as for the Framer.
+    samples. `datatype` is cf32 or cs16. `live`, `settle_s` and `direct` are as for the Framer.
     """
 
     def __init__(
@@ -38,13 +39,15 @@ class Recorder(Block):
         datatype: str = "cf32",
         live: bool = True,
         settle_s: float = SETTLE_S,
+        direct: bool = False,
     ) -> None:
         super().__init__("rffi_recorder", np.complex64, None)
         tuning = Tuning(rate_hz, frequency_hz or None)
         self.stream = SigmfStream(Path(path).expanduser(), tuning, label or None, datatype)
         weakref.finalize(self, _abandon, self.stream)
         self.lost_samples, self.stopped = 0, False
-        self._follower, self._seconds, self._broken = Follower(tuning, live, settle_s), seconds, True
+        self._follower = Follower(tuning, live, settle_s, None if direct else StaleTags(rate_hz, frequency_hz))
+        self._seconds, self._broken = seconds, True
         self.set_relative_rate(1, buffer_decimation(tuning, live))
 
     def start(self) -> bool:

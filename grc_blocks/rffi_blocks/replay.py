@@ -32,6 +32,6 @@ class Replay(Graph):
         tuning = recording.segments[0].tuning
         self.aggregator = Aggregator(rule, accept, file=recording.name)
         self.aggregator.listeners += [listener] if listener else []
-        framer = Framer(models[0], tuning.rate_hz, tuning.frequency_hz)
+        framer = Framer(models[0], tuning.rate_hz, tuning.frequency_hz, direct=True)
         self.own(RecordingSource(recording), framer, classifier, self.aggregator)
         self.connect(*self.blocks)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rffi import notify
 from rffi.config.file import Config
-from rffi.config.radio import EmulatedRadio, FileRadio
+from rffi.config.radio import EmulatedRadio, FileRadio, ZeromqRadio
 from rffi.events.station import serving_model
 from rffi_blocks.aggregator import Listener
 from rffi_blocks.base import Block
@@ -17,6 +17,7 @@ STOP_S = 4.0
 """What the blocks get to stop in, and then the receiver to save its state."""
 
 _POLL_S = 0.25
+_CHECK_SENDER = "Check that its sender sends complex floats, and that `tags` equals the sender's Pass Tags"
 
 
 class RadioFailure(Exception):
@@ -32,7 +33,9 @@ class Service(Graph):
         self.source = open_radio(radio, serving_model(config).manifest.tuning)
         assert radio
         self._stall_s = radio.stall_s
-        self.receiver = Receiver(config, self.source.tuning, self.source.live, endless=True)
+        self._remedy = _CHECK_SENDER if isinstance(radio, ZeromqRadio) else "Check its power and its cable"
+        tuning = self.source.tuning
+        self.receiver = Receiver(config, tuning.rate_hz, tuning.frequency_hz, self.source.live, direct=True)
         self.receiver.aggregator.listeners += [listener] if listener else []
         self.own(*self.receiver.blocks, *[block for block in [self.source.block] if isinstance(block, Block)])
         self.connect(self.source.block, self.receiver)
@@ -85,11 +88,11 @@ class Service(Graph):
             if not running.is_alive():
                 if self._may_end or self.stop_requested:
                     return
-                raise RadioFailure("The radio ended its stream. Check its power and its cable.")
+                raise RadioFailure(f"The radio ended its stream. {self._remedy}.")
             if self.source.live and idle_s >= self._stall_s:
                 raise RadioFailure(
-                    f"The radio has stalled: no samples came through for {self._stall_s:g} s. Check its power and its "
-                    "cable, or raise `stall_s` under [radio]."
+                    f"The radio has stalled: no samples came through for {self._stall_s:g} s. {self._remedy}, "
+                    "or raise `stall_s` under [radio]."
                 )
 
     def _await(self, thread: threading.Thread) -> None:

@@ -34,7 +34,7 @@ def collect(lab, source, state, live=False, listener=None, **settings):
     evidence = EvidenceTable(enabled=True, **settings)
     model, adapter = ModelTable(path=lab.model_path), AdapterTable(enabled=False)
     receiver, events = (
-        Receiver(Config(model=model, state_dir=state, adapter=adapter, evidence=evidence), None, live),
+        Receiver(Config(model=model, state_dir=state, adapter=adapter, evidence=evidence), live=live),
         [],
     )
     receiver.aggregator.listeners += [events.extend, *([listener] if listener else [])]
