@@ -69,7 +69,7 @@ def cost(pair: Pair, base: Model) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=3000)
+    parser.add_argument("--first-seed", type=int, default=4000)
     parser.add_argument("--pairs", type=int, default=12)
     arguments = parser.parse_args()
     torch.set_num_threads(1)

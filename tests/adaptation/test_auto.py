@@ -12,6 +12,7 @@ from rffi_adaptation.auto.census import take_census
 from rffi_adaptation.auto.gate import Gate, objection
 from rffi_adaptation.auto.matching import FREE, UNSURE, Match
 from rffi_adaptation.auto.receiver_error import fit_mixer
+from rffi_adaptation.auto.refinement import pseudo_labels
 from rffi_adaptation.auto.round import adapt
 from rffi_adaptation.buffer import Buffer
 from support import events, rffi
@@ -35,6 +36,14 @@ def test_even_traffic_restores_naming_and_keeps_rejecting(wifi, roof):
     assert after.accuracy > 0.98 and after.accepted_and_right > 0.9 and after.strangers_rejected > 0.9
     assert result.model.manifest.correction.frequency_hz == pytest.approx(-24_620, abs=500)
     assert "cscnet.margin" in result.round.figures
+
+
+def test_unplaced_emitter_is_learnt_from_but_an_unplaced_stranger_is_not(wifi):
+    heard = wifi.corpus([30, 30, 30, 0, 30, 30], seed=6)
+    census = np.select([heard.labels == "tx0", heard.labels == "tx1"], [0, 1], UNSURE)
+    classes = pseudo_labels(wifi.model, heard.cuts, census)
+    assert (classes[heard.labels == "tx2"] == 2).mean() > 0.8
+    np.testing.assert_array_equal(classes[heard.labels != "tx2"], census[heard.labels != "tx2"])
 
 
 @pytest.mark.parametrize("counts", [[300, 0, 60, 20], [60, 60, 0, 60, 50, 50]], ids=["skewed", "strangers"])

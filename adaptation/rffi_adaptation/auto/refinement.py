@@ -19,13 +19,15 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from rffi.arrays import Indices, Mask
-from rffi.framing.bursts import burst_mean
+from rffi.decisions.judge import Judge
+from rffi.framing.bursts import Cuts, burst_mean
 from rffi.framing.corpus import Corpus
 from rffi.models.file import Model
 from rffi.models.fitting import members
 from rffi.models.inference import Scorer
 from rffi_adaptation import cscnet
 from rffi_adaptation.augmentation import Augmentation
+from rffi_adaptation.auto.matching import UNSURE
 from rffi_adaptation.calibration import calibrate
 from rffi_adaptation.devices import threads_for
 from rffi_adaptation.examples import Examples, Labelled
@@ -40,8 +42,23 @@ MIN_BURSTS = 20
 
 _SETTINGS = cscnet.Settings(learning_rate=1e-3, batch_frames=128, cross_entropy=False)
 _STEPS = 200
+_MOST = 0.5
 _ECHO = 0.05
 _FOR_THRESHOLD = 0.2
+
+
+def pseudo_labels(model: Model, raw: Cuts, classes: Indices) -> Indices:
+    """The census's `classes`. An emitter that it could not place also gets the unsure bursts accepted under its name.
+
+    That takes most of those nearest to it, so no transmitter gains a name that `model` does not give it already.
+    """
+    classes, unsure = classes.copy(), np.flatnonzero(classes == UNSURE)
+    verdicts = Judge(model).of_cuts(raw.select(unsure))
+    for emitter in np.setdiff1d(verdicts.nearest, classes):
+        nearest = verdicts.nearest == emitter
+        if verdicts.accepted[nearest].mean() > _MOST:
+            classes[unsure[nearest & verdicts.accepted]] = emitter
+    return classes
 
 
 def refine(model: Model, corrected: Corpus, classes: Indices, device: torch.device, rng: np.random.Generator) -> Model:

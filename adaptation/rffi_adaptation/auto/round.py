@@ -138,15 +138,17 @@ class _Steps:
 
     def _refine(self, device: torch.device, rng: np.random.Generator) -> None:
         manifest, census = self._base.manifest, self._census
-        if short := [label for label in manifest.labels if self.heard.get(label, 0) < refinement.MIN_BURSTS]:
+        classes = refinement.pseudo_labels(self._best, self._raw, census.classes)
+        counts = np.bincount(classes[classes >= 0], minlength=len(manifest.labels))
+        if short := [manifest.labels[number] for number in np.flatnonzero(counts < refinement.MIN_BURSTS)]:
             names = ", ".join(short[:8]) + (f" and {len(short) - 8} more" if short[8:] else "")
             self._notes.append(f"cscnet waits for {refinement.MIN_BURSTS} bursts from {names}")
             return
-        rows = (census.classes >= 0) & ~census.held
+        rows = (classes >= 0) & ~census.held
         cuts = census.correction.apply(self._raw.select(rows), manifest.tuning.rate_hz)
         nowhere = np.zeros(len(cuts), int)
         corpus = Corpus(manifest.profile, manifest.tuning, cuts, np.full(len(cuts), UNLABELLED), nowhere, [""], [""])
-        self._try("cscnet", refinement.refine(self._best, corpus, census.classes[rows], device, rng))
+        self._try("cscnet", refinement.refine(self._best, corpus, classes[rows], device, rng))
 
     def _try(self, step: str, candidate: Model) -> Marks:
         marks = self._mark(step, candidate)
