@@ -67,6 +67,8 @@ class Framer(BatchBlock):
         self._in_band, self._direct = True, direct
         self._ahead_ns, self._flat_out_until_s = 0, 0.0
         self._idle_flush_s = idle_flush_s
+        # A recording tags its end, and pauses while another block holds it back. Only that tag can get lost.
+        self._recording_flush_s = 0 if direct else 10 * idle_flush_s
         self._flush_at: float | None = None
         self.set_relative_rate(1, buffer_decimation(self._tuning, live))
 
@@ -142,8 +144,8 @@ class Framer(BatchBlock):
             self._send(self._stage.flush())
             self._flush_at = None
             return
-        if gap.segment and self._direct:  # a recording tags its end, so a pause is only a pause
-            self._idle_flush_s = 0
+        if gap.segment:
+            self._idle_flush_s = self._recording_flush_s
         tuning = self.follower.tuning
         if tuning != self._tuning:
             self._tuning, self._in_band = tuning, self._covers(tuning)

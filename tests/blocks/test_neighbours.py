@@ -47,7 +47,8 @@ def test_last_burst_is_decided_when_a_head_block_drops_the_end_of_a_recording(is
     recording = open_recording(ism.air)
     truth = recording.annotations[:5]
     head = blocks.head(gr.sizeof_gr_complex, truth[-1].start + truth[-1].count)
-    assert names(ism, RecordingSource(recording), head, Framer(ism.model)) == [entry.label for entry in truth]
+    framer = Framer(ism.model, idle_flush_s=0.2)
+    assert names(ism, RecordingSource(recording), head, framer) == [entry.label for entry in truth]
 
 
 def test_time_stays_right_when_a_lock_loses_samples(ism):
