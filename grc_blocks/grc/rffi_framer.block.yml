@@ -70,6 +70,6 @@ documentation: |-
   Sample rate, Centre frequency: the input's, or 0 for the model's. Cuts are shifted and resampled to the model's.
   Live: Yes for a radio. Bursts are then shed and counted rather than hold it up, and the host's clock stands in for a missing rx_time.
   Settling time: discarded after a retune.
-  Idle flush: open bursts are finished after this long without input, so that a File Source can end. Keep it above the longest pause of your source. 0 never flushes.
+  Idle flush: open bursts are finished after this long without input, so that a File Source can end. Keep it above the longest pause of your source. Behind a Recording Source it counts tenfold. 0 never flushes.
 
 file_format: 1
