@@ -2,6 +2,7 @@
 
 import errno
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -128,3 +129,24 @@ def test_stall_limit_is_the_radios_own(ism, processes, tmp_path):
     )
     assert processes.rffi("run", "run", "--config", config).wait(120) == 1
     assert "for 0.5 s" in processes.err("run") and "`stall_s`" in processes.err("run")
+
+
+def test_pause_of_a_sender_splits_no_burst_and_its_last_is_decided_before_the_stall(ism, processes, tmp_path):
+    samples, truth = ism.stream([1] * 4)
+    middle, end = truth[1].start + truth[1].count // 2, truth[-1].start + truth[-1].count
+    config = tmp_path / "roof.toml"
+    config.write_text(
+        f'state_dir = "state"\n[model]\npath = "{ism.model_path}"\n'
+        f'[radio]\nkind = "zeromq"\naddress = "ipc://{tmp_path}/iq"\nsocket = "pull"\nstall_s = 10\n'
+    )
+    with open_socket(zmq.PUSH, 10) as sender:
+        attach(sender, f"ipc://{tmp_path}/iq", bind=True)
+        process = processes.rffi("run", "run", "--config", config, "--json")
+        sender.send(samples[:middle].tobytes())
+        eventually(lambda: processes.events("run"), "the first decision")
+        time.sleep(2)
+        sender.send(samples[middle:end].tobytes())
+        assert process.wait(120) == 1
+    decisions = [event for event in processes.events("run") if event["event"] == "decision"]
+    assert [decision["nearest"] for decision in decisions] == [entry.label for entry in truth]
+    assert "Pass Tags" in processes.err("run")
