@@ -5,13 +5,11 @@ With each weight rounded to its nearest step, most of an int8 network's error co
 
 import numpy as np
 import onnx
-import onnxruntime
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import helper, numpy_helper
 
 from rffi.arrays import Floats
-from rffi.models.inference import INPUT
-from rffi.models.providers import CPU
+from rffi.models.inference import INPUT, open_session
 
 _MOST_STEPS = 64
 """On x86 without VNNI, two products with 8-bit activations must fit in 16 bits."""
@@ -59,9 +57,7 @@ def _inputs_of(nodes: list[onnx.NodeProto], network: onnx.ModelProto, frames: Fl
     """What each of `nodes` reads when `network` runs on `frames`. They become outputs of `network`."""
     names = [node.input[0] for node in nodes]
     network.graph.output.extend(map(helper.make_empty_tensor_value_info, dict.fromkeys(names)))
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session = onnxruntime.InferenceSession(network.SerializeToString(), options, providers=[CPU])
+    session = open_session(network.SerializeToString())
     return session.run(names, {INPUT: frames})
 
 

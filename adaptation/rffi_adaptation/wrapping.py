@@ -9,14 +9,13 @@ from typing import Literal
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from rffi.arrays import Floats
 from rffi.errors import ModelError, RffiError
 from rffi.framing.profile import Profile
 from rffi.models.conditioning import normalise
 from rffi.models.file import MAX_NETWORK_BYTES, Model, check_self_contained
-from rffi.models.inference import Session
+from rffi.models.inference import Session, open_session
 from rffi.models.manifest import IMPORTED, MAX_LABELS, Manifest, Step
 from rffi.models.statistics import Statistics, Threshold
 from rffi.recordings.recording import as_label, as_unicode
@@ -109,10 +108,8 @@ def _load(path: Path) -> onnx.ModelProto:
 
 def _outputs(name: str, model: onnx.ModelProto, layout: Layout, frames: Floats) -> dict[str, Floats]:
     """What the unchanged classifier makes of each of `frames` alone: [frames, values] for each output of floats."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
     with _failing_as(f"{name}: does not run in ONNX Runtime", "Export it with standard operators"):
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+        session = open_session(model.SerializeToString())
         rows = [session.run(None, {layout.name: layout.arrange(frame[None])}) for frame in frames]
         return {
             entry.name: np.stack(values).reshape(len(frames), -1).astype(np.float32)

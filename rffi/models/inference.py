@@ -29,6 +29,14 @@ def default_threads(onnx: bytes) -> int:
     return min(cores, 2 if len(onnx) < _SMALL_BYTES else 4)
 
 
+def open_session(onnx: bytes, provider: str = CPU) -> onnxruntime.InferenceSession:
+    """ONNX Runtime's own session for any network: silent, and in its caller's thread."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(onnx, options, providers=list(dict.fromkeys([provider, CPU])))
+
+
 class Session:
     """An ONNX network from float32 [count, 2, length] to its logits and its embedding.
 
@@ -38,11 +46,7 @@ class Session:
 
     def __init__(self, onnx: bytes, threads: int | None = 1, provider: str | None = None) -> None:
         self.threads, self.provider = check_threads(threads) or default_threads(onnx), provider_named(provider)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        providers = list(dict.fromkeys([self.provider, CPU]))
-        self._session = onnxruntime.InferenceSession(onnx, options, providers=providers)
+        self._session = open_session(onnx, self.provider)
         check_started(self.provider, self._session)
         # Waking a thread costs as much as a small network takes for several frames.
         self._least_samples = _SAMPLES_PER_CALL // 4 if len(onnx) < _SMALL_BYTES else 1
