@@ -28,7 +28,7 @@ def join_records(parts: Sequence[Records]) -> Records:
 
 
 def steps(values: np.ndarray, before: Any) -> np.ndarray:
-    """How much each of `values` exceeds the one before it. `np.diff` takes five times as long to start."""
+    """How much each of `values` exceeds the one before it. `np.diff` is slow to start."""
     return values - np.concatenate([[before], values[:-1]])
 
 

@@ -32,7 +32,7 @@ def serve(config_path: Path, as_json: bool) -> None:
     with suppress(KeyboardInterrupt):  # a stop while the radio is being opened
         config = load_config(config_path)
         service = Service(config)
-        gc.freeze()  # a full collection of all that is loaded by now would hold every block up for 50 ms
+        gc.freeze()  # a full collection of all that is loaded by now would hold every block up
         _run(service, config, as_json)
 
 

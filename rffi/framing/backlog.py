@@ -14,7 +14,7 @@ _TICK_S = 0.2
 
 
 class Gatherer:
-    """Joins small batches, because the later stages take as long to start on a batch as to decide 40 bursts."""
+    """Joins small batches, because each costs the later stages about a millisecond, however little it holds."""
 
     def __init__(self) -> None:
         self._held: list[Framed] = []
