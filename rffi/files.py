@@ -25,13 +25,17 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Open a hidden file beside `path`, which replaces `path` once it is complete and on disk."""
+def atomic_write(path: Path, private: bool = False) -> Iterator[BinaryIO]:
+    """Open a hidden file beside `path`, which replaces `path` once it is complete and on disk.
+
+    Only its owner may read a `private` file.
+    """
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("xb") as file:
+            descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666)
+            with os.fdopen(descriptor, "wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

@@ -36,6 +36,8 @@ class Segment:
     """When the first sample was taken, since the Unix epoch."""
     continues: bool = False
     """Whether it follows the one before without a break after all, so that a burst may span both."""
+    gap_s: float = 0.0
+    """The time between the segment before and this one, where the recording says it."""
 
 
 @dataclass(frozen=True, slots=True)
