@@ -10,6 +10,7 @@ from rffi.recordings.hints import Hints
 from rffi.recordings.opening import open_recording
 
 STEM = "g001_433.92M_250k"
+_GUID_TAIL = bytes.fromhex("000000001000800000aa00389b71")
 
 
 class Air:
@@ -58,7 +59,7 @@ def sigmf_pair(folder, data, document, stem="air"):
 def wav(data, bits=16, coding=1, channels=2, size=None, before=b"", after=b"", extensible=False, riff=b"RIFF"):
     block = channels * bits // 8
     form = struct.pack("<HHIIHH", 0xFFFE if extensible else coding, channels, 250_000, 250_000 * block, block, bits)
-    form += struct.pack("<HHIH14x", 22, bits, 3, coding) if extensible else b""
+    form += struct.pack("<HHIH", 22, bits, 3, coding) + _GUID_TAIL if extensible else b""
     body = b"WAVE" + before + chunk(b"fmt ", form) + b"data" + struct.pack("<I", len(data) if size is None else size)
     return riff + struct.pack("<I", len(body + data + after)) + body + data + after
 

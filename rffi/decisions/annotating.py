@@ -8,6 +8,7 @@ from rffi.framing.tuner import USABLE_SHARE
 from rffi.models.manifest import Manifest
 from rffi.recordings.recording import Recording
 from rffi.recordings.sigmf_editor import replace_guesses
+from rffi.recordings.sigmf_guesses import GENERATOR, models_comment
 from rffi.recordings.sigmf_schema import EMITTER_KEY, GUESS_KEY, MODULATION_KEY
 
 
@@ -24,13 +25,11 @@ def shown_label(decision: Decision) -> str | None:
 def annotation_of(decision: Decision) -> dict[str, Any]:
     """`decision` as an annotation that the reader knows for a model's guess."""
     label = shown_label(decision)
-    verdict = f"confidence {decision.confidence:.2f}" if label else f"{decision.reason}; nearest is {decision.nearest}"
-    entry = {
+    entry: dict[str, Any] = {
         "core:sample_start": decision.start_sample,
         "core:sample_count": decision.sample_count,
         "core:label": label,
-        "core:comment": f"Model {decision.model}: {verdict}",
-        "core:generator": "gr-rffi",
+        "core:generator": GENERATOR,
         GUESS_KEY: label or "",
         EMITTER_KEY: decision.emitter,
         MODULATION_KEY: decision.modulation or None,
@@ -39,6 +38,7 @@ def annotation_of(decision: Decision) -> dict[str, Any]:
         "rffi:reason": decision.reason,
         "rffi:model": decision.model,
     }
+    entry["core:comment"] = models_comment(entry)
     return {key: value for key, value in entry.items() if value is not None}
 
 

@@ -1,14 +1,18 @@
 """The types of stored samples, under the names that raw files and SigMF give them."""
 
+import io
 import re
 
 import numpy as np
+import soundfile
 
 from rffi.errors import RecordingError
 
 FORMATS = {"cu8": "u1", "cs8": "i1", "cs16": "<i2", "cs32": "<i4", "cf32": "<f4", "cf64": "<f8"}
 UHD_FORMATS = {"sc8": "cs8", "sc16": "cs16", "fc32": "cf32", "fc64": "cf64"}
 
+_INT24 = np.dtype("V3")
+"""Of WAV files. Neither NumPy nor SigMF has such integers."""
 _SIGMF = re.compile(r"([cr])(f32|f64|[iu]8|[iu]16|[iu]32)(_le|_be)?")
 
 
@@ -19,6 +23,8 @@ def component_of(name: str, datatype: str) -> np.dtype:
     ['|u1', '<i2', '>f8']
     """
     key = datatype.strip().lower()
+    if key == "cs24":
+        return _INT24
     if code := FORMATS.get(UHD_FORMATS.get(key, key)):
         return np.dtype(code)
     match = _SIGMF.fullmatch(key)
@@ -34,12 +40,18 @@ def component_of(name: str, datatype: str) -> np.dtype:
 
 def datatype_of(component: np.dtype) -> str:
     """SigMF's name for pairs of `component`."""
+    if component == _INT24:
+        return "cs24"
     order = {"<": "_le", ">": "_be", "|": ""}[component.str[0]]
     return f"c{component.kind}{8 * component.itemsize}{order}"
 
 
 def to_full_scale(stored: np.ndarray, out: np.ndarray) -> np.ndarray:
     """Fill `out` (float32) with `stored`, scaled so that integers reach from -1 to 1."""
+    if stored.dtype == _INT24:
+        packed = io.BytesIO(stored.tobytes())
+        soundfile.read(packed, out=out, samplerate=1, channels=1, format="RAW", subtype="PCM_24", endian="LITTLE")
+        return out
     with np.errstate(over="ignore", invalid="ignore"):
         if stored.dtype.kind == "u" and stored.itemsize == 4:  # float32 is too coarse around 2³¹
             stored = (stored ^ np.uint32(1 << 31)).view(np.int32)

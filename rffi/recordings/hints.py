@@ -5,13 +5,13 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from rffi.errors import RecordingError
-from rffi.recordings.datatypes import FORMATS, component_of
+from rffi.recordings.datatypes import FORMATS, component_of, datatype_of
 from rffi.tuning import Tuning
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,15 @@ log = logging.getLogger(__name__)
 MAX_RATE_HZ = 10e9
 MAX_FREQUENCY_HZ = 1e13
 
-_IGNORED = "%s: says %s itself, so %s %s does not apply to it. If the file is wrong, add --override."
+
+@dataclass
+class _Uses:
+    """What became of the options, in the files that are being opened together."""
+
+    applied: set[str] = field(default_factory=set)
+    contradicted: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each option, the files that say something else, and what."""
+    awaited: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,36 @@ class Hints:
     days: tuple[str, ...] = ()
     channel: int | None = None
     override: bool = False
+    _uses: _Uses = field(default_factory=_Uses, init=False, repr=False, compare=False)
+
+    def await_data_set(self, name: str) -> None:
+        """Data sets are opened after the recordings. Put off `check_applied` until this one has its tuning."""
+        self._uses.awaited.add(os.path.realpath(name))
+
+    def check_applied(self) -> None:
+        """Once all files are open: refuse an option that applied to none, and warn of one that some contradict."""
+        if self._uses.awaited:
+            return
+        applied, contradicted = self._uses.applied, self._uses.contradicted
+        self._uses.applied, self._uses.contradicted = set(), {}
+        for option in sorted(contradicted, key=lambda option: option in applied):
+            (name, stated), *others = contradicted[option].items()
+            problem = f"{name}: says {stated} itself, so {option} does not apply to it"
+            problem += f", nor to {len(others):,} other file(s)" if others else ""
+            if option not in applied:
+                raise RecordingError(f"{problem}. Leave the option out, or add --override if the file is wrong.")
+            log.warning("%s. If the file is wrong, add --override.", problem)
+
+    def given(
+        self, datatype: str | None = None, rate_hz: float | None = None, frequency_hz: float | None = None
+    ) -> dict[str, str | float]:
+        """What the options fill in or replace in a file that states these values, by SigMF's keys."""
+        options = {
+            "core:datatype": (datatype, self.format and datatype_of(component_of("--format", self.format))),
+            "core:sample_rate": (rate_hz, self.rate_hz),
+            "core:frequency": (frequency_hz, self.frequency_hz),
+        }
+        return {key: value for key, (stated, value) in options.items() if value and (stated is None or self.override)}
 
     def refuse_choice(self, name: str) -> None:
         """For DATA that names neither receivers nor days: using all of it would pass for the choice."""
@@ -53,20 +91,23 @@ class Hints:
         frequency_hz = self._stated_or_hinted(name, "--frequency", frequency_hz, self.frequency_hz)
         if frequency_hz is not None and not abs(frequency_hz) <= MAX_FREQUENCY_HZ:
             raise RecordingError(f"{name}: {frequency_hz:g} is not a centre frequency. Give it in Hz, up to 10 THz.")
+        if self._uses.awaited and (path := os.path.realpath(name)) in self._uses.awaited:
+            self._uses.awaited.remove(path)
+            self.check_applied()
         return Tuning(rate_hz, frequency_hz)
 
     def component(self, name: str, datatype: str | None) -> np.dtype:
         """The type of one I or Q value of the recording `name`, which states `datatype` or leaves it None."""
         if self.format and (self.override or datatype is None):
-            return component_of(name, self.format)
+            datatype = self.format
         if datatype is None:
             raise RecordingError(
                 f"{name}: the sample format is unknown. Give --format with one of {', '.join(FORMATS)}: "
                 "rtl_sdr writes cu8, hackrf_transfer cs8, UHD cs16 by default, and GNU Radio cf32."
             )
         stated = component_of(name, datatype)
-        if self.format and component_of(name, self.format) != stated:
-            log.warning(_IGNORED, name, datatype, "--format", self.format)
+        if self.format:
+            self._note(name, f"--format {self.format}", datatype, component_of(name, self.format) == stated)
         return stated
 
     def channel_of(self, name: str, count: int) -> int:
@@ -76,11 +117,17 @@ class Hints:
         return self.channel or 0
 
     def _stated_or_hinted(self, name: str, option: str, stated: float | None, hinted: float | None) -> float | None:
-        if stated is None or (self.override and hinted is not None):
-            return hinted
-        if hinted is not None and not math.isclose(stated, hinted):
-            log.warning(_IGNORED, name, f"{stated:.10g}", option, f"{hinted:.10g}")
-        return stated
+        if hinted is None:
+            return stated
+        used = hinted if stated is None or self.override else stated
+        self._note(name, f"{option} {hinted:.10g}", f"{used:.10g}", math.isclose(used, hinted))
+        return used
+
+    def _note(self, name: str, option: str, used: str, applies: bool) -> None:
+        if applies:
+            self._uses.applied.add(option)
+        else:
+            self._uses.contradicted.setdefault(option, {})[name] = used
 
 
 def whole_samples(name: str, byte_count: int, component: np.dtype, channels: int = 1) -> int:

@@ -15,7 +15,7 @@ from rffi.recordings.recording import Recording, as_label, as_unicode
 from rffi.recordings.sigmf_archive import is_archive, open_archive
 from rffi.recordings.sigmf_reader import find_sidecar, is_powder, metadata_path, open_sigmf
 from rffi.recordings.stdin import STDIN, open_stdin
-from rffi.recordings.wav import may_be_iq, open_wav
+from rffi.recordings.wav import WAV_EXTENSIONS, may_be_iq, open_wav
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ def open_recording(path: str | Path, hints: Hints = _NO_HINTS) -> Recording:
     first, *others = _open_checked(str(path), hints)
     if others:
         raise RecordingError(f"{path}: holds {1 + len(others)} recordings. Unpack it, and name one of them.")
+    hints.check_applied()
     return first
 
 
@@ -57,13 +58,13 @@ def _open(name: str, hints: Hints) -> Recording:
         return open_sigmf(name, hints) if has_metadata else open_raw(name, hints)
     if sidecar := path if is_powder(path) else find_sidecar(path):
         return open_sigmf(name, hints, sidecar)
-    return open_wav(name, hints) if path.suffix.lower() == ".wav" else open_raw(name, hints)
+    return open_wav(name, hints) if path.suffix.lower() in WAV_EXTENSIONS else open_raw(name, hints)
 
 
 def is_recording(path: Path, plain: bool = False) -> bool:
     """Whether a file in a folder counts as a recording, or a part of one. With `plain`, also any binary `x.bin`."""
     suffix = path.suffix.lower()
-    if suffix == ".wav":
+    if suffix in WAV_EXTENSIONS:
         return may_be_iq(path)
     if suffix in _SIGMF or is_archive(path) or named_format(path):
         return True
@@ -97,7 +98,10 @@ def find_files(paths: Iterable[str | Path], hints: Hints = _NO_HINTS) -> Iterato
     """
     for given in paths:
         is_folder = given != STDIN and os.path.isdir(given)  # noqa: PTH112
-        yield from _in_folder(Path(given), hints) if is_folder else [(given, None)]
+        for path, label in _in_folder(Path(given), hints) if is_folder else [(given, None)]:
+            if is_dataset(path):
+                hints.await_data_set(str(path))
+            yield path, label
 
 
 def open_recordings(files: Iterable[Found], hints: Hints) -> Iterator[tuple[Recording, str | None]]:
@@ -119,6 +123,7 @@ def open_recordings(files: Iterable[Found], hints: Hints) -> Iterator[tuple[Reco
             if place not in seen:
                 seen.add(place)
                 yield recording, label
+    hints.check_applied()
 
 
 def _in_folder(folder: Path, hints: Hints) -> list[Found]:

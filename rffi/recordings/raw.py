@@ -9,10 +9,14 @@ from rffi.recordings.hints import Hints, file_size, read_head, whole_samples
 from rffi.recordings.recording import Recording, Segment
 from rffi.units import parse_hz
 
-EXTENSIONS = {f".{name}": name for name in FORMATS} | {f".{k}": v for k, v in UHD_FORMATS.items()} | {".cfile": "cf32"}
+EXTENSIONS = {f".{name}": name for name in (*FORMATS, "cu16")} | {f".{k}": v for k, v in UHD_FORMATS.items()}
+EXTENSIONS |= {".cfile": "cf32", ".complex": "cf32"}
+EXTENSIONS |= {".complex16s": "cs8", ".complex16u": "cu8", ".complex32s": "cs16", ".complex32u": "cu16"}  # URH's
 
 _QUANTITY = re.compile(r"(?<![a-z0-9])(?<!\d[.,])(\d{1,20}(?:[.,]\d+)?)([kmg]?(?:hz|sps)|[km])(?![a-z0-9])")
 _GQRX = re.compile(r"gqrx_\d{8}_\d{6}_(\d{1,12})_(\d{1,12})_fc")
+_URH = re.compile(r"-{0}hz-{0}sps".format(r"([1-9]\d{0,2}(?:[_.]\d{1,3})?[kmg]?)"))
+"""The frequency and the rate, with `_` for the decimal point. A bandwidth may follow."""
 _HEADERS = {
     rb"(RIFF|RF64)....WAVE": "is a WAV file, not raw IQ. Save it under a name that ends in .wav",
     rb"\x1f\x8b\x08[\x00\x08]|\xfd7zXZ\x00|PK\x03\x04|BZh\d1AY&SY|\x28\xb5\x2f\xfd": "is compressed. Unpack it first",
@@ -30,7 +34,9 @@ def open_raw(name: str, hints: Hints) -> Recording:
     component = hints.component(name, named_format(path))
     hints.channel_of(name, 1)
     count = whole_samples(name, size, component)
-    return Recording(name, path, component, [Segment(0, count, 0, hints.tuning(name, *parse_name(name, hints)))])
+    rate_hz, frequency_hz = parse_name(name, hints)
+    segment = Segment(0, count, 0, hints.tuning(name, rate_hz, frequency_hz))
+    return Recording(name, path, component, [segment], given=hints.given(named_format(path), rate_hz, frequency_hz))
 
 
 def refuse_headers(name: str, head: bytes) -> None:
@@ -58,6 +64,8 @@ def parse_name(name: str, hints: Hints = Hints()) -> tuple[float | None, float |
     file_name = Path(name).name
     if gqrx := _GQRX.search(file_name.lower()):
         return float(gqrx[2]), float(gqrx[1]) or None
+    if urh := _URH.search(file_name.lower()):
+        return parse_hz(urh[2].replace("_", ".")), parse_hz(urh[1].replace("_", "."))
     for match in _QUANTITY.finditer(file_name.lower()):
         number, unit = match.groups()
         if unit == "m" and f"{number}M" not in file_name and float(number.replace(",", ".")) < 100:

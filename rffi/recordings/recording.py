@@ -70,6 +70,8 @@ class Recording:
     """Which of its interleaved channels is read."""
     sealed: str | None = None
     """Why decisions cannot be added to its metadata, like "is an archive"."""
+    given: dict[str, str | float] = field(default_factory=dict)
+    """What options say of it and it does not, by SigMF's keys."""
 
     @property
     def stride(self) -> int:

@@ -3,13 +3,14 @@
 import logging
 import re
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from rffi.errors import RecordingError
 from rffi.recordings.hints import Hints, file_size, is_file, reading
-from rffi.recordings.plausibility import likely_type, probe
+from rffi.recordings.plausibility import float_type, probe
 from rffi.recordings.recording import Recording
 from rffi.recordings.sigmf_layout import annotations_of, segments_of
 from rffi.recordings.sigmf_schema import Metadata, check_size, parse_metadata
@@ -65,21 +66,32 @@ def open_sigmf(name: str, hints: Hints, meta_path: Path | None = None) -> Record
 
 def described(name: str, metadata: Metadata, data_path: Path, extent: range, hints: Hints) -> Recording:
     """The recording that `metadata` describes, whose data file is the bytes `extent` of `data_path`."""
-    general = metadata.general
+    general, given = metadata.general, _correct_given(metadata, hints)
     component, channel = hints.component(name, general.datatype), hints.channel_of(name, general.num_channels)
     sealed = f"is in the {metadata.dialect} dialect of SigMF" if metadata.dialect else None
     sealed = sealed or ("has several channels" if general.num_channels > 1 else None)
 
     def laid_out(component: np.dtype) -> Recording:
         segments = segments_of(name, metadata, extent, component, hints)
-        return Recording(name, data_path, component, segments, [], None, general.num_channels, channel, sealed)
+        return Recording(name, data_path, component, segments, [], None, general.num_channels, channel, sealed, given)
 
     recording = laid_out(component)
     may_be_doubles = metadata.dialect == "ORACLE" and component != _DOUBLES and not hints.override
-    if may_be_doubles and likely_type(probe(recording), component) == _DOUBLES:
+    if may_be_doubles and (actual := float_type(probe(recording))) is not None and actual == _DOUBLES:
         log.warning("%s: says %s, but holds cf64_le, as ORACLE's files do. Reading it so.", name, general.datatype)
         recording = laid_out(_DOUBLES)
     return replace(recording, annotations=annotations_of(name, metadata, recording.segments))
+
+
+def _correct_given(metadata: Metadata, hints: Hints) -> dict[str, str | float]:
+    """Put the options in place of what earlier options left in `metadata`, and return the values that now hold."""
+    earlier, options, given = metadata.general.given, hints.given(), {}
+    places = [(metadata.general, "datatype"), (metadata.general, "sample_rate")]
+    for entry, attribute in chain(places, ((capture, "frequency") for capture in metadata.captures)):
+        if (key := f"core:{attribute}") in earlier and getattr(entry, attribute) == earlier[key]:
+            given[key] = options.get(key, earlier[key])
+            setattr(entry, attribute, given[key])
+    return given
 
 
 def _read_metadata(path: Path) -> Metadata:

@@ -12,6 +12,8 @@ MODULATION_KEY = "rffi:modulation"
 EMITTER_KEY = "rffi:emitter"
 GUESS_KEY = "rffi:guess"
 """The `core:label` that a model gave an annotation, or "" if it gave none."""
+GIVEN_KEY = "rffi:given"
+"""The values that options gave when raw IQ was annotated. Unless the user has edited them, later options prevail."""
 MAX_METADATA_BYTES = 256 << 20
 MAX_ENTRIES = 2_000_000
 """JSON objects: captures, annotations and whatever they hold."""
@@ -34,6 +36,7 @@ class Global(_Core):
     dataset: str | None = None
     frequency: float | None = None
     center_frequency: float | None = None
+    given: dict[str, str | float] = field(default_factory=dict, name=GIVEN_KEY)
 
 
 class Capture(_Core):

@@ -5,12 +5,15 @@ import subprocess
 import sys
 import wave
 
+import numpy as np
 import pytest
+import soundfile
 
 from file_forms import STEM, chunk, wav
 from rffi.errors import BandError, RecordingError
+from rffi.framing.corpus import load_corpus
 from rffi.recordings.hints import Hints
-from rffi.recordings.opening import open_recording
+from rffi.recordings.opening import open_recording, open_unlabelled
 from rffi.recordings.sigmf_editor import replace_guesses
 from support import decisions, refusal
 
@@ -30,6 +33,11 @@ SDRPP = "baseband_433920000Hz_12-00-00_01-01-2024.wav"
         ("file_sink", "<f4", Hints("cf32", **TUNED)),
         ("sink_433,92M_250k.cfile", "<f4", Hints()),
         ("bare.sigmf-data", "<f4", Hints("cf32", **TUNED)),
+        ("RTL-SDR-20240101_120000-433_92MHz-250KSps.complex16s", "i1", Hints()),
+        ("RTL-TCP-433_920MHz-250KSps.complex16u", "u1", Hints()),
+        ("USRP-20240101_120000-433_92MHz-250KSps-1_5MHz.complex32s", "<i2", Hints()),
+        ("porch-433_92MHz-250KSps.complex32u", "<u2", Hints()),
+        ("HackRF-20240101_120000-433_92MHz-250KSps-250KHz.complex", "<f4", Hints()),
         ("x_433920k_250k.cs8", "i1", Hints(**TUNED)),
     ],
 )
@@ -40,13 +48,80 @@ def test_raw_iq_with_a_trailing_half_sample_decides_as_the_clean_file(air, tmp_p
     assert open_recording(tmp_path / name, hints).segments[0].tuning == air.lab.tuning
 
 
-def test_misleading_name_is_kept_until_overridden(air, tmp_path, caplog):
+def test_misleading_name_is_kept_until_overridden(air, tmp_path):
     path = tmp_path / "resistor_10k_2.4M.cs16"
     path.write_bytes(air.stored("<i2"))
     with pytest.raises(BandError, match="--override"):
-        air.decide(path, Hints(**TUNED))
-    assert "--rate 250000 does not apply" in caplog.text
+        air.decide(path)
     air.same(path, Hints(**TUNED, override=True))
+
+
+@pytest.mark.parametrize("option", ["--rate=1M", "--frequency=868M", "--format=cs8"])
+def test_option_that_applies_to_no_file_is_refused(air, option):
+    message = refusal("inspect", air.path, "--profile=ism", option)
+    assert option.partition("=")[0] in message and "does not apply" in message and "--override" in message
+
+
+def test_option_is_refused_however_files_are_opened(air, tmp_path):
+    hints, data_set = Hints(rate_hz=1e6), tmp_path / "set_250k.npy"
+    np.save(data_set, air.samples[:2048].reshape(4, -1))
+    with pytest.raises(RecordingError, match="says 250000 itself, so --rate 1000000 does not apply"):
+        open_recording(air.path, hints)
+    for paths in ([air.path], [data_set], [air.path, data_set]):
+        with pytest.raises(RecordingError, match="does not apply"):
+            load_corpus(paths, air.lab.profile, hints=hints)
+
+
+def test_option_that_applies_to_some_files_gets_one_warning(air, tmp_path, caplog):
+    for name in ("a_250k.cf32", "b_250k.cf32", "c.cf32"):
+        air.samples.tofile(tmp_path / name)
+    rates_hz = [each.segments[0].tuning.rate_hz for each in open_unlabelled([tmp_path], Hints(rate_hz=1e6))]
+    assert rates_hz == [250e3, 250e3, 1e6]
+    assert len(caplog.messages) == 1 and "nor to 1 other" in caplog.text
+    np.save(tmp_path / "set.npy", air.samples[:8192].reshape(2, -1))
+    paths = [(tmp_path / "c.cf32").rename(tmp_path / "c_500k.cf32"), tmp_path / "set.npy"]
+    assert len(load_corpus(paths, air.lab.profile, air.lab.tuning, Hints(rate_hz=250e3)))
+
+
+def test_urh_name_gives_a_rate_with_decimals(tmp_path):
+    path = tmp_path / "RTL-SDR-20240101_120000-433_92MHz-2_048MSps.complex16s"
+    path.write_bytes(bytes(400))
+    assert str(open_recording(path).segments[0].tuning) == "2.048 MS/s at 433.92 MHz"
+
+
+def test_cu8_with_impulsive_noise_opens(tmp_path):
+    values = np.random.default_rng(0).normal(127.5, 2, 1 << 16)
+    values[::200] += 120  # ticks in I alone, so that the bytes look like quiet 16-bit values
+    values.astype("u1").tofile(tmp_path / f"{STEM}.cu8")
+    assert open_recording(tmp_path / f"{STEM}.cu8").sample_count == 1 << 15
+
+
+@pytest.mark.parametrize("container", ["WAV", "WAVEX", "RF64"])
+def test_24_bit_wav_reads_exactly(air, tmp_path, container):
+    pairs = air.samples.view("f4").reshape(-1, 2) + np.float32(2**-23)
+    soundfile.write(tmp_path / SDRPP, pairs, 250_000, "PCM_24", format=container)
+    recording = open_recording(tmp_path / SDRPP)
+    read = recording.read(recording.segments[0], 7, np.empty(len(pairs), "c8"))
+    np.testing.assert_allclose(read.view("f4"), pairs[7:].ravel(), rtol=0, atol=2**-24)
+    air.same(tmp_path / SDRPP)
+    with pytest.raises(RecordingError, match=r"24-bit.*cannot be annotated"):
+        replace_guesses(recording, [])
+
+
+@pytest.mark.parametrize("place", ["before", "after"])
+@pytest.mark.parametrize(
+    ("auxi", "frequency_hz"),
+    [
+        (struct.pack("<H30xI128x", 2024, 433_900_000), 433.9e6),
+        ('<?xml version="1.0"?><Definition RadioCenterFreq="5800000000"/>'.encode("utf-16-le"), 5.8e9),
+        (bytes(164), 433.92e6),
+    ],
+    ids=["binary", "xml", "unset"],
+)
+def test_wav_takes_its_frequency_from_auxi_or_else_from_its_name(air, tmp_path, place, auxi, frequency_hz):
+    (tmp_path / SDRPP).write_bytes(wav(air.stored("<i2"), **{place: chunk(b"auxi", auxi)}))
+    (segment,) = open_recording(tmp_path / SDRPP).segments
+    assert (segment.tuning.frequency_hz, segment.count) == (frequency_hz, len(air.samples))
 
 
 def test_hackrf_wav_as_the_wave_module_writes_it(air, tmp_path):
@@ -71,11 +146,12 @@ def test_hackrf_wav_as_the_wave_module_writes_it(air, tmp_path):
         ("<i2", {"size": 1 << 31}),
     ],
 )
-def test_wav_forms_decide_as_the_clean_file_also_once_annotated(air, tmp_path, code, form):
+def test_wav_forms_decide_as_the_clean_file_also_once_annotated(air, tmp_path, caplog, code, form):
     path = tmp_path / SDRPP
     path.write_bytes(wav(air.stored(code), **form))
     plain = open_recording(path)
     assert (plain.segments[0].tuning, plain.sample_count) == (air.lab.tuning, len(air.samples))
+    assert ("another length" in caplog.text) == ("size" in form)
     replace_guesses(plain, [])
     assert open_recording(path).meta_path and open_recording(path).segments == plain.segments
     air.same(path)
@@ -92,7 +168,7 @@ def test_rf64_takes_its_length_from_ds64(air, tmp_path):
     ("name", "content", "message"),
     [
         ("a.wav", wav(bytes(400), channels=1), "1 channel.*baseband"),
-        ("a.wav", wav(bytes(600), bits=24), "24-bit.*Convert"),
+        ("a.wav", wav(bytes(600), bits=8, coding=7), "U-Law.*Save it"),
         ("a.wav", wav(b"".join(struct.pack("<hh", k, k) for k in range(100))), "audio"),
         ("audio_433920000Hz.wav", wav(bytes(range(200))), "audio"),
         ("a.wav", wav(bytes(400))[:30], "cut off"),

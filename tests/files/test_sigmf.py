@@ -13,15 +13,15 @@ from rffi.framing.corpus import load_corpus
 from rffi.recordings.datatypes import component_of
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import find_recordings, open_recording
-from rffi.recordings.plausibility import likely_type
+from rffi.recordings.plausibility import check_samples
 from rffi.recordings.sigmf_editor import replace_guesses
 from support import decisions
 
 WIDE = [f"c{kind}_{order}" for kind in ("f32", "f64", "i16", "i32", "u16", "u32") for order in ("le", "be")]
 
 
-def typed(air, folder, true, declared=None):
-    return sigmf_pair(folder, air.stored(component_of("", true)), metadata(declared or true))
+def typed(air, folder, datatype):
+    return sigmf_pair(folder, air.stored(component_of("", datatype)), metadata(datatype))
 
 
 @pytest.mark.parametrize("datatype", [*WIDE, "ci8", "cu8", "cf32", "CI16_LE"])
@@ -43,36 +43,35 @@ def test_meta_data_stem_and_upper_case_name_one_recording(air, tmp_path):
 
 @pytest.mark.parametrize(
     ("true", "declared"),
-    [
-        *[("cf64_le", "cf32_le"), ("cf32_le", "cf64_le"), ("cf32_be", "cf32_le"), ("cf32_le", "ci16_le")],
-        *[("cf32_le", "ci32_le"), ("ci8", "cf32_le"), ("ci8", "cu8"), ("cu8", "ci8"), ("cu8", "cf32_le")],
-    ],
+    [("cf64_le", "cf32_le"), ("cf32_le", "cf64_le"), ("cf32_be", "cf32_le"), ("cf64_be", "cf64_le")],
 )
 def test_contradicted_type_is_refused_with_a_remedy_that_works(air, tmp_path, true, declared):
-    meta = typed(air, tmp_path, true, declared)
+    values = air.samples.view("f4") + np.random.default_rng(0).normal(0, 1e-5, len(air.steps))  # to use every byte
+    meta = sigmf_pair(tmp_path, values.astype(component_of("", true)).tobytes(), metadata(declared))
     with pytest.raises(RecordingError, match=f"air.sigmf-meta: is said to be {declared}.*--format {true} --override"):
         open_recording(meta)
     air.same(meta, Hints(true, override=True))
 
 
-@pytest.mark.parametrize("code", ["u1", "i1", "<i2", ">u2", "<f4"])
+@pytest.mark.parametrize("code", ["u1", "<i2", "<f4", ">f4", "<f8"])
 def test_clipped_steady_and_silent_samples_are_not_taken_for_another_type(air, code):
     rng, kind = np.random.default_rng(0), np.dtype(code)
     noise, turns = rng.standard_normal(1 << 15), np.arange(1 << 14)
     signals = [np.exp(2j * np.pi * f * turns).view("f8") for f in (0.001, 0.013, 0.31)]
     signals += [noise, np.zeros(1 << 15), air.samples.view("f4")[: 1 << 15]]
-    for signal, gain, floor in product(signals, (0.02, 0.5, 1, 2, 10, 100), (0, 0.003, 0.05, 0.3)):
+    for signal, gain, floor in product(signals, (1e-18, 0.02, 0.5, 1, 2, 10, 100), (0, 0.003, 0.05, 0.3)):
         values = np.clip(gain * signal + floor * noise[::-1], -1, 1)
         if kind.kind != "f":
             top = np.iinfo(kind)
             values = np.rint((values + 1) / 2 * (top.max - top.min) + top.min)
-        assert likely_type(values.astype(kind).view("u1").reshape(16, -1)[:, :2048].copy(), kind) is kind, (gain, floor)
+        check_samples(f"{gain} {floor}", values.astype(kind).view("u1").reshape(16, -1)[:, :2048].copy(), kind)
 
 
-def test_integers_in_the_other_byte_order_are_refused(air, tmp_path):
-    meta = sigmf_pair(tmp_path, (air.samples.view("f4") * 2047).astype(">i2").tobytes(), metadata("ci16_le"))
-    with pytest.raises(RecordingError, match="look like ci16_be"):
-        open_recording(meta)
+@pytest.mark.parametrize(("code", "scale", "zero"), [("u1", 20, 128), ("i1", 20, 0), ("<i2", 20, 0), ("<i2", 3000, 0)])
+def test_integers_declared_as_floats_are_refused(tmp_path, code, scale, zero):
+    values = np.random.default_rng(0).normal(zero, scale, 1 << 15).astype(code)
+    with pytest.raises(RecordingError, match=r"of another type.*--format TYPE --override"):
+        open_recording(sigmf_pair(tmp_path, values.tobytes(), metadata("cf32_le")))
 
 
 @pytest.mark.parametrize(
@@ -217,3 +216,4 @@ def test_archive_of_several_gives_each_and_unpacks_nothing(air, tmp_path):
 
 def test_no_outside_capture_is_taken_for_another_type(captures):
     assert len(list(find_recordings([captures / "ism433", captures / "wifi-air"], Hints(rate_hz=250e3)))) > 200
+    assert len(list(find_recordings([captures / "ism-hard"]))) == 5

@@ -1,4 +1,5 @@
 import json
+import resource
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from rffi.recordings import sigmf_editor
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import find_recordings, open_recording
 from rffi.recordings.sigmf_writer import write_sigmf
-from support import events
+from support import events, rffi
 
 RAW = "g001_433.92M_250k"
 
@@ -96,6 +97,56 @@ def test_guess_that_the_user_corrected_is_theirs(ism, meta):
     edit(meta, lambda metadata: metadata["annotations"][0].update({"core:label": "door"}))
     identify(ism, meta)
     assert labels(ism, meta)[0] == "door"
+
+
+def test_comment_and_keys_added_to_a_guess_survive_another_run(ism, meta):
+    def add_own(metadata):
+        metadata["annotations"][0]["core:comment"] = "the neighbour's car"
+        metadata["annotations"][1] |= {"lab:checked": {"by": "Zoë"}, "core:comment": "Model old: confidence 0.50"}
+        metadata["annotations"][1] |= {
+            "rffi:model": "old",
+            "rffi:confidence": 0.5,
+            "core:label": "x",
+            "rffi:guess": "x",
+        }
+
+    identify(ism, meta)
+    expected = json.loads(meta.read_text())["annotations"]
+    expected[0]["core:comment"], expected[1]["lab:checked"] = "the neighbour's car", {"by": "Zoë"}
+    edit(meta, add_own)
+    for _ in range(2):
+        identify(ism, meta)
+        assert json.loads(meta.read_text())["annotations"] == expected
+    annotate(open_recording(meta), [], ism.model.manifest)  # as by a model that finds neither burst
+    keys = ("core:sample_start", "core:sample_count")
+    assert json.loads(meta.read_text())["annotations"] == [
+        {key: entry[key] for key in (*keys, own)}
+        for entry, own in zip(expected, ("core:comment", "lab:checked"), strict=False)
+    ]
+
+
+def test_later_options_correct_what_earlier_ones_stored(ism, air, tmp_path):
+    air[0].tofile(path := tmp_path / "air.bin")
+    annotate(open_recording(path, Hints("cs16", 2500e3, 43.392e6)), [], ism.model.manifest)
+    assert len(identify(ism, path, Hints("cf32", 250e3, 433.92e6))) == 10
+    recording = open_recording(path)
+    assert (recording.segments[0].tuning, recording.component) == (ism.tuning, "<f4")
+    sigmf.fromfile(recording.meta_path).validate()
+    edit(recording.meta_path, lambda metadata: metadata["global"].update({"core:sample_rate": 250_010}))
+    with pytest.raises(RffiError, match="says 250010 itself"):
+        open_recording(path, Hints(rate_hz=250e3))
+
+
+def test_180_mb_of_metadata_are_annotated_under_a_3_gb_cap(ism, meta):
+    own = json.dumps({"core:sample_start": 0, "core:sample_count": 1, "lab:trace": [[]] * 450}, separators=",:")
+    edit(meta, lambda metadata: metadata.update(annotations=["own"]))
+    count = (180 << 20) // len(own)
+    meta.write_text(meta.read_text().replace('"own"', ",".join([own] * count)))
+    line = ["identify", meta, "--model", ism.model_path, "--annotate"]
+    rffi(*line, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30)))
+    text = meta.read_text()
+    meta.unlink()
+    assert (text.count(own), text.count("rffi:guess")) == (count, 10)
 
 
 @pytest.mark.parametrize(("suffix", "kind", "scale"), [("cs16", "<i2", 32767), ("cs8", "i1", 127)])
