@@ -12,9 +12,10 @@ import numpy as np
 from rffi.decisions.annotating import annotation_of
 from rffi.decisions.decision import Decision
 from rffi.evidence.ring import Excerpt
-from rffi.files import PARTIAL_SUFFIX, atomic_write, writing
-from rffi.recordings.sigmf_metadata import Entry, capture_entry, write_metadata
+from rffi.files import PARTIAL_SUFFIX, writing
+from rffi.recordings.sigmf_metadata import Entry, capture_entry
 from rffi.recordings.sigmf_schema import EMITTER_KEY, GUESS_KEY
+from rffi.recordings.sigmf_writer import write_sigmf
 
 _STEM = r"evidence-\d{8}T\d{12}Z-[0-9a-f]{8}"
 _OWN = re.compile(rf"{_STEM}\.sigmf-(meta|data)")
@@ -92,10 +93,8 @@ def _write(meta_path: Path, excerpt: Excerpt, decision: Decision) -> None:
     lead, tuning, time_ns = decision.start_sample - excerpt.start, excerpt.tuning, None
     if decision.time:
         time_ns = int(np.datetime64(decision.time[:-1], "ns").astype(np.int64)) - round(lead / tuning.rate_hz * 1e9)
-    with atomic_write(meta_path.with_suffix(".sigmf-data")) as file:
-        file.write(np.ascontiguousarray(excerpt.samples, "<c8").data)
     capture = capture_entry(0, tuning.frequency_hz, time_ns) | {"core:global_index": excerpt.start}
-    write_metadata(meta_path, tuning.rate_hz, "Evidence of one burst", [capture], [_annotation(decision, lead)])
+    write_sigmf(meta_path, [(excerpt.samples, [_annotation(decision, lead)])], tuning, "Evidence of one burst", capture)
 
 
 def _annotation(decision: Decision, lead: int) -> Entry:

@@ -14,8 +14,8 @@ from gnuradio import zeromq
 from rffi.config.radio import ZeromqRadio
 from rffi.errors import RffiError
 from rffi.framing.corpus import load_corpus
-from rffi.recordings import sigmf_stream
 from rffi.recordings.opening import open_recording
+from rffi.recordings.sigmf_stream import SigmfStream
 from rffi.tuning import Tuning
 from rffi_blocks.capture import Capture
 from rffi_blocks.recorder import Recorder
@@ -98,16 +98,16 @@ def test_flowgraph_that_never_starts_leaves_no_recording_in_the_way(tmp_path):
 
 
 def test_last_samples_make_room_for_the_metadata_on_a_full_disk(tmp_path, monkeypatch):
-    stream, write = sigmf_stream.SigmfStream(tmp_path / "take", Tuning(1e6), "gate"), sigmf_stream.write_metadata
+    stream, write = SigmfStream(tmp_path / "take", Tuning(1e6), "gate"), SigmfStream.write_metadata
     stream.write(RAMP)
     assert open_recording(tmp_path / "take").annotations[0].count == len(RAMP)  # as a killed process leaves it
 
-    def write_if_room(path, *arguments):
+    def write_if_room(*arguments):
         if stream.data_path.stat().st_size > RAMP.nbytes - 8192:
             raise RffiError("No space left on device")
-        write(path, *arguments)
+        write(*arguments)
 
-    monkeypatch.setattr(sigmf_stream, "write_metadata", write_if_room)
+    monkeypatch.setattr(SigmfStream, "write_metadata", write_if_room)
     stream.close()
     recording, samples = read_back(tmp_path / "take")
     assert len(RAMP) // 2 < len(samples) == recording.annotations[0].count < len(RAMP)
