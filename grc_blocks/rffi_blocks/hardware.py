@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 from typing import Any
 
 from rffi.config.radio import HardwareRadio, SoapyRadio, UhdRadio
@@ -13,6 +14,8 @@ log = logging.getLogger(__name__)
 
 _LOCK_TRIES, _LOCK_POLL_S = 50, 0.1
 _READ_TIMEOUT_S = 0.1
+_RF_AMPLIFIER = "AMP"
+"""A HackRF's, which half its gain would turn on. A transmitter nearby can overload or damage it."""
 
 
 def open_usrp(radio: UhdRadio, rate_hz: float, frequency_hz: float) -> tuple[Any, Tuning]:
@@ -39,6 +42,10 @@ def open_usrp(radio: UhdRadio, rate_hz: float, frequency_hz: float) -> tuple[Any
     else:
         usrp.set_gain(radio.gain, 0)
     _note_gain(radio, usrp.get_gain(0))
+    if radio.auto_dc_offset is not None:
+        usrp.set_auto_dc_offset(radio.auto_dc_offset, 0)
+    if radio.auto_iq_balance is not None:
+        usrp.set_auto_iq_balance(radio.auto_iq_balance, 0)
     tuning = Tuning(usrp.get_samp_rate(), usrp.get_center_freq(0))
     # Reading packet by packet wakes the Framer too often. Filling its whole buffer would delay decisions.
     usrp.set_recv_timeout(_READ_TIMEOUT_S, False)
@@ -51,7 +58,10 @@ def open_soapy(radio: SoapyRadio, rate_hz: float, frequency_hz: float) -> tuple[
     """The source block, and the tuning that the radio really has."""
     from gnuradio import soapy
 
-    source = soapy.source(f"driver={radio.driver}", "fc32", 1, radio.args, "", [""], [radio.settings])
+    # gr-soapy applies a device's settings from its arguments, and refuses them in its own list of settings.
+    arguments = ",".join(filter(None, [radio.args, radio.settings]))
+    source = soapy.source(f"driver={radio.driver}", "fc32", 1, arguments, "", [""], [""])
+    stage_gains = _apply_settings(source, radio.named_settings())
     source.set_sample_rate(0, rate_hz)
     if radio.bandwidth:
         source.set_bandwidth(0, radio.bandwidth)
@@ -61,10 +71,43 @@ def open_soapy(radio: SoapyRadio, rate_hz: float, frequency_hz: float) -> tuple[
     source.set_frequency(0, frequency_hz)
     if source.has_gain_mode(0):
         source.set_gain_mode(0, False)  # automatic gain would move the noise floor and reshape each burst's start
-    gains = source.get_gain_range(0)
-    source.set_gain(0, (gains.minimum() + gains.maximum()) / 2 if radio.gain is None else radio.gain)
-    _note_gain(radio, source.get_gain(0))
+    _set_gains(source, radio, stage_gains)
     return source, Tuning(source.get_sample_rate(0), source.get_frequency(0))
+
+
+def _apply_settings(source: Any, settings: dict[str, str]) -> dict[str, float]:
+    """Write those of the channel. Returns the gains among them, in dB by amplifier stage."""
+    stages, stage_gains = source.list_gains(0), {}
+    of_device = [setting.key for setting in source.get_setting_info()]
+    of_channel = [setting.key for setting in source.get_setting_info(0)]
+    for key, value in settings.items():
+        _check_choice("setting", key, [*of_device, *of_channel, *stages])
+        if key in stages:
+            stage_gains[key] = _stage_gain(key, value, source.get_gain_range(0, key))
+        elif key in of_channel:
+            source.write_setting(0, key, value)
+    return stage_gains
+
+
+def _stage_gain(stage: str, value: str, gains: Any) -> float:
+    with suppress(ValueError):
+        if gains.minimum() <= float(value) <= gains.maximum():
+            return float(value)
+    raise RffiError(f"[radio]: {stage} has no gain of {value!r}. Give {gains.minimum():g} to {gains.maximum():g} dB.")
+
+
+def _set_gains(source: Any, radio: SoapyRadio, stage_gains: dict[str, float]) -> None:
+    """The overall gain comes first, because the driver shares it out among all stages."""
+    if radio.gain is not None:
+        source.set_gain(0, radio.gain)
+        _note_gain(radio, source.get_gain(0))
+    elif not stage_gains:
+        gains = source.get_gain_range(0)
+        source.set_gain(0, (gains.minimum() + gains.maximum()) / 2)
+        if _RF_AMPLIFIER in source.list_gains(0):
+            source.set_gain(0, _RF_AMPLIFIER, 0.0)
+    for stage, gain_db in stage_gains.items():
+        source.set_gain(0, stage, gain_db)
 
 
 def _check_choice(key: str, value: str, offered: list[str]) -> None:

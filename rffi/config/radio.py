@@ -81,6 +81,9 @@ class UhdRadio(HardwareRadio, tag="uhd", kw_only=True):
     subdev: str | None = None
     clock_source: str | None = None
     lo_offset: Hertz | None = None
+    auto_dc_offset: bool | None = None
+    auto_iq_balance: bool | None = None
+    """Whether the USRP corrects these by itself. By default, as its driver has it."""
 
 
 class SoapyRadio(HardwareRadio, tag="soapy", kw_only=True):
@@ -88,6 +91,11 @@ class SoapyRadio(HardwareRadio, tag="soapy", kw_only=True):
 
     driver: Annotated[str, Meta(pattern=r"^[\w-]+$")]
     settings: str = ""
+    """The driver's settings, and the gains of single stages, like "bias_tx=true,LNA=24"."""
+
+    def named_settings(self) -> dict[str, str]:
+        pairs = (pair.partition("=") for pair in self.settings.split(",") if pair.strip())
+        return {key.strip(): value.strip() for key, _, value in pairs}
 
 
 class ZeromqRadio(Radio, tag="zeromq", kw_only=True):

@@ -3,18 +3,22 @@
 import re
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import msgspec
 import pytest
 from gnuradio import gr, soapy, uhd
 
 from rffi.config.file import load_config
 from rffi.errors import RffiError
+from rffi.shipped import shipped
 from rffi.tuning import Tuning
 from rffi_blocks import hardware
 from rffi_blocks.radios import open_radio
 
 USRP, SOAPY = uhd.usrp_source, soapy.source
 MODEL = Tuning(250e3, 433.92e6)
+RTLSDR = 'kind = "soapy"', 'driver = "rtlsdr"'
 
 
 def fits(value, annotation):
@@ -50,7 +54,7 @@ class StandIn:
             self.calls[method] = bind(self.real, method, arguments)
             if isinstance(answer := self.answers.get(method), Exception):
                 raise answer
-            return answer
+            return answer(*arguments) if callable(answer) else answer
 
         return call
 
@@ -71,19 +75,63 @@ def usrp(monkeypatch):
     return stand_in
 
 
+class SoapyStandIn(StandIn):
+    """Takes settings and gains as gr-soapy's `block_impl.cc` does. An overall gain is shared among all stages."""
+
+    def __init__(self, stages, device_settings, channel_settings=()):
+        super().__init__(
+            SOAPY,
+            get_sample_rate=1.024e6,
+            get_frequency=433.9e6,
+            get_gain=lambda _: sum(self.gains.values()),
+            get_gain_range=lambda _, stage=None: soapy.range_t(0, stages.get(stage, sum(stages.values()))),
+            get_setting_info=lambda *channel: [
+                SimpleNamespace(key=key) for key in (channel_settings if channel else device_settings)
+            ],
+            has_gain_mode=True,
+            list_antennas=["RX"],
+            list_gains=list(stages),
+            set_gain=self._set_gain,
+            write_setting=self._write_setting,
+        )
+        self.stages, self.device_settings, self.channel_settings = stages, device_settings, channel_settings
+        self.gains, self.settings = dict.fromkeys(stages, 0), {}
+
+    def __call__(self, *arguments):
+        super().__call__(*arguments)
+        given = self.calls["__init__"]
+        self.settings |= {key: value for key, value in pairs_of(given["dev_args"]) if key in self.device_settings}
+        for key, value in pairs_of(given["other_settings"][0]):
+            if key in self.stages:
+                self.gains[key] = float(value)
+            else:
+                self._write_setting(0, key, value)
+        return self
+
+    def _write_setting(self, _, key, value):
+        if key not in self.channel_settings:
+            raise ValueError(f"Unsupported setting {key} for channel 0")
+        self.settings[key] = value
+
+    def _set_gain(self, _, *given):
+        share = given[-1] / sum(self.stages.values())
+        self.gains |= dict([given]) if len(given) == 2 else {name: share * top for name, top in self.stages.items()}
+
+
+def pairs_of(text):
+    return re.findall(r"(\w+) *= *([^, ]*)", text)
+
+
 @pytest.fixture(autouse=True)
 def dongle(monkeypatch):
-    stand_in = StandIn(
-        SOAPY,
-        get_sample_rate=1.024e6,
-        get_frequency=433.9e6,
-        get_gain=25.0,
-        get_gain_range=soapy.range_t(0, 50),
-        has_gain_mode=True,
-        list_antennas=["RX"],
-    )
-    monkeypatch.setattr(soapy, "source", stand_in)
-    return stand_in
+    monkeypatch.setattr(soapy, "source", SoapyStandIn({"TUNER": 50}, ["biastee"], ["CALIBRATE"]))
+    return soapy.source
+
+
+@pytest.fixture
+def hackrf(dongle, monkeypatch):
+    monkeypatch.setattr(soapy, "source", SoapyStandIn({"LNA": 40, "AMP": 14, "VGA": 62}, ["bias_tx"]))
+    return soapy.source
 
 
 @pytest.fixture
@@ -112,6 +160,7 @@ def test_every_usrp_setting_reaches_the_call_that_companion_makes_for_it(usrp, o
     source = opened(
         *('kind = "uhd"', 'args = "type=b200"', 'antenna = "RX2"', "gain = 30", 'bandwidth = "200k"'),
         *('clock_source = "external"', 'lo_offset = "1M"', 'subdev = "A:A"'),
+        *("auto_dc_offset = false", "auto_iq_balance = false"),
     )
     calls = usrp.calls
     assert source.live and source.tuning == Tuning(250e3, 433.92e6 + 0.02) and not caplog.records
@@ -124,6 +173,7 @@ def test_every_usrp_setting_reaches_the_call_that_companion_makes_for_it(usrp, o
     assert calls["set_bandwidth"] == {"bandwidth": 200e3, "chan": 0}
     assert calls["set_clock_source"] == {"source": "external", "mboard": 0}
     assert calls["set_subdev_spec"] == {"spec": "A:A", "mboard": 0}
+    assert calls["set_auto_dc_offset"] == calls["set_auto_iq_balance"] == {"enb": False, "chan": 0}
     assert calls["set_recv_timeout"]["one_packet"] is False
     assert list(calls)[-1] == "set_time_now"
     assert before - 1e-3 <= calls["set_time_now"]["time_spec"].get_real_secs() <= time.time() + 1e-3
@@ -137,17 +187,29 @@ def test_usrp_without_settings_takes_the_models_tuning_and_half_its_gain(usrp, o
     assert usrp.calls["set_center_freq"]["tune_request"].target_freq == 433.92e6
     assert usrp.calls["set_normalized_gain"]["norm_gain"] == 0.5
     assert not {"set_antenna", "set_clock_source", "set_bandwidth"} & set(usrp.calls)
+    assert not {"set_auto_dc_offset", "set_auto_iq_balance"} & set(usrp.calls)
+
+
+@pytest.mark.parametrize("name", ["usrp_headless", "usrp_live", "usrp_record"])
+def test_usrp_flowgraphs_tune_as_the_manual_records(name, usrp, opened):
+    blocks = msgspec.yaml.decode((shipped("flowgraphs") / f"{name}.grc").read_bytes())["blocks"]
+    given = {block["name"]: block["parameters"] for block in blocks}
+    numbers = {key: float(block["value"]) for key, block in given.items() if block.get("type") == "eng_float"}
+    request = eval(given["usrp"]["center_freq0"], {"uhd": uhd}, numbers)
+    opened('kind = "uhd"', 'lo_offset = "1M"')
+    recorded = usrp.calls["set_center_freq"]["tune_request"]
+    assert (request.target_freq, request.rf_freq) == (recorded.target_freq, recorded.rf_freq)
 
 
 def test_soapy_radio_has_fixed_gain_and_reports_the_tuning_that_it_got(dongle, opened, caplog):
     source = opened(
-        *('kind = "soapy"', 'driver = "rtlsdr"', 'args = "serial=1"', 'settings = "biastee=true"'),
+        *('kind = "soapy"', 'driver = "rtlsdr"', 'args = "serial=1"'),
         *('rate = "1M"', 'frequency = "433.9M"', 'antenna = "RX"', "bandwidth = 8e5"),
     )
     calls = dongle.calls
     assert calls["__init__"] == {
         **{"device": "driver=rtlsdr", "type": "fc32", "nchan": 1, "dev_args": "serial=1"},
-        **{"stream_args": "", "tune_args": [""], "other_settings": ["biastee=true"]},
+        **{"stream_args": "", "tune_args": [""], "other_settings": [""]},
     }
     assert calls["set_sample_rate"] == {"channel": 0, "sample_rate": 1e6}
     assert calls["set_frequency"] == {"channel": 0, "freq": 433.9e6}
@@ -159,9 +221,32 @@ def test_soapy_radio_has_fixed_gain_and_reports_the_tuning_that_it_got(dongle, o
     assert all(f".{name}(0, " in text for name in calls if name.startswith("set_"))
 
 
+def test_settings_reach_the_device_or_its_channel(dongle, opened):
+    opened('kind = "soapy"', 'driver = "rtlsdr"', 'args = "serial=1"', 'settings = "biastee=true, CALIBRATE = 2"')
+    assert dongle.settings == {"biastee": "true", "CALIBRATE": "2"}
+    assert ("serial", "1") in pairs_of(dongle.calls["__init__"]["dev_args"])
+
+
+@pytest.mark.parametrize(
+    ("lines", "gains"),
+    [
+        (['settings = "LNA=24,VGA=8,bias_tx=true"'], {"LNA": 24, "AMP": 0, "VGA": 8}),
+        (['settings = "LNA=24,VGA=8"'], {"LNA": 24, "AMP": 0, "VGA": 8}),
+        (['settings = "LNA=8"', "gain = 116"], {"LNA": 8, "AMP": 14, "VGA": 62}),
+        ([], {"LNA": 20, "AMP": 0, "VGA": 31}),
+    ],
+)
+def test_stage_gains_are_kept_and_the_rf_amplifier_is_off_unless_asked_for(hackrf, opened, lines, gains, caplog):
+    opened('kind = "soapy"', 'driver = "hackrf"', *lines)
+    assert hackrf.gains == gains and "no gain" not in caplog.text
+
+
 @pytest.mark.parametrize(
     ("lines", "model", "message"),
     [
+        ([*RTLSDR, 'settings = "bias=true"'], MODEL, "no setting 'bias'. Use one of biastee, CALIBRATE, TUNER"),
+        ([*RTLSDR, 'settings = "TUNER=high"'], MODEL, "TUNER has no gain of 'high'. Give 0 to 50 dB"),
+        ([*RTLSDR, 'settings = "TUNER=51"'], MODEL, "Give 0 to 50 dB"),
         (['kind = "uhd"', 'antenna = "RX3"'], MODEL, "no antenna 'RX3'. Use one of TX/RX, RX2"),
         (['kind = "uhd"', 'clock_source = "gpsdo"'], MODEL, "no clock_source 'gpsdo'"),
         (['kind = "uhd"'], Tuning(1e6), "has no frequency"),

@@ -33,7 +33,10 @@ def command(
     bandwidth: Annotated[float | None, _hertz("uhd, soapy: of the analogue filter.")] = None,
     clock_source: Annotated[str | None, _setting("uhd: internal, external or gpsdo.")] = None,
     lo_offset: Annotated[float | None, _hertz("uhd: moves the DC spike this far away.")] = None,
+    auto_dc_offset: Annotated[bool | None, _setting("uhd: whether the USRP removes DC by itself.")] = None,
+    auto_iq_balance: Annotated[bool | None, _setting("uhd: whether it corrects IQ imbalance by itself.")] = None,
     driver: Annotated[str | None, _setting("soapy: like rtlsdr or hackrf.")] = None,
+    settings: Annotated[str | None, _setting("soapy: the driver's own, like biastee=true or LNA=24,VGA=20.")] = None,
     address: Annotated[str | None, _setting("zeromq: the sender's, like tcp://127.0.0.1:5555.")] = None,
     tags: Annotated[bool | None, _setting("zeromq: whether the sender passes tags.")] = None,
     path: Annotated[Path | None, _setting("file, emulated: a recording.")] = None,
@@ -46,5 +49,6 @@ def command(
 
     given = {"kind": kind, "rate": rate, "frequency": frequency, "args": args, "antenna": antenna, "gain": gain}
     given |= {"bandwidth": bandwidth, "clock_source": clock_source, "lo_offset": lo_offset, "driver": driver}
+    given |= {"auto_dc_offset": auto_dc_offset, "auto_iq_balance": auto_iq_balance, "settings": settings}
     radio, model_tuning = choose_radio(config, given | {"address": address, "tags": tags, "path": path})
     record(out, radio, model_tuning, label, seconds, datatype, stall, as_json)
