@@ -8,6 +8,7 @@ from pathlib import Path
 from rffi.config.file import Config, load_config
 from rffi.config.radio import FileRadio
 from rffi.deployment.findings import Finding, attempt
+from rffi.deployment.gpu_access import hidden_gpus
 from rffi.deployment.instances import CONFIG_DIR, USER, conflicts
 from rffi.deployment.machine import Probe, find_radios, judge_gnuradio, probe_gnuradio
 from rffi.errors import BandError, RffiError
@@ -38,7 +39,8 @@ def _configuration(path: Path, probe: Probe) -> Iterator[Finding]:
     except RffiError as error:
         yield Finding("configuration", "failed", str(error))
         return
-    troubles = list(conflicts(config, path)) if path.absolute().parent == CONFIG_DIR else []
+    is_installed = path.absolute().parent == CONFIG_DIR
+    troubles = [*conflicts(config, path), *hidden_gpus(config, path.stem)] if is_installed else []
     yield from (Finding("configuration", "failed", trouble) for trouble in troubles)
     if not troubles:
         yield Finding("configuration", "ok", f"{path}: receiver {config.name}, metrics on {config.exporter.listen}")

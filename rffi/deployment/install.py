@@ -11,13 +11,12 @@ from pathlib import Path
 
 from rffi.config.exporter import DEFAULT_PORT
 from rffi.config.file import load_config
-from rffi.deployment.instances import CONFIG_DIR, STATE_DIR, conflicts, obstacle, other_ports
+from rffi.deployment.instances import CONFIG_DIR, STATE_DIR, UNIT_DIR, conflicts, obstacle, other_ports
 from rffi.errors import RffiError
 from rffi.files import atomic_write
 from rffi.models.file import load_model
 from rffi.shipped import shipped
 
-UNIT_DIR = Path("/etc/systemd/system")
 MONITORING_DIR = Path("/usr/local/share/rffi")
 
 _SHIPPED_PYTHON = "/opt/rffi/bin/python"

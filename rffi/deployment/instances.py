@@ -12,6 +12,7 @@ from rffi.errors import RffiError
 USER = "rffi"
 CONFIG_DIR = Path("/etc/rffi")
 STATE_DIR = Path("/var/lib/rffi")
+UNIT_DIR = Path("/etc/systemd/system")
 
 _HIDDEN = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")
 

@@ -13,7 +13,7 @@ from rffi.errors import ModelError, RffiError
 from rffi.framing.bursts import Cuts
 from rffi.models.conditioning import condition
 from rffi.models.file import Model
-from rffi.models.providers import CPU, check_started, provider_named
+from rffi.models.providers import CPU, check_started, load_cuda, provider_named, uses_cuda
 
 INPUT, OUTPUTS = "frames", ["logits", "embedding"]
 
@@ -31,6 +31,8 @@ def default_threads(onnx: bytes) -> int:
 
 def open_session(onnx: bytes, provider: str = CPU) -> onnxruntime.InferenceSession:
     """ONNX Runtime's own session for any network: silent, and in its caller's thread."""
+    if uses_cuda(provider):
+        load_cuda()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
@@ -72,7 +74,13 @@ class Session:
         return logits, embeddings
 
     def _run(self, frames: Floats) -> list[Floats]:
-        return self._session.run(OUTPUTS, {INPUT: frames})
+        if not uses_cuda(self.provider):
+            return self._session.run(OUTPUTS, {INPUT: frames})
+        # cuDNN stops to choose its algorithms whenever the batch size changes, so every batch is filled up to one size.
+        shape = (math.ceil(_SAMPLES_PER_CALL / frames.shape[2]), *frames.shape[1:])
+        batches = np.split(frames, range(shape[0], len(frames), shape[0]))
+        parts = [self._session.run(OUTPUTS, {INPUT: np.resize(batch, shape)}) for batch in batches]
+        return [np.concatenate(output)[: len(frames)] for output in zip(*parts, strict=True)]
 
 
 def check_threads(threads: int | None) -> int | None:

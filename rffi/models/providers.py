@@ -1,11 +1,16 @@
 """Choosing the hardware that ONNX Runtime computes on."""
 
+import sys
+from contextlib import redirect_stdout
+from functools import cache
+
 import onnxruntime
 
 from rffi.errors import RffiError
 
 _SUFFIX = "ExecutionProvider"
 CPU = f"CPU{_SUFFIX}"
+_ON_CUDA = ("cuda", "tensorrt")
 
 
 class ProviderError(RffiError):
@@ -21,6 +26,17 @@ def provider_named(name: str | None) -> str:
             "or replace onnxruntime with a build that has it, like onnxruntime-gpu or onnxruntime-openvino."
         )
     return installed[_short(name)] if name else CPU
+
+
+def uses_cuda(name: str) -> bool:
+    return _short(name) in _ON_CUDA
+
+
+@cache
+def load_cuda() -> None:
+    """Load CUDA and cuDNN. ONNX Runtime does not look for pip's copies by itself."""
+    with redirect_stdout(sys.stderr):  # it prints what it misses
+        onnxruntime.preload_dlls()
 
 
 def check_started(provider: str, session: onnxruntime.InferenceSession) -> None:

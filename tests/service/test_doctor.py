@@ -1,12 +1,14 @@
 """Nothing here passes `--radios`, which broadcasts on the network."""
 
 import os
+import re
 import shutil
 
 import pytest
 
-from rffi.deployment import doctor
+from rffi.deployment import doctor, gpu_access
 from rffi.deployment.doctor import examine
+from rffi.deployment.install import carry_out, plan_install
 from rffi.deployment.machine import Probe, judge_gnuradio
 from rffi.shipped import shipped
 from services import write_config
@@ -71,3 +73,29 @@ def test_models_that_cannot_share_a_stream_are_found(ism, tmp_path, monkeypatch)
     findings = examine(write_config(tmp_path / "roof.toml", ism, model=paths))
     (failure,) = [finding for finding in findings if finding.status == "failed"]
     assert failure.check == "modulation model" and "second emitter model" in failure.message
+
+
+def test_units_that_hide_a_wanted_gpu_are_found_and_the_remedy_clears_it(tmp_path, monkeypatch):
+    carry_out(plan := plan_install("roof", tmp_path))
+    units = tmp_path / "etc/systemd/system"
+    monkeypatch.setattr(doctor, "probe_gnuradio", lambda: SOUND)
+    monkeypatch.setattr(doctor, "CONFIG_DIR", plan.config_path.parent)
+    monkeypatch.setattr(gpu_access, "UNIT_DIR", units)
+
+    def hidden(provider, device):
+        model = f'[model]\npath = "roof.rffi"\nprovider = "{provider}"\n'
+        plan.config_path.write_text(f'state_dir = "state"\n{model}[adapter]\ndevice = "{device}"')
+        failures = [finding.message for finding in examine(plan.config_path) if finding.status == "failed"]
+        return [message for message in failures if "hides the GPU" in message]
+
+    assert not hidden("cuda", "auto")
+    receiver = units / "rffi-receiver@.service"
+    receiver.write_text(receiver.read_text().replace("DeviceAllow=char-nvidia* rw", ""))
+    assert not hidden("cpu", "cpu")
+    messages = hidden("cuda", "cuda:1")
+    assert len(messages) == 2
+    for message in messages:
+        command, *lines = re.findall("`(.*?)`", message)
+        (folder := units / f"{command.split()[-1]}.d").mkdir()
+        (folder / "override.conf").write_text("\n".join(["[Service]", *lines]))
+    assert not hidden("cuda", "cuda:1")

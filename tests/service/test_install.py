@@ -1,5 +1,6 @@
 import re
 import sys
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,13 @@ def test_units_verify_without_a_word(units):
 def test_unit_is_sandboxed(units, service):
     report = run_tool("systemd-analyze", "security", "--offline=true", units / f"rffi-{service}@.service")
     assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", report)[1]) <= 3.0
+
+
+@pytest.mark.parametrize("service", ["receiver", "adapter"])
+def test_device_list_admits_the_gpu(units, service):
+    groups = re.findall(r"^DeviceAllow=char-(\S+) rw", (units / f"rffi-{service}@.service").read_text(), re.MULTILINE)
+    for name in ("nvidia", "nvidiactl", "nvidia-frontend", "nvidia-uvm"):  # as drivers name them in /proc/devices
+        assert any(fnmatch(name, group) for group in groups)
 
 
 def test_services_share_one_sandbox():

@@ -10,8 +10,8 @@ from rffi.config.file import load_config
 from rffi.errors import RffiError
 from rffi.models.classifier import Classifier
 from rffi.models.correction import Correction
-from rffi.models.inference import Scorer, default_threads
-from rffi.models.providers import CPU, ProviderError, provider_named
+from rffi.models.inference import Scorer, Session, default_threads
+from rffi.models.providers import CPU, ProviderError, load_cuda, provider_named
 from rffi_blocks.receiver import Receiver
 from services import write_config
 from support import decisions, refusal
@@ -51,6 +51,47 @@ def test_provider_that_does_not_start_is_an_error_and_no_silent_fallback(wifi, m
     monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *given, providers: real(*given, providers=[CPU]))
     with pytest.raises(ProviderError, match=r"cuda: .*did not start"):
         Classifier([wifi.model], provider="cuda")
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """A CUDA provider that computes on the CPU, and starts once its libraries are loaded. Gives the batch sizes."""
+    loaded, sizes = [], []
+
+    class OnGpu(onnxruntime.InferenceSession):
+        def __init__(self, *given, providers):
+            super().__init__(*given, providers=[CPU])
+            self.started = providers if loaded else [CPU]
+
+        def get_providers(self):
+            return self.started
+
+        def run(self, outputs, inputs):
+            sizes.extend(map(len, inputs.values()))
+            return super().run(outputs, inputs)
+
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider", CPU])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: loaded.append(print("Failed to load libcufft.so")))
+    monkeypatch.setattr(onnxruntime, "InferenceSession", OnGpu)
+    load_cuda.cache_clear()
+    return sizes
+
+
+def test_cuda_finds_pips_libraries_without_a_word_on_standard_output(wifi, gpu, capsys):
+    assert Scorer(wifi.model, provider="cuda").provider == "CUDAExecutionProvider"
+    output, errors = capsys.readouterr()
+    assert not output and "libcufft" in errors
+
+
+def test_cuda_meets_one_batch_size_and_gives_the_same_outputs(wifi, gpu):
+    frames = np.random.default_rng(0).standard_normal((700, 2, wifi.profile.frame_samples), np.float32)
+    expected, session = Session(wifi.model.onnx)(frames), Session(wifi.model.onnx, 2, "cuda")
+    gpu.clear()
+    for count in (1, 7, 256, 257, 700):
+        for ours, theirs in zip(session.over([frames[:count]], count, 1), expected, strict=True):
+            np.testing.assert_allclose(ours, theirs[:count], atol=1e-4)
+        np.testing.assert_allclose(session(frames[:count])[1], expected[1][:count], atol=1e-4)
+    assert len(set(gpu)) == 1
 
 
 def test_configured_threads_and_provider_reach_the_classifier_and_outlast_a_swap(wifi, tmp_path):

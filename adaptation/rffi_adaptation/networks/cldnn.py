@@ -24,6 +24,8 @@ class Recurrent(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         """[count, 2, length] to [count, units * length]."""
         first = self.first(frames.unsqueeze(2))
+        # cuDNN gives an LSTM's gradients only in training mode. Without dropout, the mode changes nothing else.
+        self.lstm.train(torch.is_grad_enabled())
         steps, _ = self.lstm(torch.cat([first, self.rest(first)], dim=1).flatten(2).permute(2, 0, 1))
         return self.finish(steps.permute(1, 2, 0))
 
