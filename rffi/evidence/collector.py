@@ -142,6 +142,7 @@ class Collector:
         return Ring(capacity)
 
     def _work(self) -> None:
+        self._vault.make_private()
         while True:
             with self._changed:
                 self._changed.wait_for(self._can_go_on)

@@ -28,7 +28,7 @@ class Vault:
     """Keeps one recording per burst in `folder`, and deletes its oldest to stay within `quota_bytes`.
 
     It knows its own files by their names, which hold the time of saving and never a label. A burst goes into a
-    subfolder named for its track, if that makes a safe name.
+    subfolder named for its track, if that makes a safe name. Only their owner may read the files.
     """
 
     def __init__(self, folder: Path, quota_bytes: int) -> None:
@@ -51,6 +51,8 @@ class Vault:
                 self._used_bytes -= kept.popleft()[1]
                 self.evicted += 1
             try:
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                meta_path.parent.mkdir(0o700, exist_ok=True)
                 _write(meta_path, excerpt, decision)
             except BaseException:
                 with suppress(OSError):
@@ -60,13 +62,25 @@ class Vault:
         self._used_bytes += size
         return True
 
+    def make_private(self) -> None:
+        """Close earlier evidence to other users, and with it each folder that holds nothing else."""
+        with suppress(OSError):  # saving reports a disk that fails, and some keep no permissions
+            own = {path for path in self._paths() if _OWN.fullmatch(path.name)}
+            for folder in [*{path.parent for path in own} - {self.folder}, self.folder]:
+                if own and own.issuperset(folder.iterdir()):
+                    own.add(folder)
+            for path in own:
+                path.chmod(path.stat().st_mode & 0o700)
+
+    def _paths(self) -> list[Path]:
+        """All that is in the folder and its subfolders, following no link."""
+        top = [path for path in self.folder.glob("*") if not path.is_symlink()]
+        return top + [path for folder in top for path in folder.glob("*") if not path.is_symlink()]
+
     def _scan(self) -> deque[tuple[str, int]]:
         """What earlier runs saved. What they left unfinished is removed."""
-        self.folder.mkdir(parents=True, exist_ok=True)
         found = []
-        for path in [*self.folder.glob("*"), *self.folder.glob("*/*")]:
-            if path.is_symlink() or (path.parent != self.folder and path.parent.is_symlink()) or not path.is_file():
-                continue
+        for path in filter(Path.is_file, self._paths()):
             meta_path = path.with_suffix(".sigmf-meta")
             is_data = _OWN.fullmatch(path.name) and path != meta_path
             if _OWN_PARTIAL.fullmatch(path.name) or (is_data and not meta_path.exists()):
@@ -94,7 +108,8 @@ def _write(meta_path: Path, excerpt: Excerpt, decision: Decision) -> None:
     if decision.time:
         time_ns = int(np.datetime64(decision.time[:-1], "ns").astype(np.int64)) - round(lead / tuning.rate_hz * 1e9)
     capture = capture_entry(0, tuning.frequency_hz, time_ns) | {"core:global_index": excerpt.start}
-    write_sigmf(meta_path, [(excerpt.samples, [_annotation(decision, lead)])], tuning, "Evidence of one burst", capture)
+    piece = excerpt.samples, [_annotation(decision, lead)]
+    write_sigmf(meta_path, [piece], tuning, "Evidence of one burst", capture, private=True)
 
 
 def _annotation(decision: Decision, lead: int) -> Entry:

@@ -41,7 +41,9 @@ class SigmfWriter:
             while len(data):
                 data = data[file.write(data.data) :]
 
-    def write_metadata(self, captures: Iterable[Entry], annotations: Iterable[Annotation | Entry]) -> None:
+    def write_metadata(
+        self, captures: Iterable[Entry], annotations: Iterable[Annotation | Entry], private: bool = False
+    ) -> None:
         """Replace the metadata atomically."""
         general = {
             "core:datatype": self._datatype,
@@ -52,7 +54,7 @@ class SigmfWriter:
         }
         # All at once, because `add_annotation` sorts the whole list on each call.
         metadata = SigMFFile({"global": general, "captures": _listed(captures), "annotations": _listed(annotations)})
-        with atomic_write(self.meta_path) as file:
+        with atomic_write(self.meta_path, private) as file:
             file.write(metadata.dumps().encode() + b"\n")
 
 
@@ -62,20 +64,22 @@ def write_sigmf(
     tuning: Tuning,
     description: str,
     capture: Entry | None = None,
+    private: bool = False,
 ) -> Path:
     """Write `pieces` one after the other as cf32, and return the path of the metadata.
 
     Annotations count from the start of the recording. The metadata appears last, so a recording that has it is whole.
+    Only their owner may read the files of a `private` one.
     """
     writer = SigmfWriter(stem, tuning, description)
     annotations: list[Annotation | Entry] = []
-    with atomic_write(writer.data_path) as file:
+    with atomic_write(writer.data_path, private) as file:
         for samples, more in pieces:
             writer.write_samples(file, samples)
             annotations += more
         writer.meta_path.unlink(missing_ok=True)  # an earlier recording's labels must never describe these samples
     try:
-        writer.write_metadata([capture or capture_entry(0, tuning.frequency_hz)], annotations)
+        writer.write_metadata([capture or capture_entry(0, tuning.frequency_hz)], annotations, private)
     except BaseException:
         writer.data_path.unlink(missing_ok=True)
         raise

@@ -181,6 +181,31 @@ def test_quota_takes_the_oldest_over_restarts_and_only_its_own_files(tmp_path):
     assert len(saved(folder / "c")) == 3 and second.evicted == 6 and not any(path.exists() for path in others)
 
 
+def open_to_others(folder):
+    return {path for path in [folder, *folder.rglob("*")] if path.stat().st_mode & 0o077}
+
+
+def test_evidence_is_closed_to_other_users_whatever_the_umask(tmp_path):
+    store, umask = vault.Vault(tmp_path / "evidence", 10**6), os.umask(0)
+    try:
+        assert save(store, "gate") and save(store, None)
+    finally:
+        os.umask(umask)
+    assert len(saved(store.folder)) == 2 and not open_to_others(store.folder)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_earlier_evidence_is_closed_at_the_start_and_other_files_stay_as_they_are(ism, tmp_path, shared):
+    folder = tmp_path / "evidence"
+    assert all(save(vault.Vault(folder, 10**6), track) for track in ("a", "b", None))
+    if shared:
+        (folder / "b/notes.txt").touch()
+    for path in [folder, *folder.rglob("*")]:
+        path.chmod(0o755 if path.is_dir() else 0o644)
+    assert len(collect(ism, RecordingSource(ism.air), tmp_path, save="none")[2]) == 3
+    assert open_to_others(folder) == ({folder, folder / "b", folder / "b/notes.txt"} if shared else set())
+
+
 @pytest.mark.parametrize("label", ["../up", "/abs", ".", "..", "a/b", "x" * 300, "nul\0", "-rf", "é 漢", "line\n"])
 def test_any_label_is_kept_in_the_annotation_and_out_of_the_path(label, tmp_path):
     save(vault.Vault(tmp_path / "evidence", 10**6), label)
