@@ -1,5 +1,7 @@
 """`rffi record`."""
 
+import atexit
+import os
 import re
 import signal
 from contextlib import suppress
@@ -68,14 +70,17 @@ def record(
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)
     capture = Capture(radio, model_tuning, out, label, seconds, datatype, stall_s)
-    stream = capture.recorder.stream
+    stream, status = capture.recorder.stream, 2
     try:
         with suppress(KeyboardInterrupt):
             note(f"Recording {capture.source.tuning} to {stream.data_path}. Ctrl-C ends it.")
             capture.play()
-        capture.recorder.stop()  # in case the flowgraph never started
+        stream.close()  # in case the flowgraph never started
         capture.raise_failure()
+        status = 0
     finally:
+        if capture.abandoned:
+            atexit.register(os._exit, status)  # after the last message, and before GNU Radio's destructors
         if stream.sample_count:
             _report(capture, as_json)
 
