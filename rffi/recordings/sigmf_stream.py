@@ -43,13 +43,13 @@ class SigmfStream(SigmfWriter):
         self.samples_offered = 0
         """Including those that came too late."""
         self.captures = [capture_entry(0, tuning.frequency_hz)]
-        self._described: list[Entry] = []
+        self._described: tuple[Tuning, list[Entry]] | None = None
         self._lock, self._updates = threading.Lock(), Heartbeat(self._update, _UPDATE_S)
         with writing(self.data_path):
             self.data_path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self.data_path.open("xb", buffering=0)
         try:
-            self._describe(self.captures.copy())
+            self._describe(self.captures)
         except RffiError:
             self._discard()
             raise
@@ -108,19 +108,20 @@ class SigmfStream(SigmfWriter):
         self._describe(self.captures, self.sample_count)
 
     def _with_samples(self) -> list[Entry]:
-        return [capture for capture in self.captures.copy() if capture["core:sample_start"] < self.sample_count]
+        return [dict(capture) for capture in self.captures.copy() if capture["core:sample_start"] < self.sample_count]
 
     def _update(self) -> None:
-        if (captures := self._with_samples()) and captures != self._described:
+        tuning, captures = self.tuning, self._with_samples()
+        if captures and (tuning, captures) != self._described:
             with suppress(RffiError):  # the samples will meet the same disk, and report it
                 self._describe(captures)
+                self._described = tuning, captures
 
     def _describe(self, captures: list[Entry], sample_count: int | None = None) -> None:
         """Without a `sample_count`, the last annotation has no length, and so reaches to the end of the samples."""
         starts = [capture["core:sample_start"] for capture in captures]
         spans = zip(starts, [*starts[1:], sample_count or starts[-1]], strict=True) if self._label else ()
         self.write_metadata(captures, [Annotation(start, end - start, self._label) for start, end in spans])
-        self._described = captures
 
     def _discard(self) -> None:
         self._file.close()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -169,6 +170,15 @@ def test_working_usrp_is_told_to_stop_once_the_recording_is_saved(tmp_path, monk
         signal.signal(signal.SIGUSR1, before)
     ((annotation,),) = at_stop
     assert annotation["core:sample_count"] == len(read_back(tmp_path / "take")[1]) and not capture.abandoned
+
+
+def test_corrected_tuning_reaches_the_metadata_while_recording(tmp_path):
+    with closing(SigmfStream(tmp_path / "take", Tuning(1e6, 433e6))) as stream:
+        stream.begin_capture(stream.tuning, 10**9)
+        stream.write(RAMP)
+        eventually(lambda: open_recording(tmp_path / "take").segments[0].time_ns, "the time")
+        stream.tuning, stream.captures[0]["core:frequency"] = Tuning(250e3, 434e6), 434e6
+        eventually(lambda: open_recording(tmp_path / "take").segments[0].tuning == stream.tuning, "the correction")
 
 
 def test_flowgraph_that_never_starts_leaves_no_recording_in_the_way(tmp_path):
