@@ -1,11 +1,15 @@
 """Sources for tests of the blocks."""
 
+import time
+
+import numpy as np
 import pmt
 from gnuradio import blocks, gr
 
-from rffi_blocks.base import Block
+from rffi_blocks.base import DONE, Block
 from rffi_blocks.emulated_radio import EmulatedRadio
 from rffi_blocks.graph import Graph
+from rffi_blocks.tags import Mark, add_mark
 
 
 def tagged_source(samples, marks):
@@ -39,3 +43,30 @@ def play(*chains):
         graph.connect(*chain)
         graph.own(*[part for block in chain for part in getattr(block, "blocks", [block]) if isinstance(part, Block)])
     graph.play()
+
+
+class PacedSource(Block):
+    """A radio at `rate_hz` on a simulated `host` clock, which it advances once all `readers` have taken a packet.
+
+    `marks`, `pauses_s` and `actions` map positions to what happens before that sample.
+    """
+
+    def __init__(self, samples, rate_hz, host, marks=None, pauses_s=None, packet_s=0.25):
+        super().__init__("paced_source", None, np.complex64)
+        self.readers, self.actions = [], {}
+        self._samples, self._rate_hz, self._host, self._packet = samples, rate_hz, host, round(packet_s * rate_hz)
+        self._marks, self._pauses_s = {**(marks or {}), len(samples) - 1: Mark(end=True)}, pauses_s or {}
+
+    def step(self, out):
+        first = self.nitems_written(0)
+        if first == len(self._samples):
+            return DONE
+        while any(reader.nitems_read(0) < first and not reader.error for reader in self.readers):
+            time.sleep(0.001)
+        self.actions.get(first, int)()
+        add_mark(self, 0, self._marks.get(first, Mark()))
+        events = [position for position in (*self._marks, *self._pauses_s, *self.actions) if position > first]
+        stop = min(first + min(self._packet, len(out)), len(self._samples), *events)
+        out[: stop - first] = self._samples[first:stop]
+        self._host.now_s += self._pauses_s.get(first, 0) + (stop - first) / self._rate_hz
+        return stop - first

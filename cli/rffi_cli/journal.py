@@ -34,6 +34,7 @@ class Journal:
     def __init__(self, name: str, clock: Callable[[], float] = time.monotonic) -> None:
         self._name, self._clock = name, clock
         self._model: str | None = None
+        self._fault: str | None = None
         self._told: Counter[str] = Counter()
         self._samples, self._quiet_until_s = 0, clock()
 
@@ -62,10 +63,14 @@ class Journal:
     def _changes(self, health: Health) -> Iterable[str]:
         if health.samples < self._samples:  # it restarted, and its totals with it
             self._told.clear()
+            self._fault = None
         self._samples = health.samples
         if health.model not in (None, self._model):
             self._model = health.model
             yield f"serving model {health.model}"
+        if health.fault != self._fault:
+            self._fault = health.fault
+            yield f"unhealthy: {health.fault}" if health.fault else "healthy again"
         new = problems(health) - self._told
         if new and (health.stopped or self._clock() >= self._quiet_until_s):
             self._told, self._quiet_until_s = problems(health), self._clock() + PROBLEMS_EVERY_S

@@ -64,9 +64,14 @@ def _parts(panel: Panel, rows: int) -> Iterator[RenderableType]:
         yield Text.assemble(name, ("  waiting for the receiver\n", "yellow"))
         return
     state = ("up", "green") if panel.up else ("stopped" if health.stopped else "down", "red")
+    fault = health.fault if panel.up else None
+    state = ("unhealthy", "red") if fault else state
     floor = "" if health.noise_floor_db is None else f"  noise floor {health.noise_floor_db:.1f} dBFS"
     model = f"  model {printable(health.model)}" if health.model else ""
     yield Text.assemble(name, "  ", state, f"  {_duration(health.stream_s)} on the air{model}{floor}")
+    if fault:
+        yield Text(printable(fault), "red")
+        rows = max(rows - 2, 1)
     rejected = sum(health.rejected.values())
     yield Text(f"{health.bursts:,} bursts: {sum(health.decisions.values()):,} named, {rejected:,} rejected")
     if trouble := problems(health):

@@ -27,6 +27,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'rffi_receiver_healthy{receiver="mistuned"}', values: "1x4 0x10"}
+      - {series: 'rffi_receiver_healthy{receiver="retuned"}', values: "1x7 0 1x6"}
+    alert_rule_test:
+      - {alertname: RffiUnusableStream, eval_time: 6m}
+      - alertname: RffiUnusableStream
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {receiver: mistuned, severity: critical}
+            exp_annotations: {summary: mistuned gets samples that it cannot use. Its journal says why.}
+
+  - interval: 1m
+    input_series:
       - {series: 'rffi_samples_total{receiver="slow"}', values: "0+980x20"}
       - {series: 'rffi_samples_lost_total{receiver="slow"}', values: "0+20x20"}
       - {series: 'rffi_samples_total{receiver="once"}', values: "0+1000x20"}

@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "No samples from {{ or $labels.receiver $labels.instance }}. Check its radio and its journal."
 
+      - alert: RffiUnusableStream
+        expr: rffi_receiver_healthy == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.receiver }} gets samples that it cannot use. Its journal says why."
+
       - alert: RffiLosingSamples
         expr: >
           rate(rffi_samples_lost_total[5m])

@@ -19,6 +19,7 @@ from rffi_exporter.mqtt import Forwarder
 
 FAMILIES = {
     "receiver_up": ("gauge", "Whether the receiver is reporting."),
+    "receiver_healthy": ("gauge", "Whether a reporting receiver can use its stream."),
     "samples": ("counter", "Samples taken from the radio."),
     "samples_lost": ("counter", "Samples that the radio lost to overflows."),
     "samples_skipped": ("counter", "Samples that came but could not be used, by reason."),
@@ -110,6 +111,7 @@ class Metrics(Collector):
         out.add("models_refused", health.refused_models)
 
     def _present(self, out: "_Series", health: Health) -> None:
+        out.add("receiver_healthy", not health.fault)
         out.add("noise_floor_dbfs", health.noise_floor_db)
         # Strangers get new names without end, so those are never labels.
         out.add("strangers_present", sum(track.present and not track.known for track in health.tracks))

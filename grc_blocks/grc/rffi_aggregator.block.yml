@@ -43,7 +43,9 @@ asserts:
 - ${ min_silence_s > 0 }
 
 templates:
-  imports: import rffi_blocks.companion
+  imports: |-
+    import rffi_blocks.companion
+    import rffi_blocks.draining
   make: |-
     rffi_blocks.companion.aggregator(
         rule=${rule},
@@ -51,6 +53,7 @@ templates:
         min_silence_s=${min_silence_s},
         config=${config},
     )
+    rffi_blocks.draining.drain_on_stop(self, self.${id})
 
 documentation: |-
   Makes one decision per burst, and keeps track of who is on the air.

@@ -70,6 +70,9 @@ templates:
         buffer_s=${buffer_s},
         channel=None if ${channel} < 0 else ${channel},
     )
+  callbacks:
+  - set_rate_hz(${rate_hz})
+  - set_frequency_hz(${frequency_hz})
 
 documentation: |-
   Plays a recording as a USRP would deliver it: paced, and losing samples when it is not read in time. It needs no Throttle.

@@ -86,6 +86,9 @@ templates:
         bursts_per_s=${bursts_per_s},
         ring_mb=${ring_mb},
     )
+  callbacks:
+  - set_rate_hz(${rate_hz})
+  - set_frequency_hz(${frequency_hz})
 
 documentation: |-
   Saves the IQ of chosen bursts as SigMF, one recording each, with the decision as its annotation. The folder is valid data for "rffi train" and "rffi enroll".

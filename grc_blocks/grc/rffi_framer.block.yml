@@ -49,7 +49,9 @@ asserts:
 - ${ idle_flush_s >= 0 }
 
 templates:
-  imports: import rffi_blocks.framer
+  imports: |-
+    import rffi_blocks.draining
+    import rffi_blocks.framer
   make: |-
     rffi_blocks.framer.Framer(
         model=${model},
@@ -59,6 +61,10 @@ templates:
         live=${live},
         settle_s=${settle_s},
     )
+    rffi_blocks.draining.drain_on_stop(self, self.${id})
+  callbacks:
+  - set_rate_hz(${rate_hz})
+  - set_frequency_hz(${frequency_hz})
 
 documentation: |-
   Finds bursts and cuts their frames, as the model's profile says.
@@ -67,8 +73,8 @@ documentation: |-
   Output: batches of bursts, for the RFFI Classifier and the RFFI Tap only.
 
   Model: the file that the Classifier has.
-  Sample rate, Centre frequency: the input's, or 0 for the model's. Cuts are shifted and resampled to the model's.
-  Live: Yes for a radio. Bursts are then shed and counted rather than hold it up, and the host's clock stands in for a missing rx_time.
+  Sample rate, Centre frequency: the input's, or 0 for the model's. Cuts are shifted and resampled to the model's. Both can change while the flowgraph runs.
+  Live: Yes for a radio. Bursts are then shed and counted rather than hold it up, and the host's clock stands in for an rx_time that is missing or not UTC. The samples that arrive per second correct a wrong rate or tag.
   Settling time: discarded after a retune.
   Idle flush: open bursts are finished after this long without input, so that a File Source can end. Keep it above the longest pause of your source. Behind a Recording Source it counts tenfold. 0 never flushes.
 

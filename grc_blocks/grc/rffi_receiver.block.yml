@@ -65,7 +65,9 @@ asserts:
 - ${ frequency_hz >= 0 }
 
 templates:
-  imports: import rffi_blocks.companion
+  imports: |-
+    import rffi_blocks.companion
+    import rffi_blocks.draining
   make: |-
     rffi_blocks.companion.receiver(
         config=${config},
@@ -77,6 +79,10 @@ templates:
         frequency_hz=${frequency_hz},
         live=${live},
     )
+    rffi_blocks.draining.drain_on_stop(self, self.${id})
+  callbacks:
+  - set_rate_hz(${rate_hz})
+  - set_frequency_hz(${frequency_hz})
 
 documentation: |-
   A whole receiver in one block: Framer, Classifier, Aggregator, Tap and Evidence Recorder. It publishes the same events as "rffi run --config", so "rffi watch", "rffi exporter" and "rffi adapter" work beside the flowgraph.
@@ -89,7 +95,7 @@ documentation: |-
   Name: of the receiver in events, and of its state folder, ~/.local/state/rffi/NAME. One flowgraph at a time can use a name.
   Feed the adapter: send a sample of the bursts to "rffi adapter".
   Save strangers: keep their IQ in the state folder, under evidence/, up to 1 GB.
-  Sample rate, Centre frequency: the input's, or 0 for the model's.
+  Sample rate, Centre frequency: the input's, or 0 for the model's. Both can change while the flowgraph runs. Live, the samples that arrive per second correct a wrong rate or tag.
   Live: Yes for a radio, which is never held up: what cannot be done in time is dropped and counted. No for a file, of which nothing is dropped.
 
 file_format: 1

@@ -66,6 +66,9 @@ templates:
         live=${live},
         settle_s=${settle_s},
     )
+  callbacks:
+  - set_rate_hz(${rate_hz})
+  - set_frequency_hz(${frequency_hz})
 
 documentation: |-
   Writes labelled SigMF for "rffi train" and "rffi enroll", as "rffi record" does. Each overflow and retune starts a new capture segment.
@@ -75,9 +78,9 @@ documentation: |-
   Recording: NAME gives NAME.sigmf-meta and NAME.sigmf-data. If either exists, the flowgraph does not start.
   Label: the one transmitter that is on the air. Leave it empty for a mixed band.
   Seconds: the flowgraph ends after this much. 0 records until it is stopped.
-  Sample rate, Centre frequency: the input's. 0 is an unknown frequency.
+  Sample rate, Centre frequency: the input's. 0 is an unknown frequency. The frequency can change while the flowgraph runs; a new rate ends the recording.
   Data type: cs16 takes half the space, and clips at 1.
-  Live: Yes for a radio. The host's clock then stands in for a missing rx_time.
+  Live: Yes for a radio. The host's clock then stands in for an rx_time that is missing or not UTC.
   Settling time: discarded after a retune.
 
 file_format: 1

@@ -43,6 +43,9 @@ asserts:
 templates:
   imports: import rffi_blocks.recording_source
   make: rffi_blocks.recording_source.RecordingSource(recording=${recording}, sample_format=${sample_format}, rate_hz=${rate_hz}, frequency_hz=${frequency_hz}, channel=None if ${channel} < 0 else ${channel})
+  callbacks:
+  - set_rate_hz(${rate_hz})
+  - set_frequency_hz(${frequency_hz})
 
 documentation: |-
   Plays a SigMF, WAV or raw IQ recording once, as fast as it is taken.

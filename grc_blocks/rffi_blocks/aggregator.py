@@ -58,6 +58,9 @@ class Aggregator(Block):
         self.consume_each(len(ports[0]))
         return 0
 
+    def begin_draining(self) -> bool:
+        return True
+
     def _publish(self, events: list[StreamEvent]) -> None:
         for listener in self.listeners:
             listener(events)

@@ -26,15 +26,24 @@ class Block(gr.basic_block):
         self.error: Exception | None = None
         self.report_errors = True
         """False where the flowgraph's owner raises `error` itself."""
+        self.finished = threading.Event()
+        """Set unless the block may still work."""
+        self.finished.set()
         self.set_tag_propagation_policy(gr.TPP_DONT)
         self._held: dict[int, int] = {}
 
     def start(self) -> bool:
         # Unless it is held, Python's state for this thread is built anew for each call, which takes 20 µs.
         self._held[threading.get_ident()] = ctypes.pythonapi.PyGILState_Ensure()
+        self.finished.clear()
         return True
 
+    def begin_draining(self) -> bool:
+        """The flowgraph is about to stop. Returns whether it should wait until this block has `finished`."""
+        return False
+
     def stop(self) -> bool:
+        self.finished.set()
         if (held := self._held.pop(threading.get_ident(), None)) is not None:
             ctypes.pythonapi.PyGILState_Release(held)
         return True

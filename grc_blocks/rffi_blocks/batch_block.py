@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from rffi.wire import PADDING, pack
-from rffi_blocks.base import Block
+from rffi_blocks.base import DONE, Block
 
 BUFFER_BYTES = 1 << 23
 
@@ -27,10 +27,13 @@ class BatchBlock(Block):
         self.live = live
         self.set_min_output_buffer(0, BUFFER_BYTES)
         self._pending: deque[np.ndarray] = deque()
+        self._ended = False
+        """Set this to finish once all that was sent is written."""
 
     def stop(self) -> bool:
         # GNU Radio has noted the buffer's size as a maximum. With one, the next start would ignore the minimum.
         self.set_max_output_buffer(0, -1)
+        self._ended = False
         return super().stop()
 
     def send(self, batch: object) -> None:
@@ -41,12 +44,14 @@ class BatchBlock(Block):
         raise NotImplementedError
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
-        return [0 if self._pending else 1]  # asking for more would lose the tail of a file
+        return [0 if self._pending or self._ended else 1]  # asking for more would lose the tail of a file
 
     def step(self, *ports: np.ndarray) -> int:
         items, out = ports
         room = max(len(out) - _RESERVED_BYTES * self.live, 0)
-        if not self._pending or not room:
+        if self._ended and not self._pending:
+            return DONE
+        if not self._ended and (not self._pending or not room):
             taken = self.take(items, room)
             self.consume_each(taken)
             if not self._pending and (self.live or taken > _FEW_ITEMS):

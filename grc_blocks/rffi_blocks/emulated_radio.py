@@ -17,7 +17,7 @@ class EmulatedRadio(RecordingSource):
     """Plays a recording as a USRP would deliver it: paced, and losing samples when it is not read in time.
 
     Output: complex samples, with `rx_time`, `rx_rate` and `rx_freq` at the start, and after each retune
-    and overflow. `lost_samples` counts what overflowed.
+    and overflow. `lost_samples` counts what overflowed. A recording's gaps take no time to play, but are tagged.
 
     Parameters: as for the Recording Source. `repeat` starts the recording again at its end. `speed` is
     stream time per second. The radio overflows when it is more than `buffer_s` ahead of its reader.
@@ -37,7 +37,7 @@ class EmulatedRadio(RecordingSource):
         super().__init__(recording, sample_format, rate_hz, frequency_hz, channel)
         self.lost_samples = 0
         self._repeat, self._speed, self._buffer_s = repeat, speed, buffer_s
-        self._tuning = self.recording.segments[0].tuning
+        self._gap_s = 0.0  # of the recording, since the last packet
         self._taken = 0  # delivered or lost
         self._injected: deque[int] = deque()
         self._tags_due = True
@@ -53,7 +53,7 @@ class EmulatedRadio(RecordingSource):
         self._injected.append(samples)
 
     def step(self, *ports: np.ndarray) -> int:
-        rate_hz = self._tuning.rate_hz  # SigMF has one rate for all segments
+        rate_hz = self._tuning.rate_hz
         if self._started_s is None:
             self._started_s, self._epoch_ns = time.monotonic(), time.time_ns()
         # A source that returns nothing is put to sleep for 250 ms, so it waits for a packet itself.
@@ -73,10 +73,13 @@ class EmulatedRadio(RecordingSource):
 
         segment = self.recording.segments[self._index]
         count = len(self.recording.read(segment, self._done, ports[0][: min(waiting, CHUNK_SAMPLES)]))
-        if self._tags_due or segment.tuning != self._tuning:
-            self._tuning, self._tags_due = segment.tuning, False
+        tuning = self._tuning_of(segment)
+        if self._tags_due or self._gap_s or tuning != self._tuning:
             time_ns = self._epoch_ns + round(self._taken / rate_hz * 1e9)
-            add_mark(self, 0, Mark(rate_hz, segment.tuning.frequency_hz, time_ns, speed=self._speed))
+            add_mark(self, 0, Mark(tuning.rate_hz, tuning.frequency_hz, time_ns, speed=self._speed, gap_s=self._gap_s))
+            if tuning.rate_hz != rate_hz:
+                self._started_s, self._epoch_ns, self._taken = self._started_s + self._taken / per_s, time_ns, 0
+            self._tuning, self._tags_due, self._gap_s = tuning, False, 0.0
         self._advance(count)
         if self._index == len(self.recording.segments):
             add_mark(self, count - 1, Mark(end=True))
@@ -89,3 +92,4 @@ class EmulatedRadio(RecordingSource):
         while self._index < len(segments) and self._done >= segments[self._index].count:
             self._done -= segments[self._index].count
             self._index = (self._index + 1) % len(segments) if self._repeat else self._index + 1
+            self._gap_s += segments[self._index % len(segments)].gap_s

@@ -10,20 +10,19 @@ from rffi.evidence.collector import Collector
 from rffi.evidence.vault import Vault
 from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES
-from rffi.tuning import Tuning
 from rffi_blocks.base import Block
-from rffi_blocks.decimation import StaleTags
-from rffi_blocks.follower import Break, Follower
+from rffi_blocks.follower import Break, Follower, Tunable
+from rffi_blocks.input_tuning import InputTuning
 from rffi_blocks.pacing import buffer_decimation
 from rffi_blocks.reporting import ReportingAggregator
 
 log = logging.getLogger(__name__)
 
 
-class EvidenceRecorder(Block):
+class EvidenceRecorder(Tunable, Block):
     """Saves the IQ of chosen bursts as SigMF, with the decision as its annotation, under a disk quota.
 
-    Input: the samples that the Framer gets. `rate_hz`, `frequency_hz` and `direct` are as for that block.
+    Input: the samples that the Framer gets. The tuning, its setters and `direct` are as for that block.
     Decisions come straight from `aggregator`, since messages can be neither held back nor waited for.
 
     Parameters: `settings` chooses the bursts for `folder`. `live`, it drops and counts what it cannot save in
@@ -43,15 +42,14 @@ class EvidenceRecorder(Block):
     ) -> None:
         super().__init__("rffi_evidence_recorder", np.complex64, None)
         manifest = as_model(model).manifest
-        tuning = Tuning(rate_hz or manifest.tuning.rate_hz, frequency_hz or manifest.tuning.frequency_hz)
-        self._follower = Follower(tuning, stale=None if direct else StaleTags(rate_hz, frequency_hz))
+        self.follower = Follower(InputTuning(rate_hz, frequency_hz, manifest.tuning, direct), live)
         vault = Vault(Path(folder).expanduser(), round(settings.quota_mb * 1e6))
         self._collector = Collector(vault, settings, manifest, aggregator.monitor, live)
         self._broken = True
         aggregator.listeners.append(self._collector.choose)
         aggregator.at_start.append(self._collector.start)
         aggregator.at_stop.append(self._finish)
-        self.set_relative_rate(1, buffer_decimation(self._follower.tuning, live))
+        self.set_relative_rate(1, buffer_decimation(self.follower.tuning, live))
 
     def start(self) -> bool:
         self.set_relative_rate(1, 1)  # the buffer has its size by now, and a sink that decimates is never called
@@ -61,11 +59,11 @@ class EvidenceRecorder(Block):
     def step(self, *ports: np.ndarray) -> int:
         count = self._collector.room(min(len(ports[0]), CHUNK_SAMPLES))
         if count:
-            for part in self._follower.read(self, ports[0], count):
+            for part in self.follower.read(self, ports[0], count):
                 if isinstance(part, Break):
                     self._broken = True
                 else:
-                    self._collector.append(part.samples, self._follower.tuning, self._broken)
+                    self._collector.append(part.samples, self.follower.tuning, self._broken)
                     self._broken = False
         self.consume_each(count)
         return 0

@@ -1,21 +1,22 @@
-"""Following a stream's tags: where it breaks, what was lost there, and what time it is."""
+"""Following a stream: where it breaks, what was lost there, how it is tuned, and what time it is."""
 
 import logging
+import math
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from rffi.arrays import Samples
-from rffi.tuning import Tuning
-from rffi_blocks.decimation import StaleTags
+from rffi.errors import RffiError
+from rffi.units import format_hz
+from rffi_blocks.clock import SampleClock
+from rffi_blocks.input_tuning import InputTuning
+from rffi_blocks.rate_meter import RateMeter
 from rffi_blocks.tags import Mark, read_marks
 
 log = logging.getLogger(__name__)
-
-_LONGEST_BACKLOG_S = 10.0
-"""A radio cannot lose more than the time that it was waited for, plus what buffers hide. More is a clock being set."""
-_HOST_TOLERANCE_NS = 500_000_000
 
 
 @dataclass
@@ -25,6 +26,10 @@ class Break:
     lost_samples: int = 0
     segment: bool = False
     end: bool = False
+    gap_s: float = 0.0
+    """The time that a recording leaves out here."""
+    corrected: bool = False
+    """The tuning has not changed, but was wrong until now."""
 
 
 @dataclass
@@ -35,43 +40,60 @@ class Run:
     settling: bool = False
 
 
+def checked_hz(name: str, value_hz: float | None) -> float | None:
+    """The argument of a setter, where 0 means "not given"."""
+    if value_hz and not 1 <= value_hz < math.inf:
+        raise RffiError(f"The {name} cannot be set to {value_hz}. Give a positive number of Hz, or 0 for none.")
+    return float(value_hz) if value_hz else None
+
+
 class Follower:
     """`tuning` and `time_ns` always describe the next sample.
 
-    Live, `settle_s` after a retune is marked as settling, and a stream without `rx_time` gets the host's time.
+    Live, `settle_s` after a retune is marked as settling, a stream without a date gets the host's, and the rate
+    is checked against the samples that arrive. `fault` says what is wrong if no possible rate fits them.
     """
 
-    def __init__(
-        self, tuning: Tuning, live: bool = False, settle_s: float = 0.0, stale: StaleTags | None = None
-    ) -> None:
-        self.tuning, self._correct = tuning, stale or StaleTags()
-        self.position = self.clock_jumps = 0
-        self.host_timed = False
+    def __init__(self, source: InputTuning, live: bool = False, settle_s: float = 0.0) -> None:
+        self.tuning, self.position = source.tuning, 0
+        self.clock = SampleClock(self.tuning.rate_hz)
+        self.fault: str | None = None
+        self._source, self._meter, self._speed = source, RateMeter(), 1.0
         self._live, self._settle_s, self._settled_at = live, settle_s if live else 0.0, 0
-        self._exact_rate_hz, self._speed = tuning.rate_hz, 1.0
-        self._anchor: tuple[int, int] | None = None  # a position and its time
+        self._settings: deque[tuple[Callable[[float | None], None], float | None, float]] = deque()
         self._heard_s = time.monotonic()
 
     @property
     def time_ns(self) -> int | None:
-        if self._anchor is None:
-            return None
-        position, time_ns = self._anchor
-        return time_ns + round((self.position - position) / self._exact_rate_hz * 1e9)
+        return self.clock.utc_ns(self.position)
+
+    def set_rate_hz(self, rate_hz: float | None) -> None:
+        self._settings.append((self._source.set_rate_hz, checked_hz("sample rate", rate_hz), time.monotonic()))
+
+    def set_frequency_hz(self, frequency_hz: float | None) -> None:
+        self._settings.append((self._source.set_frequency_hz, checked_hz("frequency", frequency_hz), time.monotonic()))
 
     def read(self, block: Any, items: Samples, most: int) -> Iterator[Break | Run]:
         """The first `most` of `items`, which wait at the input of `block`."""
         samples, first, done = items[:most], block.nitems_read(0), 0
+        arrived = self.position + len(items)
+        if self._settings and self._apply_settings(len(items)):
+            yield Break()
         marks = read_marks(block.get_tags_in_window(0, 0, len(samples)))
         for position, mark in ({first: Mark()} | marks).items():
             yield from self._runs(samples[done : position - first])
             done = position - first
-            gap = self._follow(mark)
-            if self._live and not mark.end and self._follow_host(len(items) - done):
+            waiting_s = (len(items) - done) / self.clock.rate_hz
+            gap = self._follow(mark, waiting_s)
+            host_ns = time.time_ns() - round(waiting_s * 1e9)
+            if self._live and not mark.end and self.clock.follow_host(self.position, host_ns):
                 gap = gap or Break()
             if gap:
                 yield gap
         yield from self._runs(samples[done:])
+        # With a backlog, the samples come at the reader's pace and not at the radio's.
+        if self._live and len(items) <= most and self._meter.add(time.monotonic(), arrived) and self._correct_rate():
+            yield Break(corrected=True)
 
     def _runs(self, samples: Samples) -> Iterator[Run]:
         unsettled = max(self._settled_at - self.position, 0)
@@ -81,40 +103,81 @@ class Follower:
                 self.position += len(run.samples)
                 self._heard_s = time.monotonic()
 
-    def _follow(self, mark: Mark) -> Break | None:
+    def _apply_settings(self, waiting: int) -> bool:
+        """Returns whether they changed the tuning."""
+        while self._settings:
+            apply, value_hz, set_s = self._settings.popleft()
+            apply(value_hz)
+        since = round((time.monotonic() - set_s) * self.clock.rate_hz * self._speed)
+        if changed := self._retune():
+            self._settle(max(waiting - since, 0) if self._live else 0)  # those were taken before the retune
+        return changed
+
+    def _follow(self, mark: Mark, waiting_s: float) -> Break | None:
         if mark == Mark():
             return None
-        mark = self._correct(mark)
-        tuning, due_ns = mark.tuning_after(self.tuning), self.time_ns
         self._speed = mark.speed or self._speed
-        broken, lost = mark.end or mark.segment or tuning != self.tuning, 0
-        if mark.time_ns is not None:
-            if due_ns is None or self.host_timed or mark.segment:
-                broken = True
-            elif late := round((mark.time_ns - due_ns) * self._exact_rate_hz / 1e9):
-                broken, lost = True, self._lost(late)
-            due_ns, self.host_timed = mark.time_ns, False
-        if tuning != self.tuning and self.position:
-            self._settled_at = self.position + round(self._settle_s * tuning.rate_hz)
-        self.tuning, self._exact_rate_hz = tuning, mark.rate_hz or self._exact_rate_hz
-        self._anchor = None if due_ns is None else (self.position, due_ns)
+        lost = None
+        if mark.segment:
+            self.clock.set(self.position, mark.time_ns)
+        elif mark.time_ns is not None:
+            now_s, speed = time.monotonic(), max(self._speed, 1)
+            waited_s = (now_s - self._heard_s) * speed
+            lost = self.clock.follow_radio(self.position, mark.time_ns, now_s * speed - waiting_s, waited_s)
+        if lost:
+            self._meter.restart()
+        if retuned := self._source.tag(mark.rate_hz, mark.frequency_hz) | self._retune():
+            self._settle()
+        if lost is None and not (retuned or mark.end or mark.segment or mark.gap_s):
+            return None
         # A recording that follows another has its first sample where the other has its end.
-        return Break(lost, mark.segment, mark.end and not mark.segment) if broken else None
+        return Break(lost or 0, mark.segment, mark.end and not mark.segment, mark.gap_s or 0.0)
 
-    def _lost(self, late: int) -> int:
-        late_s = late / self._exact_rate_hz
-        if 0 < late_s <= (time.monotonic() - self._heard_s + _LONGEST_BACKLOG_S) * max(self._speed, 1):
-            return late
-        self.clock_jumps += 1
-        if self.clock_jumps.bit_count() == 1:  # ever more rarely
-            log.warning("The radio's clock jumped by %+.6f s (jump %d). That is no loss.", late_s, self.clock_jumps)
-        return 0
+    def _retune(self) -> bool:
+        """Take on the source's tuning. Returns whether that is another."""
+        exact, before = self._source.tuning, self.tuning
+        if exact.rate_hz != self.clock.rate_hz:
+            self.clock.change_rate(self.position, exact.rate_hz)
+            self._meter.restart()
+            self.fault = None
+        self.tuning = Mark(exact.rate_hz, exact.frequency_hz).tuning_after(before) if exact.frequency_hz else exact
+        return self.tuning != before
 
-    def _follow_host(self, waiting: int) -> bool:
-        """Keep a stream that has no clock near the host's. Returns whether it had no time at all until now."""
-        due_ns = self.time_ns
-        if due_ns is None or self.host_timed:
-            host_ns = time.time_ns() - round(waiting / self._exact_rate_hz * 1e9)
-            if due_ns is None or abs(host_ns - due_ns) > _HOST_TOLERANCE_NS:
-                self._anchor, self.host_timed = (self.position, host_ns), True
-        return due_ns is None
+    def _settle(self, earlier: int = 0) -> None:
+        if self.position:
+            self._settled_at = self.position + earlier + round(self._settle_s * self.tuning.rate_hz)
+
+    def _correct_rate(self) -> bool:
+        """Compare the rate with the samples that arrive. Returns whether another was taken on."""
+        if self._meter.fits(self.clock.rate_hz * self._speed):
+            self.fault = None
+            return False
+        measured_hz, taken = self._meter.rate_hz / self._speed, format_hz(self.tuning.rate_hz, "S/s")
+        for rate_hz in self._source.possible_rates_hz(measured_hz):
+            if self._meter.fits(rate_hz * self._speed):
+                log.warning("Samples arrive at %s, not %s. Going by that.", format_hz(rate_hz, "S/s"), taken)
+                self._source.correct(rate_hz)
+                self.clock.rate_hz, self.fault = self._source.tuning.rate_hz, None
+                return self._retune()
+        if not self.fault:
+            self.fault = (
+                f"samples arrive at about {format_hz(float(f'{measured_hz:.3g}'), 'S/s')}, not {taken}. "
+                "Give the true sample rate, or find where samples are dropped."
+            )
+            log.warning("The stream cannot be used: %s", self.fault)
+        return False
+
+
+class Tunable:
+    """The setters of a block that has a `follower`, for a source that retunes without a tag.
+
+    Any thread may call them. 0 takes a value back.
+    """
+
+    follower: Follower
+
+    def set_rate_hz(self, rate_hz: float | None) -> None:
+        self.follower.set_rate_hz(rate_hz)
+
+    def set_frequency_hz(self, frequency_hz: float | None) -> None:
+        self.follower.set_frequency_hz(frequency_hz)

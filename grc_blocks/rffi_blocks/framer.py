@@ -16,8 +16,8 @@ from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
 from rffi.tuning import Tuning
 from rffi_blocks.batch_block import BUFFER_BYTES, BatchBlock
-from rffi_blocks.decimation import StaleTags
-from rffi_blocks.follower import Break, Follower, Run
+from rffi_blocks.follower import Break, Follower, Run, Tunable
+from rffi_blocks.input_tuning import InputTuning
 from rffi_blocks.pacing import Pacer, buffer_decimation
 
 log = logging.getLogger(__name__)
@@ -29,22 +29,24 @@ _FLAT_OUT_S = 0.01
 """A file that is read flat out brings its next large chunk within this time."""
 _SHEDDING_BYTES = BUFFER_BYTES // 4
 """With less room than this, the Classifier has fallen behind."""
+_NOT_FINITE = "its samples are NaN or infinite. Check the source, and that it sends complex floats."
 
 
-class Framer(BatchBlock):
+class Framer(Tunable, BatchBlock):
     """Finds bursts and cuts their frames, as the profile of `model` says.
 
     Input: complex samples at `rate_hz` and `frequency_hz` (by default the model's), or as the tags
     `rx_rate` and `rx_freq` say, unless a decimator has made them stale. `rx_time` gives bursts their time,
-    and shows where samples were lost.
+    and shows where samples were lost. `set_rate_hz` and `set_frequency_hz` announce a retune that has no tag.
 
     Output: batches of bursts and raw cuts, for the Classifier.
 
     Parameters: bursts that are still open are finished after `idle_flush_s` without input, because the
     end of another block's stream cannot be seen. It must exceed the longest pause of a working source.
     `live` is for radios: a larger buffer, and bursts are shed and counted rather than hold the source up.
-    Live, `settle_s` is discarded after a retune, and the host's clock stands in for a missing `rx_time`.
-    `direct` promises that the input comes straight from a radio or one of our sources. Its tags are then true, and it
+    Live, `settle_s` is discarded after a retune, the host's clock stands in for an `rx_time` that is missing
+    or not UTC, and the samples that arrive per second decide between the given rate and the tagged one.
+    `direct` promises that the input comes straight from a radio or one of our sources. Its tags then hold, and it
     never finishes unannounced, so the block need not poll.
     """
 
@@ -60,11 +62,14 @@ class Framer(BatchBlock):
     ) -> None:
         super().__init__("rffi_framer", np.complex64, live)
         manifest = as_model(model).manifest
-        self._tuning = Tuning(rate_hz or manifest.tuning.rate_hz, frequency_hz or None)
+        source = InputTuning(rate_hz, frequency_hz, Tuning(manifest.tuning.rate_hz), direct)
+        self._tuning = source.tuning
         self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning)
-        self.follower = Follower(self._tuning, live, settle_s, None if direct else StaleTags(rate_hz, frequency_hz))
+        self.follower = Follower(source, live, settle_s)
         self._pacer, self._unsent, self._rng = Pacer(), Gatherer(), np.random.default_rng()
-        self._in_band, self._direct = True, direct
+        self._direct, self._draining = direct, False
+        self._off_band: str | None = None
+        self._not_finite: str | None = None
         self._ahead_ns, self._flat_out_until_s = 0, 0.0
         self._idle_flush_s = idle_flush_s
         # A recording tags its end, and pauses while another block holds it back. Only that tag can get lost.
@@ -72,19 +77,35 @@ class Framer(BatchBlock):
         self._flush_at: float | None = None
         self.set_relative_rate(1, buffer_decimation(self._tuning, live))
 
+    def begin_draining(self) -> bool:
+        self._draining = not self.finished.is_set()
+        return True
+
+    def start(self) -> bool:
+        self._draining = False
+        return super().start()
+
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         if self._direct and self.live:  # GNU Radio asks again four times a second
             polling = self._flush_is_due or bool(self._unsent and self._unsent.is_due())
         else:
             polling = bool(self._flush_at or self._unsent)
-        return [0] if polling else super().forecast(noutput_items, ninputs)
+        return [0] if polling or self._draining else super().forecast(noutput_items, ninputs)
 
     def take(self, items: np.ndarray, room: int) -> int:
+        if self._draining:
+            count = self._read(items, room) if len(items) else 0
+            self._send(self._stage.flush())
+            self._ended, self._flush_at = True, None
+            return count
         if self.live and self._pacer.waited(len(items), self._tuning.rate_hz):
             return 0
         if not len(items):
             self._idle()
             return 0
+        return self._read(items, room)
+
+    def _read(self, items: np.ndarray, room: int) -> int:
         count = min(len(items), CHUNK_SAMPLES if self.live else FLAT_OUT_SAMPLES)
         for part in self.follower.read(self, items, count):
             if isinstance(part, Break):
@@ -113,15 +134,17 @@ class Framer(BatchBlock):
 
     def _frame(self, run: Run) -> Framed:
         self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
-        if self.follower.host_timed:
+        if self.follower.clock.host_timed:
             self._ahead_ns = (self.follower.time_ns or 0) - (self._stage.time_ns or 0)
-        if run.settling or not self._in_band:
-            return self._stage.skip(len(run.samples), "samples_settling" if self._in_band else "samples_off_band")
+        if run.settling or self._off_band:
+            return self._stage.skip(len(run.samples), "samples_off_band" if self._off_band else "samples_settling")
+        self._not_finite = None if np.isfinite(run.samples[:: len(run.samples) // 16 + 1]).any() else _NOT_FINITE
         return self._stage.push(run.samples)
 
     def _hold(self, batch: Framed) -> None:
         if self._ahead_ns:  # restarting the stage to set its clock would cut a burst in two
             batch.cuts.bursts["time_ns"] += self._ahead_ns
+        batch.progress.fault = self.follower.fault or self._off_band or self._not_finite
         self._unsent.add(batch)
 
     def _send(self, batch: Framed) -> None:
@@ -148,14 +171,15 @@ class Framer(BatchBlock):
             self._idle_flush_s = self._recording_flush_s
         tuning = self.follower.tuning
         if tuning != self._tuning:
-            self._tuning, self._in_band = tuning, self._covers(tuning)
-        self._send(self._stage.restart(tuning if self._in_band else None, self.follower.time_ns, gap.lost_samples))
+            self._tuning, self._off_band = tuning, self._band_error(tuning)
+        source = None if self._off_band else tuning
+        self._send(self._stage.restart(source, self.follower.time_ns, gap.lost_samples, gap.gap_s))
         self._ahead_ns = 0
 
-    def _covers(self, tuning: Tuning) -> bool:
+    def _band_error(self, tuning: Tuning) -> str | None:
         try:
             Tuner(self._stage.profile, tuning, self._stage.target)
         except BandError as error:
             log.warning("Skipping samples until the next retune: %s", error)
-            return False
-        return True
+            return str(error)
+        return None

@@ -3,6 +3,7 @@
 from gnuradio import gr
 
 from rffi_blocks.base import Block
+from rffi_blocks.draining import drain
 
 
 class Graph(gr.top_block):
@@ -18,6 +19,11 @@ class Graph(gr.top_block):
         for block in blocks:
             block.report_errors = False
         self.blocks += blocks
+
+    def stop(self) -> None:
+        """Bursts that are still open are decided on first."""
+        drain(self.blocks)
+        super().stop()
 
     def raise_failure(self) -> None:
         for block in self.blocks:

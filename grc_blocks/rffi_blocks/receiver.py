@@ -11,6 +11,7 @@ from rffi_blocks.aggregator import DECISIONS, TRACKS
 from rffi_blocks.base import Block
 from rffi_blocks.classifier import Classifier
 from rffi_blocks.evidence import EvidenceRecorder
+from rffi_blocks.follower import Tunable
 from rffi_blocks.framer import IDLE_FLUSH_S, Framer
 from rffi_blocks.reporting import ReportingAggregator
 from rffi_blocks.tap import Tap
@@ -26,6 +27,7 @@ class Receiver(gr.hier_block2):
     Events are published on ZeroMQ from now until `close`, so the adapter and exporter work with any flowgraph.
 
     Parameters: the others are as for the Framer. `live` is False for a file, of which nothing may be dropped.
+    `station` is that of `config`, if the caller has opened it already.
     """
 
     def __init__(
@@ -35,9 +37,10 @@ class Receiver(gr.hier_block2):
         frequency_hz: float | None = None,
         live: bool = True,
         direct: bool = False,
+        station: Station | None = None,
     ) -> None:
         super().__init__("rffi_receiver", gr.io_signature(1, 1, gr.sizeof_gr_complex), gr.io_signature(0, 0, 0))
-        self._opened = Station(config)
+        self._opened = station or Station(config)
         stream = {"rate_hz": rate_hz, "frequency_hz": frequency_hz, "live": live, "direct": direct}
         try:
             self._build(config, self._opened, stream)
@@ -48,6 +51,16 @@ class Receiver(gr.hier_block2):
     @property
     def station(self) -> Station:
         return self.aggregator.station or self._opened
+
+    def set_rate_hz(self, rate_hz: float | None) -> None:
+        for block in self.blocks:
+            if isinstance(block, Tunable):
+                block.set_rate_hz(rate_hz)
+
+    def set_frequency_hz(self, frequency_hz: float | None) -> None:
+        for block in self.blocks:
+            if isinstance(block, Tunable):
+                block.set_frequency_hz(frequency_hz)
 
     def _build(self, config: Config, station: Station, stream: dict[str, Any]) -> None:
         model, radio = station.models[0], config.radio or Radio()

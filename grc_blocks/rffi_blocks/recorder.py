@@ -13,17 +13,17 @@ from rffi.recordings.recording import CHUNK_SAMPLES
 from rffi.recordings.sigmf_stream import SigmfStream
 from rffi.tuning import Tuning
 from rffi_blocks.base import DONE, Block
-from rffi_blocks.decimation import StaleTags
-from rffi_blocks.follower import Break, Follower
+from rffi_blocks.follower import Break, Follower, Tunable
+from rffi_blocks.input_tuning import InputTuning
 from rffi_blocks.pacing import buffer_decimation
 
 log = logging.getLogger(__name__)
 
 
-class Recorder(Block):
+class Recorder(Tunable, Block):
     """Writes its input as SigMF, with a new capture segment after each overflow and retune. It never overwrites.
 
-    Input: complex samples at `rate_hz` and `frequency_hz`, or as their tags say.
+    Input: complex samples at `rate_hz` and `frequency_hz`, or as their tags or the setters say.
 
     Parameters: all of the recording at `path` is annotated with `label`. The flowgraph ends after `seconds` of
     samples. `datatype` is cf32 or cs16. `live`, `settle_s` and `direct` are as for the Framer.
@@ -46,7 +46,7 @@ class Recorder(Block):
         self.stream = SigmfStream(Path(path).expanduser(), tuning, label or None, datatype)
         weakref.finalize(self, _abandon, self.stream)
         self.lost_samples, self.stopped = 0, False
-        self._follower = Follower(tuning, live, settle_s, None if direct else StaleTags(rate_hz, frequency_hz))
+        self.follower = Follower(InputTuning(rate_hz, frequency_hz, Tuning(rate_hz), direct), live, settle_s)
         self._seconds, self._broken = seconds, True
         self.set_relative_rate(1, buffer_decimation(tuning, live))
 
@@ -57,8 +57,10 @@ class Recorder(Block):
     def step(self, *ports: np.ndarray) -> int:
         if self.stopped:
             raise RffiError(f"{self.stream.meta_path}: was finished when the flowgraph stopped. Make a new Recorder.")
-        for part in self._follower.read(self, ports[0], CHUNK_SAMPLES):
-            if isinstance(part, Break):
+        for part in self.follower.read(self, ports[0], CHUNK_SAMPLES):
+            if isinstance(part, Break) and part.corrected:
+                self._correct(self.follower.tuning)
+            elif isinstance(part, Break):
                 self._broken = True
                 self.lost_samples += part.lost_samples
             elif not part.settling and self._write(part.samples):
@@ -66,13 +68,21 @@ class Recorder(Block):
         self.consume_each(min(len(ports[0]), CHUNK_SAMPLES))
         return 0
 
+    def _correct(self, tuning: Tuning) -> None:
+        """What has been written was at `tuning` all along."""
+        for capture in self.stream.captures:
+            if capture["core:frequency"] == self.stream.tuning.frequency_hz:
+                capture["core:frequency"] = tuning.frequency_hz
+        self.stream.tuning = tuning
+
     def _write(self, samples: np.ndarray) -> bool:
         """Returns whether the recording is long enough."""
-        tuning = self._follower.tuning
+        tuning = self.follower.tuning
         if self._broken:
-            self.stream.begin_capture(tuning, self._follower.time_ns)
+            self.stream.begin_capture(tuning, self.follower.time_ns)
             self._broken = False
-        wanted = max(round(self._seconds * tuning.rate_hz), 1) - self.stream.sample_count if self._seconds else None
+        total = max(round(self._seconds * tuning.rate_hz), 1) if self._seconds else None
+        wanted = total and max(total - self.stream.sample_count, 0)
         self.stream.write(samples[:wanted])
         return wanted is not None and wanted <= len(samples)
 

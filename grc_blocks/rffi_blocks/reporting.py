@@ -45,6 +45,7 @@ class ReportingAggregator(Aggregator):
         return super().start()
 
     def stop(self) -> bool:
+        self.finished.set()  # `at_stop` may wait for other blocks to be stopped
         for call in self.at_stop:
             call()
         if self.station and self._reopen:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rffi import notify
 from rffi.config.file import Config
 from rffi.config.radio import EmulatedRadio, FileRadio, ZeromqRadio
-from rffi.events.station import serving_model
+from rffi.events.station import Station
 from rffi_blocks.aggregator import Listener
 from rffi_blocks.base import Block
 from rffi_blocks.graph import Graph
@@ -30,12 +30,19 @@ class Service(Graph):
     def __init__(self, config: Config, listener: Listener | None = None) -> None:
         super().__init__()
         radio = config.radio
-        self.source = open_radio(radio, serving_model(config).manifest.tuning)
+        station = Station(config)  # first, for its lock: a second receiver must touch neither the store nor the radio
+        try:
+            self.source = open_radio(radio, station.models[0].manifest.tuning)
+        except BaseException:
+            station.close()
+            raise
         assert radio
         self._stall_s = radio.stall_s
         self._remedy = _CHECK_SENDER if isinstance(radio, ZeromqRadio) else "Check its power and its cable"
-        tuning = self.source.tuning
-        self.receiver = Receiver(config, tuning.rate_hz, tuning.frequency_hz, self.source.live, direct=True)
+        stated = [self.source.tuning.rate_hz, self.source.tuning.frequency_hz]
+        if isinstance(radio, ZeromqRadio):  # the model's tuning says nothing of what a sender does
+            stated = [float(value) if value else None for value in (radio.rate, radio.frequency)]
+        self.receiver = Receiver(config, stated[0], stated[1], self.source.live, direct=True, station=station)
         self.receiver.aggregator.listeners += [listener] if listener else []
         self.own(*self.receiver.blocks, *[block for block in [self.source.block] if isinstance(block, Block)])
         self.connect(self.source.block, self.receiver)

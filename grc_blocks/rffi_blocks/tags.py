@@ -1,4 +1,4 @@
-"""Stream tags: the three that a USRP sends, and three for recordings."""
+"""Stream tags: the three that a USRP sends, and four for recordings."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,8 @@ from rffi.tuning import Tuning
 
 _SEGMENT = "rffi_segment"
 """On the first sample of each segment of a recording. The jump in time before it is no loss."""
+_GAP = "rffi_gap"
+"""On the first sample after a gap in a recording: the seconds that are left out."""
 _END = "rffi_end"
 """On the last sample of a recording. Python blocks cannot see the end of their input otherwise."""
 _SPEED = "rffi_speed"
@@ -25,6 +27,7 @@ class Mark:
     segment: bool = False
     end: bool = False
     speed: float | None = None
+    gap_s: float | None = None
 
     def to_tags(self) -> list[tuple[Any, Any]]:
         """(key, value) pairs of PMTs."""
@@ -35,6 +38,7 @@ class Mark:
             _SEGMENT: pmt.PMT_T if self.segment else None,
             _END: pmt.PMT_T if self.end else None,
             _SPEED: None if self.speed is None else pmt.from_double(self.speed),
+            _GAP: pmt.from_double(self.gap_s) if self.gap_s else None,
         }
         return [(pmt.intern(key), value) for key, value in values.items() if value is not None]
 
@@ -72,6 +76,8 @@ def read_marks(tags: list[Any]) -> dict[int, Mark]:
             marks.setdefault(tag.offset, Mark()).segment = True
         elif key == _SPEED:
             marks.setdefault(tag.offset, Mark()).speed = pmt.to_double(tag.value)
+        elif key == _GAP:
+            marks.setdefault(tag.offset, Mark()).gap_s = pmt.to_double(tag.value)
         elif key == _END:
             marks.setdefault(tag.offset + 1, Mark()).end = True
     return dict(sorted(marks.items()))

@@ -31,6 +31,7 @@ class Monitor:
         )
         self._stream_s = 0.0
         self._noise_floor_db: float | None = None
+        self._fault: str | None = None
         self._swaps = self._refused_models = 0
 
     def push(self, batch: Scored) -> list[StreamEvent]:
@@ -41,6 +42,7 @@ class Monitor:
             self.tally.add(progress, len(batch.cuts))
             self._swaps += before is not None and self.aggregator.manifest is not before
             self._stream_s, self._refused_models = progress.stream_s, batch.refused_models
+            self._fault = progress.fault
             if progress.noise_floor_db is not None:
                 self._noise_floor_db = round(progress.noise_floor_db, 1)
             if len(batch.cuts):
@@ -53,6 +55,7 @@ class Monitor:
             return Health(
                 period_s=period_s,
                 stopped=stopped,
+                fault=self._fault,
                 stream_s=round(self._stream_s, 6),
                 samples=self.tally.samples,
                 lost_samples=self.tally.lost_samples,

@@ -35,6 +35,8 @@ class Health(Struct, tag_field="event", tag="health", kw_only=True):
     period_s: float
     """When to expect the next."""
     stopped: bool = False
+    fault: str | None = None
+    """Why the stream cannot be used at present, and the remedy. The receiver is healthy without one."""
     stream_s: float
     samples: Count
     lost_samples: Count

@@ -99,6 +99,8 @@ class Progress(Struct):
     end: bool = False
     clock_s: float = 0.0
     """`time.monotonic` when the last sample reached the Framer."""
+    fault: str | None = None
+    """Why the stream cannot be used at present."""
 
 
 class Framed(Struct):
@@ -114,7 +116,7 @@ class Framed(Struct):
         total = Progress()
         for progress in (batch.progress for batch in batches):
             total.stream_s, total.end, total.clock_s = progress.stream_s, progress.end, progress.clock_s
-            total.rate_hz = progress.rate_hz
+            total.rate_hz, total.fault = progress.rate_hz, progress.fault
             total.samples += progress.samples
             total.lost_samples += progress.lost_samples
             if progress.noise_floor_db is not None:

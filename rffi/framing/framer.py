@@ -56,11 +56,16 @@ class Framer:
         cuts = self._detector.push(np.ascontiguousarray(samples, np.complex64))
         return self._finish(cuts, Progress(samples=len(samples)))
 
-    def restart(self, source: Tuning | None = None, time_ns: int | None = None, lost_samples: int = 0) -> Framed:
-        """Mark a gap or a retune before the next sample, taken at `time_ns`. No frame will span it."""
+    def restart(
+        self, source: Tuning | None = None, time_ns: int | None = None, lost_samples: int = 0, gap_s: float = 0.0
+    ) -> Framed:
+        """Mark a gap or a retune before the next sample, taken at `time_ns`. No frame will span it.
+
+        Stream time passes over `lost_samples`, and over the `gap_s` that a recording leaves out, which is no loss.
+        """
         tuner = self._tuner if source in (None, self.source) else Tuner(self.profile, source, self.target)
         batch = self._finish(self._detector.push(_NO_SAMPLES, last=True), Progress(lost_samples=lost_samples))
-        lost_s = lost_samples / self.source.rate_hz
+        lost_s = lost_samples / self.source.rate_hz + gap_s
         if time_ns is None and self.time_ns is not None:
             time_ns = self.time_ns + round(lost_s * 1e9)
         self._tuner = tuner

@@ -33,7 +33,7 @@ def frame_recording(
     framer = Framer(profile, first.tuning, target, first.time_ns)
     for segment in recording.segments:
         if segment is not first and not segment.continues:
-            yield framer.restart(segment.tuning, segment.time_ns)
+            yield framer.restart(segment.tuning, segment.time_ns, gap_s=segment.gap_s)
         chunks = recording.chunks(segment, chunk_samples)
         yield from map(framer.push, ahead(chunks) if segment.count > FLAT_OUT_SAMPLES else chunks)
     yield framer.flush()

@@ -16,6 +16,8 @@ from rffi.recordings.sigmf_schema import Capture, Metadata, Note
 log = logging.getLogger(__name__)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_LONGEST_GAP_S = 1e9
+"""30 years. A longer one is a counter that wrapped, or a clock being set."""
 
 
 def is_guess(label: object, guess: object) -> bool:
@@ -44,11 +46,13 @@ def segments_of(name: str, metadata: Metadata, extent: range, component: np.dtyp
         if frequency_hz not in tunings:
             tunings[frequency_hz] = hints.tuning(name, general.sample_rate, frequency_hz)
         tuning, time_ns, continues = tunings[frequency_hz], _nanoseconds(capture.datetime), False
+        gap_s = 0.0
         if segments:
             lost, time_ns = _join(segments[-1], before, capture, time_ns)
             continues, missing = lost == 0 and tuning == segments[-1].tuning, missing + max(lost or 0, 0)
+            gap_s = _gap_s(segments[-1], lost, time_ns)
         byte_offset = headers + 2 * component.itemsize * general.num_channels * start
-        segments.append(Segment(start, end - start, byte_offset, tuning, time_ns, continues))
+        segments.append(Segment(start, end - start, byte_offset, tuning, time_ns, continues, gap_s))
         before = capture
     if missing:
         log.warning("%s: core:global_index shows %d lost sample(s). No frame spans a gap.", name, missing)
@@ -72,6 +76,16 @@ def _join(last: Segment, before: Capture, capture: Capture, time_ns: int | None)
         on_time = last.time_ns is not None and abs(time_ns - last.time_ns - last.count * sample_ns) < tolerance_ns
         return 0 if on_time else None, time_ns
     return 0 if capture.header_bytes else None, None
+
+
+def _gap_s(last: Segment, lost: int | None, time_ns: int | None) -> float:
+    """The time left out after `last`: by the count of `lost` samples, or else by when the next segment begins."""
+    rate_hz, gap_s = last.tuning.rate_hz, 0.0
+    if lost is not None:
+        gap_s = min(max(lost, 0), _LONGEST_GAP_S * rate_hz * 2) / rate_hz
+    elif time_ns is not None and last.time_ns is not None:
+        gap_s = (time_ns - last.time_ns) / 1e9 - last.count / rate_hz
+    return gap_s if 0 < gap_s < _LONGEST_GAP_S else 0.0
 
 
 def _rounding_ns(first: Capture, second: Capture, apart_ns: float) -> float:

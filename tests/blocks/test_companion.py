@@ -9,22 +9,27 @@ import runpy
 import subprocess
 import sys
 from importlib import import_module
+from itertools import pairwise
 from types import SimpleNamespace
 
 import msgspec
 import pytest
+import zmq
+from gnuradio import zeromq
 
 from rffi.config.file import load_config
 from rffi.decisions.identify import Identifier
 from rffi.errors import RffiError
 from rffi.events.bus import Subscriber
 from rffi.events.schema import Health
+from rffi.events.sockets import attach, open_socket
 from rffi.recordings.opening import open_recording
 from rffi.shipped import shipped
 from rffi_blocks import companion
 from rffi_blocks.emulated_radio import EmulatedRadio
 from rffi_blocks.graph import Graph
 from rffi_cli.launcher import launch
+from services import eventually
 
 EXAMPLES = sorted(path.stem for path in shipped("flowgraphs").glob("*.grc"))
 DEFINITIONS = [msgspec.yaml.decode(path.read_bytes()) for path in sorted(shipped("grc_blocks/grc").glob("*.yml"))]
@@ -125,6 +130,7 @@ def test_example_compiles_with_every_block_and_connection_and_fits_the_signature
     assert len(re.findall(r"self\.(?:msg_)?connect\(", code)) == len(flowgraph["connections"])
     calls = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call)]
     ours = [call for call in calls if ast.unparse(call.func).startswith("rffi_blocks.")]
+    ours = [call for call in ours if not ast.unparse(call.func).endswith(".drain_on_stop")]
     assert len(ours) == sum(block["id"].startswith("rffi_") for block in flowgraph["blocks"])
     for call in ours:
         module, maker = ast.unparse(call.func).rsplit(".", 1)
@@ -191,6 +197,42 @@ def test_receiver_closes_itself_when_its_flowgraph_stops_and_opens_again(ism, tm
         totals.append(until_stopped(subscriber)[-1].bursts)
     assert 0 < totals[0] < totals[1]
     companion.receiver(config, "", "", False, False, 0, 0, True).close()  # the state folder is free
+
+
+@pytest.mark.parametrize("parts", [["receiver"], ["framer", "classifier", "aggregator"]], ids=["receiver", "separate"])
+def test_stopping_a_flowgraph_decides_on_the_burst_that_is_open(parts, compiled, ism, tmp_path):
+    samples, truth = ism.stream([1] * 4)
+    end, model, address = truth[-1].start + truth[-1].count, str(ism.model_path), f"ipc://{tmp_path}/iq"
+    given = {
+        "receiver": {"config": write_config(tmp_path, ism)},
+        "framer": {"model": model, "rate_hz": "0"},
+        "classifier": {"model": model},
+        "aggregator": {},
+    }
+    blocks = {"recording_source": {"recording": str(ism.air)}} | {part: given[part] for part in parts}
+    write_flowgraph(compiled / "stopped.grc", blocks, pairwise(blocks))
+    python(compiled, *COMPILE, "stopped.grc")
+    graph = runpy.run_path(str(compiled / "stopped.py"))["stopped"]()
+    owner, source = getattr(graph, "receiver", graph), zeromq.pull_source(8, 1, address, 100, False)
+    owner.framer._idle_flush_s = 0
+    graph.disconnect(graph.recording_source, getattr(graph, parts[0]))
+    graph.connect(source, getattr(graph, parts[0]))
+    with open_socket(zmq.PUSH, 10) as sender:
+        attach(sender, address, bind=True)
+        graph.start()
+        sender.send(samples[:end].tobytes())
+        eventually(lambda: owner.framer.follower.position == end, "the samples")
+        graph.stop()
+        graph.wait()
+    assert owner.aggregator.monitor.tally.bursts == 4
+
+
+def test_variables_reach_every_block_that_takes_a_rate_and_frequency(compiled):
+    code = (compiled / "usrp_live.py").read_text()
+    assert ".set_frequency_hz(self.frequency)" in code and ".set_rate_hz(self.samp_rate)" in code
+    tunable = [d for d in DEFINITIONS if "rate_hz" in [parameter["id"] for parameter in d["parameters"]]]
+    callbacks = ["set_rate_hz(${rate_hz})", "set_frequency_hz(${frequency_hz})"]
+    assert [definition["templates"].get("callbacks") for definition in tunable] == [callbacks] * 6
 
 
 def test_launcher_keeps_the_users_copy_and_explains_bad_input(tmp_path, monkeypatch):

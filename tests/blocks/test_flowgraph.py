@@ -19,6 +19,8 @@ from rffi_blocks.replay import Replay
 from rffi_blocks.tags import Mark
 from sources import OverflowingRadio, play, tagged_source
 
+UTC_S = 1_000_000_000
+
 
 def decide(lab, samples, marks, **options):
     """`samples` from one of GNU Radio's own sources. Returns the messages as dictionaries, and the tally."""
@@ -44,12 +46,14 @@ def test_messages_match_identify_even_when_the_source_ends_unannounced_on_a_burs
 def test_overflow_is_counted_to_the_sample_and_the_packet_across_it_is_dropped(wifi):
     samples, truth = wifi.stream([3] * 4)
     gap, lost = truth[5].start + 150, truth[6].start - truth[5].start  # the halves would make a perfect preamble
-    marks = {0: Mark(25e6, 2462e6, 5 * 10**9), gap: Mark(25e6, 2462e6 + 1e-3, 5 * 10**9 + 40 * (gap + lost))}
+    marks = {0: Mark(25e6, 2462e6, UTC_S * 10**9), gap: Mark(25e6, 2462e6 + 1e-3, UTC_S * 10**9 + 40 * (gap + lost))}
     messages, tally = decide(wifi, np.delete(samples, slice(gap, gap + lost)), marks)
     kept = truth[:5] + truth[7:]
     assert tally.lost_samples == lost
     assert [message["nearest"] for message in messages] == [entry.label for entry in kept]
-    np.testing.assert_allclose([m["time"] for m in messages], [5 + entry.start / 25e6 for entry in kept], atol=2e-6)
+    np.testing.assert_allclose(
+        [m["time"] for m in messages], [UTC_S + entry.start / 25e6 for entry in kept], rtol=0, atol=2e-6
+    )
 
 
 def test_retune_out_of_band_skips_samples_until_the_radio_is_back(wifi):
@@ -106,9 +110,9 @@ def test_injected_overflows_are_counted_to_the_sample_and_no_decision_spans_one(
 def test_clock_jump_is_followed_but_is_no_loss(wifi, jump_s, caplog):
     samples, truth = wifi.stream([2] * 4)
     jump = truth[4].start - 100
-    marks = {0: Mark(time_ns=5 * 10**9), jump: Mark(time_ns=(5 + jump_s) * 10**9 + 40 * jump)}
+    marks = {0: Mark(time_ns=UTC_S * 10**9), jump: Mark(time_ns=(UTC_S + jump_s) * 10**9 + 40 * jump)}
     messages, tally = decide(wifi, samples, marks, live=True)
-    expected = [5 + entry.start / 25e6 + jump_s * (entry.start > jump) for entry in truth]
+    expected = [UTC_S + entry.start / 25e6 + jump_s * (entry.start > jump) for entry in truth]
     np.testing.assert_allclose([message["time"] for message in messages], expected, rtol=0, atol=2e-6)
     assert tally.lost_samples == 0 and "clock jumped" in caplog.text
 

@@ -10,11 +10,12 @@ from scipy.signal import resample_poly
 from rffi.arrays import phasors
 from rffi.decisions.decision import only_decisions
 from rffi.recordings.opening import open_recording
+from rffi.tuning import Tuning
 from rffi_blocks.aggregator import Aggregator
 from rffi_blocks.classifier import Classifier
-from rffi_blocks.decimation import StaleTags
 from rffi_blocks.emulated_radio import EmulatedRadio
 from rffi_blocks.framer import Framer
+from rffi_blocks.input_tuning import InputTuning
 from rffi_blocks.recording_source import RecordingSource
 from rffi_blocks.tags import Mark
 from services import eventually
@@ -40,7 +41,18 @@ def test_given_tuning_holds_behind_a_decimator_that_hands_the_radios_tags_on(ism
 
 @pytest.mark.parametrize("given_hz", [None, 56e6, 40e6])
 def test_tags_hold_for_a_radio_that_rounded_its_rate(given_hz):
-    assert StaleTags(given_hz, 2.4e9)(Mark(50e6, 2.5e9)) == Mark(50e6, 2.5e9)
+    source = InputTuning(given_hz, 2.4e9, Tuning(25e6), direct=False)
+    source.tag(50e6, 2.5e9)
+    assert source.tuning == Tuning(50e6, 2.5e9)
+
+
+@pytest.mark.parametrize(("radio_hz", "shift_hz"), [(250e3, 0), (1e6, 200e3)], ids=["direct", "behind a decimator"])
+def test_retune_that_is_both_set_and_tagged_counts_once(radio_hz, shift_hz):
+    source = InputTuning(250e3, 433e6 + shift_hz, Tuning(250e3), direct=False)
+    source.tag(radio_hz, 433e6)
+    source.set_frequency_hz(868e6 + shift_hz)
+    source.tag(radio_hz, 868e6)
+    assert source.tuning == Tuning(250e3, 868e6 + shift_hz)
 
 
 def test_last_burst_is_decided_when_a_head_block_drops_the_end_of_a_recording(ism):

@@ -57,3 +57,10 @@ def test_run_and_watch_draw_the_table_on_a_terminal(ism, processes, tmp_path):
     eventually(drawn, "both tables")
     for name, (process, _, _) in screens.items():
         processes.stop(name, process)
+
+
+def test_journal_and_table_say_why_a_stream_cannot_be_used(capsys):
+    Journal("roof")([health(model=None, fault=fault) for fault in (None, "wrong rate", "wrong rate", None)])
+    assert capsys.readouterr().out.splitlines() == ["roof: unhealthy: wrong rate", "roof: healthy again"]
+    Console(width=80, color_system=None).print(draw([Panel("roof", health(fault="wrong rate"))], height=24))
+    assert re.search(r"roof  unhealthy .*\nwrong rate\n", capsys.readouterr().out)

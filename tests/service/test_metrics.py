@@ -2,6 +2,7 @@ import socket
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
@@ -11,7 +12,7 @@ from rffi.decisions.decision import TrackState
 from rffi.errors import RffiError
 from rffi.events.bus import Message
 from rffi.events.roster import Roster
-from rffi.events.schema import VERSION, Origin
+from rffi.events.schema import VERSION, Health, Origin
 from rffi_exporter.metrics import FAMILIES, MAX_REASONS, Metrics
 from services import ROOT, health, run_tool
 from support import refusal
@@ -119,3 +120,11 @@ def test_bad_settings_are_refused(tmp_path, settings, cause):
     with pytest.raises(RffiError, match=r"roof\.toml") as error:
         load_config(tmp_path / "roof.toml")
     assert cause in str(error.value) and "secret" not in str(error.value)
+
+
+def test_fault_reads_as_unhealthy_and_a_report_that_has_no_such_field_as_healthy(bench):
+    bench.hear(fault="samples arrive at about 1 MS/s")
+    assert bench.values("rffi_receiver_up") == {NAME: 1} and bench.values("rffi_receiver_healthy") == {NAME: 0}
+    released = {key: value for key, value in msgspec.to_builtins(health()).items() if key != "fault"}
+    bench.roster.take(Message(Origin(VERSION, NAME, "run"), msgspec.convert(released, Health), b""))
+    assert bench.values("rffi_receiver_healthy") == {NAME: 1}

@@ -9,9 +9,16 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
+import zmq
+from msgspec.structs import replace
 
-from rffi.config.file import load_config
+from rffi.config.file import ModelTable, load_config
+from rffi.errors import RffiError
 from rffi.events.roster import Roster
+from rffi.events.sockets import attach, open_socket
+from rffi.events.station import Station
+from rffi.models.store import Store
+from rffi_blocks.service import Service
 from services import eventually, write_config
 
 # The command, with a fault put in once some samples have flowed.
@@ -130,3 +137,44 @@ def test_full_disk_under_the_output_does_not_stop_the_radio(ism, processes, tmp_
         service = run_with(processes, "", config, "--json", stdout=full)
         eventually(dropped, "decisions to go on")
         assert service.poll() is None
+
+
+def test_burst_that_is_open_at_a_stop_is_decided_counted_and_saved(ism, processes, tmp_path):
+    samples, truth = ism.stream([1] * 4)
+    samples, path = samples[: truth[-1].start + truth[-1].count], tmp_path / "roof.toml"
+    path.write_text(
+        f'state_dir = "state"\n[model]\npath = "{ism.model_path}"\n[events]\nhealth_s = 0.1\n'
+        '[evidence]\nenabled = true\nsave = "all"\n'
+        f'[radio]\nkind = "zeromq"\naddress = "ipc://{tmp_path}/iq"\nsocket = "pull"\nstall_s = 1000\n'
+    )
+
+    def all_taken():
+        roster.receive(0.1)
+        return "roof" in roster.receivers and roster.receivers["roof"].report.samples == len(samples)
+
+    with open_socket(zmq.PUSH, 10) as sender, closing(Roster([load_config(path)])) as roster:
+        attach(sender, f"ipc://{tmp_path}/iq", bind=True)
+        service = processes.rffi("run", "run", "--config", path, "--json")
+        sender.send(samples.tobytes())
+        eventually(all_taken, "the samples")
+        processes.stop("run", service)
+    decisions = [event for event in processes.events("run") if event["event"] == "decision"]
+    assert [decision["nearest"] for decision in decisions] == [entry.label for entry in truth]
+    assert "4 burst(s)" in processes.err("run") and len(list(tmp_path.rglob("*.sigmf-meta"))) == 4
+
+
+def test_second_receiver_is_refused_before_it_touches_the_store_or_the_radio(ism, tmp_path, monkeypatch):
+    config, opened = load_config(write_config(tmp_path / "roof.toml", ism)), []
+    ism.model.derive("test").save(tmp_path / "other.rffi")
+    second = replace(config, model=ModelTable(path=tmp_path / "other.rffi"))
+    monkeypatch.setattr("rffi_blocks.service.open_radio", lambda *arguments: opened.append(arguments))
+    with closing(Station(config)), pytest.raises(RffiError, match="another receiver"):
+        Service(second)
+    assert not opened and Store(config.store_dir).state().current == ism.model.id
+
+
+def test_radio_that_cannot_be_opened_leaves_the_state_folder_free(ism, tmp_path):
+    config = load_config(write_config(tmp_path / "roof.toml", ism, {"path": str(tmp_path / "missing.cu8")}))
+    for _ in range(2):
+        with pytest.raises(RffiError, match=r"missing\.cu8"):
+            Service(config)
