@@ -3,14 +3,19 @@
 import fcntl
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from rffi.errors import RffiError
 
 PARTIAL_SUFFIX = ".partial"
+
+
+class Busy(RffiError):
+    """Another holds a lock."""
 
 
 @contextmanager
@@ -36,12 +41,29 @@ def atomic_write(path: Path, private: bool = False) -> Iterator[BinaryIO]:
         try:
             descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666)
             with os.fdopen(descriptor, "wb") as file:
+                if private and os.geteuid() == 0:  # or `sudo rffi ...` would lock the service out of its own file
+                    with suppress(OSError):
+                        os.fchown(descriptor, path.parent.stat().st_uid, -1)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def check_writable(path: Path) -> None:
+    """Raise now what `atomic_write` would raise later. It leaves nothing behind."""
+    with writing(path):
+        folder = next(folder for folder in path.absolute().parents if os.path.lexists(folder))
+        tempfile.NamedTemporaryFile(dir=folder, prefix=f".{path.name}.", suffix=PARTIAL_SUFFIX).close()
+
+
+def make_private(path: Path) -> None:
+    """Close a file or folder to all but its owner, if it exists."""
+    with suppress(FileNotFoundError):
+        if (mode := path.stat().st_mode) & 0o077:
+            path.chmod(mode & 0o7700)
 
 
 def remove_partials(path: Path) -> None:
@@ -60,7 +82,7 @@ def locked(path: Path, busy_message: str | None = None) -> Iterator[None]:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy_message else 0))
         except BlockingIOError:
-            raise RffiError(busy_message) from None
+            raise Busy(busy_message) from None
         yield
     finally:
         os.close(descriptor)

@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, suppress
 
 from rffi import notify
 from rffi.config.file import Config
+from rffi.config.state_folder import check_state_folder
 from rffi.errors import ModelError, RffiError
 from rffi.events.bus import Publisher
 from rffi.events.schema import AdapterHealth, Round, Verdict
@@ -21,7 +22,8 @@ from rffi.files import locked, remove_partials
 from rffi.framing.bursts import Cuts
 from rffi.framing.corpus import Corpus, load_corpus
 from rffi.heartbeat import Heartbeat
-from rffi.models.store import Store
+from rffi.models.file import load_model
+from rffi.models.store import Store, open_store
 from rffi_adaptation.auto.round import adapt
 from rffi_adaptation.buffer import Buffer
 from rffi_adaptation.devices import pick_device
@@ -60,6 +62,7 @@ class Adapter:
         config = self._config
         pick_device(self._settings.device)
         with ExitStack() as stack:
+            check_state_folder(config)
             private_folder(config.socket_dir)
             busy = f"{config.state}: another adapter is using it. Stop that one, or set another name or state_dir."
             stack.enter_context(locked(config.socket_dir / "adapter.lock", busy))
@@ -78,8 +81,11 @@ class Adapter:
                 self._step()
 
     def _resume(self) -> None:
-        """Take up the store and the buffer as the last run left them, however it ended."""
-        self._store.adopt(self._config.model.path)
+        """Take up the store and the buffer as the last run left them, however it ended.
+
+        A new source model is the receiver's to take up, since one that is running would swap it in.
+        """
+        open_store(self._config).mend([load_model(self._config.model.path)])
         self._rebase(self._store.state().base)
         self._serving = self._base
         self._mend()
@@ -110,6 +116,8 @@ class Adapter:
         state = self._store.state()
         self._pinned = state.pinned
         if state.base != self._base.id:
+            self._mend()
+            state = self._store.state()
             tuning, contents = self._buffer.tuning, self._buffer.contents()
             self._rebase(state.base)
             self._buffer.refill(tuning, *contents)
@@ -135,7 +143,10 @@ class Adapter:
     def _mend(self) -> None:
         """The receiver outlives damage to its model's file, but would start again without that model."""
         self._mended_s = time.monotonic()
-        self._store.mend([self._base, self._serving])
+        copies = [self._base, self._serving]
+        with suppress(ModelError):
+            copies.append(load_model(self._config.model.path))
+        self._store.mend(copies)
         with suppress(ModelError):  # a pinned one, which is the operator's to replace
             self._serving = self._store.load(self._store.state().current)
 

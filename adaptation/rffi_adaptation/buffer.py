@@ -76,7 +76,7 @@ class Buffer:
             self.add(cuts, times_s)
 
     def save(self, path: Path) -> None:
-        with atomic_write(path) as file:
+        with atomic_write(path, private=True) as file:
             file.write(pack(_Saved(FORMAT, self.tuning, *self.contents())))
 
     def load(self, path: Path) -> None:

@@ -1,6 +1,7 @@
 """The whole file, and where it puts things."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -59,7 +60,7 @@ class EventsTable(Table):
         check_endpoint("adapter", self.adapter)
 
 
-class Config(Table):
+class Config(Table, dict=True):
     model: ModelTable
     name: Annotated[str, Meta(max_length=100, pattern=r"^(?!\.)[^/\x00-\x1f]*$")] = ""
     state_dir: Path | None = None
@@ -69,6 +70,11 @@ class Config(Table):
     events: EventsTable = field(default_factory=EventsTable)
     evidence: EvidenceTable = field(default_factory=EvidenceTable)
     exporter: ExporterTable = field(default_factory=ExporterTable)
+
+    @cached_property
+    def file(self) -> Path | None:
+        """The file that it was read from, which `load_config` sets. It is no field, since it is no key."""
+        return None
 
     @property
     def state(self) -> Path:
@@ -118,4 +124,5 @@ def load_config(path: str | Path) -> Config:
 
     config = read_toml(path, Config, RffiError, convert)
     config.name = config.name or path.stem
+    config.file = path.absolute().parent.resolve() / path.name
     return config

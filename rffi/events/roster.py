@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from rffi.config.file import Config, load_config
+from rffi.config.state_folder import check_state_folder
 from rffi.errors import RffiError
 from rffi.events.bus import Message, Subscriber
 from rffi.events.schema import AdapterHealth, Health
@@ -35,6 +36,7 @@ def load_configs(paths: Sequence[Path]) -> list[Config]:
         if config.name in owners:
             raise RffiError(f"{path}: has the name `{config.name}`, as {owners[config.name]} has. Set another `name`.")
         owners[config.name] = path
+        check_state_folder(config)
     return configs
 
 

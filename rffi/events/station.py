@@ -2,17 +2,19 @@
 
 import logging
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rffi.allocator import return_free_pages
 from rffi.config.file import Config
+from rffi.config.state_folder import check_state_folder, claim_state_folder
 from rffi.decisions.strangers import Saved, load_strangers
 from rffi.errors import ModelError, RffiError
 from rffi.events.bus import Publisher
 from rffi.events.monitor import Monitor
 from rffi.events.sockets import private_folder
-from rffi.files import atomic_write, locked, remove_partials, writing
+from rffi.files import Busy, atomic_write, locked, remove_partials, writing
 from rffi.heartbeat import Heartbeat
 from rffi.models.file import Model, load_model
 from rffi.models.inference import Scorer
@@ -25,15 +27,43 @@ _SAVE_EVERY_S = 60.0
 
 
 def serving_model(config: Config) -> Model:
-    """The store's current model. A full disk or a damaged file must not keep a receiver off the air."""
-    configured, store = load_model(config.model.path), Store(config.store_dir)
+    """The model that `config`'s receiver serves. While one is running, its store is only read."""
+    with suppress(Busy), _receiver_lock(config):
+        _adopt(config)
+    return _stored_model(config)
+
+
+@contextmanager
+def _receiver_lock(config: Config) -> Iterator[None]:
+    check_state_folder(config)
+    private_folder(config.socket_dir)
+    busy = f"{config.state}: another receiver is using it. Stop that one, or set another name or state_dir."
+    with locked(config.socket_dir / "receiver.lock", busy):
+        yield
+
+
+def _adopt(config: Config) -> None:
+    """It needs the receiver's lock. A full disk or a damaged store must not keep a receiver off the air."""
+    load_model(config.model.path)
+    claim_state_folder(config)
     try:
-        store.adopt(config.model.path)
+        Store(config.store_dir).adopt(config.model.path)
     except RffiError as error:
         log.warning("%s", error)
+
+
+def _stored_model(config: Config) -> Model:
+    """The first that runs of the store's current model, its base, and the configured model."""
+    configured, store = load_model(config.model.path), Store(config.store_dir)
     try:
         state = store.state()
-        return Scorer(store.load(state.current)).model if state.configured == configured.id else configured
+        if not state.follows(configured.id):
+            return configured
+        try:
+            return Scorer(store.load(state.current)).model
+        except ModelError as error:
+            log.warning("Using the base model, %s. %s", state.base, error)
+            return Scorer(store.load(state.base)).model
     except ModelError as error:
         log.warning("Using %s instead of the store's model. %s", config.model.path, error)
         return configured
@@ -55,11 +85,10 @@ class Station:
     def __init__(self, config: Config) -> None:
         self._config = config
         with ExitStack() as stack:
-            private_folder(config.socket_dir)
-            busy = f"{config.state}: another receiver is using it. Stop that one, or set another name or state_dir."
-            stack.enter_context(locked(config.socket_dir / "receiver.lock", busy))
+            stack.enter_context(_receiver_lock(config))
+            _adopt(config)
             modulation = config.model.modulation
-            self.models = [serving_model(config), *([load_model(modulation)] if modulation else [])]
+            self.models = [_stored_model(config), *([load_model(modulation)] if modulation else [])]
             self.watched = [Store(config.store_dir).current_path, modulation]
             remove_partials(config.strangers_path)
             self.strangers = _strangers(config.strangers_path)
@@ -88,7 +117,7 @@ class Station:
         if due and changes != self._saved_changes:
             self._saved_names, self._saved_s = saved.last_number, time.monotonic()
             try:
-                with atomic_write(self._config.strangers_path) as file:
+                with atomic_write(self._config.strangers_path, private=True) as file:
                     file.write(pack(saved))
                 self._saved_changes = changes
             except RffiError as error:

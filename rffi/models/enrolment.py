@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,12 +11,15 @@ from rffi.decisions.judge import Judge
 from rffi.decisions.verdicts import corrected_bursts
 from rffi.errors import ModelError, RecordingError
 from rffi.framing.bursts import Cuts
+from rffi.models.correction import Correction
 from rffi.models.file import Model
 from rffi.models.fitting import Cluster
-from rffi.models.manifest import MAX_LABELS
+from rffi.models.manifest import MAX_LABELS, Manifest
 from rffi.models.statistics import PER_EMITTER, Statistics
 
 MIN_BURSTS = 3
+ENROLMENT_ACTIONS = frozenset({"enroll", "remove"})
+"""In a lineage, those that change a model's emitters and nothing else."""
 
 _UNTRAINED = 2.0
 """The network was never taught to hold this emitter together, so expect this much more than the usual spread."""
@@ -44,10 +48,22 @@ class Changes:
         changed = self.applied_to(serving)
         if serving.id == base.id:
             return changed, changed
-        corrected = base.derive("correction", correction=serving.manifest.correction)
-        learnt = Changes(self.enrol, self.remove, force=True).applied_to(corrected).manifest
-        kept = {name: getattr(learnt, name) for name in ("labels", "statistics", "nearest_from", "confusion")}
-        return base.derive(learnt.lineage[-1].action, learnt.lineage[-1].note, **kept), changed
+        return self.applied_through(serving.manifest.correction, base), changed
+
+    def applied_through(self, correction: Correction, model: Model) -> Model:
+        """For cuts from a receiver whose error `correction` undoes. They are not checked, and it is not kept."""
+        for label in self.remove:
+            model = remove(model, label)
+        for label, raw in self.enrol.items():
+            learnt = enrol(model.derive("correction", correction=correction), label, raw, force=True).manifest
+            model = _with_emitters(model, "enroll", learnt.lineage[-1].note, learnt.labels, learnt.statistics)
+        return model
+
+
+def enrolled_labels(manifest: Manifest) -> set[str]:
+    """The emitters that were enrolled: those that the network lacks, and those that an enrolment replaced."""
+    notes = {step.note.rpartition(", ")[0] for step in manifest.lineage if step.action == "enroll"}
+    return {label for label in manifest.labels if label in notes or label not in manifest.classifier_labels}
 
 
 def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
@@ -80,10 +96,25 @@ def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
         "most_duties": cluster.duties[1],
         "doubts": 0.0,
     }
+    return _with_row(model, label, row, f"{len(raw)} bursts")
+
+
+def copy_emitter(model: Model, label: str, other: Model) -> Model:
+    """A child of `model` that knows `label` as `other` does. Their embeddings must be the same."""
+    ours, theirs = model.manifest, other.manifest
+    same = model.onnx == other.onnx and np.array_equal(ours.statistics.whitening, theirs.statistics.whitening)
+    if not same or ours.tuning != theirs.tuning or label not in theirs.labels:
+        raise ModelError(f"{model.name}: cannot take {label!r} from {other.name}. Enrol it from recordings.")
+    row = {name: column[theirs.labels.index(label)] for name, column in _columns(theirs.statistics).items()}
+    return _with_row(model, label, {"doubts": 0.0} | row, f"from {other.id}")
+
+
+def _with_row(model: Model, label: str, row: dict[str, Any], note: str) -> Model:
+    manifest, statistics = model.manifest, model.manifest.statistics
     kept = [number for number, name in enumerate(manifest.labels) if name != label]
     columns = {name: np.concatenate([column[kept], [row[name]]]) for name, column in _columns(statistics).items()}
     labels = (*(manifest.labels[number] for number in kept), label)
-    return _with_emitters(model, "enroll", f"{label}, {len(raw)} bursts", labels, replace(statistics, **columns))
+    return _with_emitters(model, "enroll", f"{label}, {note}", labels, replace(statistics, **columns))
 
 
 def _check_new(label: str, names_given: list[str], count: int, labels: tuple[str, ...]) -> None:

@@ -46,15 +46,15 @@ def test_rollback_is_undone_by_neither_a_round_nor_a_restart(wifi, store):
 
 def test_rollback_passes_over_an_enrolled_base_that_never_served(wifi, store):
     adapted = publish(store, wifi.model, 1).model
-    store.amend(lambda base, current: (base.derive("enroll"), current.derive("enroll")))
+    store.amend(Changes(remove=["tx0"]))
     assert store.roll_back() == adapted
 
 
 def test_rollback_never_wraps_round_to_the_newest_model(wifi, store):
     adapted = store.load(publish(store, wifi.model, 1).model)
-    enrolled = store.amend(lambda base, current: (base.derive("enroll"), current.derive("enroll")))
+    enrolled = store.amend(Changes(remove=["tx0"]))
     for model in (wifi.model, adapted):  # which makes them the newest
-        store.add_base(model)
+        store.add_base(model, as_is=True)
     store.pin(enrolled.id)
     with pytest.raises(ModelError, match="oldest"):
         store.roll_back()
@@ -64,13 +64,6 @@ def test_round_on_an_older_base_is_discarded(wifi, store):
     newer = wifi.model.derive("enroll")
     store.add_base(newer)
     assert publish(store, wifi.model, 1).verdict == "discarded" and store.state().current == newer.id
-
-
-def test_new_source_model_names_the_enrolments_that_it_lacks(wifi, store, caplog):
-    store.amend(Changes({"gate": wifi.corpus([0] * 5 + [5]).cuts}).applied_to_both)
-    enrolled = store.state().current
-    store.add_base(wifi.model.derive("train"))
-    assert "lacks the enrolled gate" in caplog.text and "gate" in store.load(enrolled).manifest.labels
 
 
 def publish_forever(folder, model_path):

@@ -19,7 +19,9 @@ def command(
     name: Annotated[str | None, typer.Option(help="The name for --track, or for all of DATA.")] = None,
     track: Annotated[str | None, typer.Option(help="A stranger of the receiver, like unknown-1.")] = None,
     remove: Annotated[list[str] | None, typer.Option(help="An emitter to forget. May be repeated.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Even if it passes for a known emitter.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if it passes for a known emitter, or --out holds what would be lost.")
+    ] = False,
     *,
     hints: "Hints",
 ) -> None:
@@ -37,7 +39,7 @@ def command(
     from rffi.models.enrolment import Changes
     from rffi.models.file import load_model
     from rffi.models.store import open_store
-    from rffi_cli.destinations import check_output
+    from rffi_cli.destinations import check_enrolments, check_output
     from rffi_cli.output import note, printable
 
     name = None if name is None else _label("--name", name)
@@ -49,7 +51,7 @@ def command(
         if track and name:
             changes.add(name, cuts_of(track, settings.strangers_path, model.manifest))
     elif model_path and out:
-        check_output(out, [*(data or []), model_path])
+        check_output(out, [*(data or []), model_path], force)
         model = load_model(model_path)
     if data:
         corpus = load_corpus(data, model.manifest.profile, model.manifest.tuning, hints)
@@ -61,9 +63,10 @@ def command(
 
     if out:
         changed = changes.applied_to(model)
+        check_enrolments(out, changed.manifest.labels, force)
         changed.save(out)
     else:
-        changed = store.amend(changes.applied_to_both)
+        changed = store.amend(changes)
     done = [f"enrolled {label} from {len(cuts)} bursts" for label, cuts in changes.enrol.items()]
     done += [f"removed {label}" for label in changes.remove]
     where = f"Wrote {out}: model {changed.id}" if out else f"Model {changed.id} serves now"

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,8 @@ from rffi_cli import options
 from rffi_cli.output import note, print_table, printable, write_json
 
 if TYPE_CHECKING:
+    from rffi.models.file import Model
+    from rffi.models.index import State
     from rffi.models.manifest import Manifest
     from rffi.models.store import Store
 
@@ -23,6 +26,26 @@ def _store(config_path: Path) -> "Store":
     return open_store(load_config(config_path))
 
 
+def _read_store(config_path: Path) -> "tuple[State, Callable[[str], Model]]":
+    """The index, and what loads a model of it. Before the first start, they show what that will import."""
+    from rffi.config.file import load_config
+    from rffi.config.state_folder import check_state_folder
+    from rffi.events.schema import now
+    from rffi.models.file import load_model
+    from rffi.models.index import State, Version
+    from rffi.models.store import Store
+
+    config = load_config(config_path)
+    check_state_folder(config)
+    store = Store(config.store_dir)
+    if (state := store.state()).current:
+        store.warn_of_missing()
+        return state, store.load
+    source = load_model(config.model.path)
+    versions = [Version(source.id, now(), source.id, "imported")]
+    return State(current=source.id, base=source.id, configured=source.id, versions=versions), lambda _: source
+
+
 def _to_the_second(iso_time: str) -> str:
     return iso_time[:19].replace("T", " ")
 
@@ -32,7 +55,7 @@ def list_models(config: options.ConfigPath, as_json: options.Json = False) -> No
     """List the stored models, and the latest verdicts of the adapter."""
     from rffi_cli.rounds import round_line
 
-    state = _store(config).state()
+    state, _ = _read_store(config)
     if as_json:
         write_json([state])
         return
@@ -65,9 +88,9 @@ def show(
 
     verdict = None
     if config and not (model and Path(model).is_file()):
-        store = _store(config)
-        version = store.state().version(model or store.state().current or "")
-        manifest, verdict = store.load(version.id).manifest, version.round
+        state, load = _read_store(config)
+        version = state.version(model or state.current or "")
+        manifest, verdict = load(version.id).manifest, version.round
     elif model:
         manifest = load_model(model).manifest
     else:
@@ -97,15 +120,20 @@ def _describe(manifest: "Manifest") -> None:
 
 
 @command.command("import")
-def import_model(path: Annotated[Path, typer.Argument(metavar="FILE")], config: options.ConfigPath) -> None:
-    """Serve a model file, and start all further rounds from it."""
+def import_model(
+    path: Annotated[Path, typer.Argument(metavar="FILE")],
+    config: options.ConfigPath,
+    as_is: Annotated[bool, typer.Option("--as-is", help="Without this receiver's enrolments and removals.")] = False,
+) -> None:
+    """Serve a model file with this receiver's enrolments, and start all further rounds from it."""
     from rffi.models.classifier import check_replaces
     from rffi.models.file import load_model
 
     store, model = _store(config), load_model(path)
-    check_replaces(model, store.load(store.state().configured))
-    store.add_base(model)
-    note(f"Model {model.id} is the new base, and serves now.")
+    check_replaces(model, store.load(store.state().configured or store.state().current))
+    base = store.add_base(model, as_is)
+    carried = "" if base.id == model.id else f" It is {model.id} with this receiver's enrolments and removals."
+    note(f"Model {base.id} is the new base, and serves now.{carried}")
 
 
 @command.command()
