@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from rffi_cli.destinations import PICTURE_SOFTWARE
 from rffi_cli.output import printable
 
 GREY = "0.55"
@@ -35,7 +36,7 @@ def style() -> Iterator[None]:
 
 def png(figure: Figure, dpi: int = 110) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=dpi)
+    figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": PICTURE_SOFTWARE})
     return buffer.getvalue()
 
 

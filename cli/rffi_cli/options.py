@@ -38,6 +38,9 @@ Profile = Annotated[str, typer.Option(help="A name from `rffi profile`, or a TOM
 ModelPath = Annotated[Path, typer.Option("--model", help="A model file.")]
 ModelPaths = Annotated[list[Path], typer.Option("--model", help="A model file. Repeat it to add a modulation model.")]
 Out = Annotated[Path, typer.Option(help="The model file to write.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace a file that rffi did not write, or a model with other enrolments.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Write JSON Lines, and nothing else, to standard output.")]
 Plot = Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the spectrogram with its bursts.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]

@@ -39,6 +39,7 @@ def command(
     contrastive: Annotated[bool, typer.Option(help="Turn embeddings to their class.", rich_help_panel=LOSSES)] = True,
     seed: options.Seed = 0,
     device: options.Device = "auto",
+    force: options.Force = False,
     *,
     hints: "Hints",
 ) -> None:
@@ -46,10 +47,10 @@ def command(
     from rffi.framing.bursts import Cuts
     from rffi.framing.corpus import load_corpus
     from rffi.models.file import load_model
-    from rffi_cli.destinations import check_output
+    from rffi_cli.destinations import check_enrolments, check_output
     from rffi_cli.output import note
 
-    check_output(out, [*data, *(anchors or []), model_path])
+    check_output(out, [*data, *(anchors or []), model_path], force)
     if method is not Method.cscnet and not (cross_entropy and entropy and contrastive):
         raise RffiError(f"--method {method.value}: has no losses to switch off. Use --method cscnet, or leave them on.")
     if anchors and method is not Method.auto:
@@ -57,6 +58,7 @@ def command(
     model = load_model(model_path)
     model.check_adaptable()
     manifest = model.manifest
+    check_enrolments(out, manifest.labels, force)
     framing = manifest.profile, manifest.tuning, hints, manifest.task
     if method is Method.auto:
         try:

@@ -17,6 +17,7 @@ def command(
     report: Annotated[Path | None, typer.Option(metavar="HTML", help="Also write a page with charts.")] = None,
     rule: options.Rule = options.DEFAULT_RULE,
     accept: options.Accept = None,
+    force: options.Force = False,
     *,
     hints: "Hints",
 ) -> None:
@@ -30,7 +31,7 @@ def command(
     from rffi_cli.scores import show_evaluation
 
     if report:
-        check_output(report, [*data, model_path])
+        check_output(report, [*data, model_path], force)
         check_suffix(report, ".html", ".htm")
     model = load_model(model_path)
     manifest = model.manifest

@@ -8,6 +8,9 @@ from rffi_cli import options
 from rffi_cli.options import Task
 
 if TYPE_CHECKING:
+    from msgspec import Struct
+
+    from rffi_adaptation.experiments.journal import Journal
     from rffi_adaptation.experiments.pages import Table
 
 command = typer.Typer(help="Repeat a paper's experiments, beside its figures.", no_args_is_help=True)
@@ -38,19 +41,16 @@ def cscnet(
     as_json: options.Json = False,
 ) -> None:
     """Source-free adaptation: CSCNet's Tables 1 to 3, its SNR sweep and its t-SNE."""
-    from rffi_cli.output import note
-
     pairs = _pairs(pair, "1-1:7-7")
     if wisig and receiver_kind:
         raise RffiError(f"{wisig}: its receivers are not simulated. Leave out --receiver-kind.")
 
     from rffi_adaptation.experiments.cross_receiver import Plan
     from rffi_adaptation.experiments.cross_receiver_report import run
-    from rffi_adaptation.experiments.journal import Journal
 
     path = str(wisig.resolve()) if wisig else None
     plan = Plan(path, net or ("paper" if wisig else "compact"), bursts, epochs, pairs, seed, receiver_kind)
-    _show(run(plan, Journal(out, plan, note), device), out, as_json)
+    _show(run(plan, _journal(out, plan), device), out, as_json)
 
 
 @command.command()
@@ -69,16 +69,24 @@ def transfer(
     as_json: options.Json = False,
 ) -> None:
     """Transfer with labels between three simulated radios, and the aggregation curve."""
-    from rffi_cli.output import note
-
     pairs = _pairs(pair, "A:C")
 
-    from rffi_adaptation.experiments.journal import Journal
     from rffi_adaptation.experiments.transfer import Plan
     from rffi_adaptation.experiments.transfer_report import run
 
     plan = Plan(net, emitters, bursts, epochs, pairs, tuple(each.value for each in ([task] if task else Task)), seed)
-    _show(run(plan, Journal(out, plan, note), device), out, as_json)
+    _show(run(plan, _journal(out, plan), device), out, as_json)
+
+
+def _journal(folder: Path, plan: "Struct") -> "Journal":
+    from rffi.files import check_writable
+    from rffi_adaptation.experiments.journal import Journal
+    from rffi_adaptation.experiments.pages import PAGE
+    from rffi_cli.output import note
+
+    journal = Journal(folder, plan, note)
+    check_writable(folder / PAGE)
+    return journal
 
 
 def _pairs(texts: list[str] | None, example: str) -> tuple[tuple[str, str], ...]:

@@ -20,6 +20,7 @@ def command(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     as_json: options.Json = False,
+    force: options.Force = False,
     *,
     hints: "Hints",
 ) -> None:
@@ -27,16 +28,17 @@ def command(
     from rffi.decisions.evaluation import Outcome
     from rffi.framing.corpus import load_corpus
     from rffi.models.file import load_model
-    from rffi_cli.destinations import check_output
+    from rffi_cli.destinations import check_enrolments, check_output
     from rffi_cli.output import note, percent
     from rffi_cli.progress import epoch_bar
     from rffi_cli.scores import show_evaluation
 
-    check_output(out, [*data, model_path])
+    check_output(out, [*data, model_path], force)
     model = load_model(model_path)
     model.check_adaptable()
     manifest = model.manifest
     corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
+    check_enrolments(out, corpus.labels, force)
 
     # After the data, which may be at fault: torch is slow to load.
     from rffi_adaptation.finetuning import finetune, paper_split

@@ -21,6 +21,7 @@ def command(
     accept: options.Accept = None,
     threads: options.Threads = 0,
     provider: options.Provider = None,
+    force: options.Force = False,
     *,
     hints: "Hints",
 ) -> None:
@@ -42,7 +43,7 @@ def command(
 
         for recording in recordings:
             check_annotatable(recording)
-    picture = open_plot(plot, recordings)
+    picture = open_plot(plot, recordings, force)
     for recording in recordings:
         kept = []
         for events in identifier.events(recording):

@@ -12,6 +12,7 @@ def command(
     profile: options.Profile,
     as_json: options.Json = False,
     plot: options.Plot = None,
+    force: options.Force = False,
     *,
     hints: "Hints",
 ) -> None:
@@ -27,7 +28,7 @@ def command(
 
     settings, show, tally = load_profile(profile), Listing(as_json), Tally()
     recordings = open_unlabelled(files, hints)
-    picture = open_plot(plot, recordings)
+    picture = open_plot(plot, recordings, force)
     for recording in recordings:
         for batch in frame_recording(recording, settings):
             tally.add(batch.progress, len(batch.cuts))

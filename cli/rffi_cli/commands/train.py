@@ -22,6 +22,7 @@ def command(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     as_json: options.Json = False,
+    force: options.Force = False,
     *,
     hints: "Hints",
 ) -> None:
@@ -32,15 +33,16 @@ def command(
     from rffi.framing.corpus import load_corpus
     from rffi.framing.profile import load_profile
     from rffi_adaptation.recipes import recipe_named
-    from rffi_cli.destinations import check_output
+    from rffi_cli.destinations import check_enrolments, check_output
     from rffi_cli.output import note
     from rffi_cli.progress import epoch_bar
     from rffi_cli.scores import show_evaluation
 
-    check_output(out, [*data, profile])
+    check_output(out, [*data, profile], force)
     settings = recipe_named(recipe)
     settings = replace(settings, epochs=epochs or settings.epochs)
     corpus = load_corpus(data, load_profile(profile), None, hints, task.value)
+    check_enrolments(out, corpus.labels, force)
 
     # After the data, which may be at fault: torch is slow to load.
     from rffi_adaptation.training import Options, train

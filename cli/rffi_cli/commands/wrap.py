@@ -16,16 +16,19 @@ def command(
     frequency: Annotated[float | None, options.hertz(help="The centre frequency it was trained at.")] = None,
     task: Annotated[Task, typer.Option(help="What the labels are.")] = Task.emitter,
     output: Annotated[str | None, typer.Option(help="The output that holds the scores, if several could.")] = None,
+    force: options.Force = False,
 ) -> None:
     """Make a model file of your own ONNX classifier. It names every burst, and can neither reject nor adapt."""
     from rffi.framing.profile import load_profile
     from rffi.recordings.hints import Hints
     from rffi_adaptation.wrapping import read_labels, wrap
-    from rffi_cli.destinations import check_output
+    from rffi_cli.destinations import check_enrolments, check_output
     from rffi_cli.output import note
 
-    check_output(out, [classifier, f"{classifier}.data", labels, profile])
+    check_output(out, [classifier, f"{classifier}.data", labels, profile], force)
     tuning = Hints().tuning(str(classifier), rate, frequency)
-    model = wrap(classifier, read_labels(labels), load_profile(profile), tuning, task.value, output)
+    names = read_labels(labels)
+    check_enrolments(out, names, force)
+    model = wrap(classifier, names, load_profile(profile), tuning, task.value, output)
     model.save(out)
     note(f"Wrote {out}: model {model.id}, {len(model.manifest.labels)} labels, {tuning}.")
