@@ -44,7 +44,8 @@ class RateMeter:
     @property
     def rate_hz(self) -> float:
         """Roughly."""
-        return float(np.polyfit(*(np.array(self._points) - self._points[0]).T, deg=1)[0])
+        times_s, samples = (np.array(self._points) - self._points[0]).T
+        return float(np.polyfit(times_s, samples, 1)[0])
 
     def fits(self, rate_hz: float) -> bool:
         times_s, samples = (np.array(self._points) - self._points[0]).T

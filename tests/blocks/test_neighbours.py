@@ -39,6 +39,12 @@ def test_given_tuning_holds_behind_a_decimator_that_hands_the_radios_tags_on(ism
     assert "decimated to 250 kS/s" in caplog.text
 
 
+def test_file_behind_a_decimator_is_told_to_give_its_rate(ism, caplog):
+    source = tagged_source(np.zeros(4000, np.complex64), {0: Mark(1e6, 433.92e6)})
+    names(ism, source, filter.fir_filter_ccf(4, [1.0]), Framer(ism.model, idle_flush_s=0.2))
+    assert "tag of 1 MS/s, not 250 kS/s. After a decimator, give the rate" in caplog.text
+
+
 @pytest.mark.parametrize("given_hz", [None, 56e6, 40e6])
 def test_tags_hold_for_a_radio_that_rounded_its_rate(given_hz):
     source = InputTuning(given_hz, 2.4e9, Tuning(25e6), direct=False)
