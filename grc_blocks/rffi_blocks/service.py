@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rffi import notify
 from rffi.config.file import Config
-from rffi.config.radio import EmulatedRadio, FileRadio, ZeromqRadio
+from rffi.config.radio import EmulatedRadio, FileRadio, HardwareRadio, ZeromqRadio
 from rffi.events.station import Station
 from rffi_blocks.aggregator import Listener
 from rffi_blocks.base import Block
@@ -17,6 +17,8 @@ STOP_S = 4.0
 """What the blocks get to stop in, and then the receiver to save its state."""
 
 _POLL_S = 0.25
+_ANSWER_S = 2.0
+"""Longer than a working radio takes between two deliveries."""
 _CHECK_SENDER = "Check that its sender sends complex floats, and that `tags` equals the sender's Pass Tags"
 
 
@@ -37,7 +39,7 @@ class Service(Graph):
             station.close()
             raise
         assert radio
-        self._stall_s = radio.stall_s
+        self._stall_s, self._is_hardware = radio.stall_s, isinstance(radio, HardwareRadio)
         self._remedy = _CHECK_SENDER if isinstance(radio, ZeromqRadio) else "Check its power and its cable"
         stated = [self.source.tuning.rate_hz, self.source.tuning.frequency_hz]
         if isinstance(radio, ZeromqRadio):  # the model's tuning says nothing of what a sender does
@@ -63,8 +65,11 @@ class Service(Graph):
                 self._supervise(running)
             finally:
                 notify.stopping()
-                _started(super().stop)
-                self._await(running)
+                if self._is_hardware and self._is_silent(running):
+                    self.hung = True  # told to stop, the driver of an unplugged USRP aborts the process
+                else:
+                    _started(super().stop)
+                    self._await(running)
         finally:
             self._await(_started(self.receiver.close))
         self.raise_failure()
@@ -101,6 +106,15 @@ class Service(Graph):
                     f"The radio has stalled: no samples came through for {self._stall_s:g} s. {self._remedy}, "
                     "or raise `stall_s` under [radio]."
                 )
+
+    def _is_silent(self, running: threading.Thread) -> bool:
+        tally = self.receiver.aggregator.monitor.tally
+        samples = tally.samples
+        for _ in range(round(_ANSWER_S / _POLL_S)):
+            running.join(_POLL_S)
+            if tally.samples > samples or not running.is_alive():
+                return False
+        return True
 
     def _await(self, thread: threading.Thread) -> None:
         thread.join(STOP_S)

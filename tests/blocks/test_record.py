@@ -67,12 +67,15 @@ def test_overflows_become_capture_segments_with_the_radios_time(tmp_path):
 
 
 def test_retune_starts_a_segment_after_settling_and_a_new_rate_ends_the_recording(tmp_path):
-    marks = {0: Mark(1e6, 433e6, 10**9), 5000: Mark(frequency_hz=868e6), 20_000: Mark(rate_hz=2e6)}
+    marks = {0: Mark(1e6, 433e6, 10**18), 5000: Mark(frequency_hz=868e6), 20_000: Mark(rate_hz=2e6)}
     with pytest.raises(RffiError, match="SigMF has one rate"):
         play([tagged_source(RAMP, marks), Recorder(tmp_path / "take", 1e6, settle_s=0.001)])
     recording, samples = read_back(tmp_path / "take")
     np.testing.assert_array_equal(samples, np.delete(RAMP[:20_000], range(5000, 6000)))
-    assert [(s.tuning.frequency_hz, s.time_ns) for s in recording.segments] == [(433e6, 10**9), (868e6, 1_006_000_000)]
+    assert [(s.tuning.frequency_hz, s.time_ns) for s in recording.segments] == [
+        (433e6, 10**18),
+        (868e6, 10**18 + 6_000_000),
+    ]
 
 
 @pytest.mark.parametrize("mishap", ["ctrl-c", "full disk"])

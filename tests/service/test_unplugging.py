@@ -1,0 +1,30 @@
+"""A USRP that is unplugged goes silent, and aborts the process when it is told to stop."""
+
+import sys
+
+UNPLUGGED_USRP = """
+import os, sys, time
+from rffi.tuning import Tuning
+from rffi_blocks import emulated_radio, radios
+from rffi_cli.main import main
+
+class Usrp(emulated_radio.EmulatedRadio):
+    def step(self, out):
+        if self.nitems_written(0) < 100_000:
+            return super().step(out)
+        time.sleep(0.01)
+        return 0
+
+    def stop(self):
+        os.abort()
+
+radios.open_usrp = lambda _, *tuning: (Usrp(sys.argv[1]), Tuning(*tuning))
+main(sys.argv[2:])
+"""
+
+
+def test_unplugged_usrp_ends_the_receiver_with_status_1_and_a_remedy(ism, processes, tmp_path):
+    config = tmp_path / "roof.toml"
+    config.write_text(f'state_dir = "state"\n[model]\npath = "{ism.model_path}"\n[radio]\nkind = "uhd"\nstall_s = 2')
+    receiver = processes.start("run", sys.executable, "-c", UNPLUGGED_USRP, ism.air, "run", "--config", config)
+    assert receiver.wait(120) == 1 and "its cable" in processes.err("run")
