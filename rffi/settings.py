@@ -1,8 +1,7 @@
 """TOML files that users edit."""
 
 import difflib
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,7 +25,8 @@ def read_toml(
     try:
         return msgspec.toml.decode(text, type=schema, strict=False, dec_hook=convert)
     except msgspec.ValidationError as error:
-        raise fault(f"{path}: {_explain(str(error), schema, text)}") from error
+        cause = _explain(msgspec.toml.decode(text), schema) or f"{str(error).replace('`$.', '`')}. Mend that setting."
+        raise fault(f"{path}: {cause}") from error
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         quoting = ", and put Windows paths in 'single quotes'" if "\\" in text else ""
         raise fault(f"{path}: is not valid TOML: {error}. Mend that line{quoting}.") from error
@@ -48,53 +48,44 @@ def read_text(path: Path, fault: type[RffiError] = RffiError) -> str:
     return text
 
 
-def _explain(message: str, schema: type, text: str) -> str:
-    """msgspec's `message` about `text`, with a remedy."""
-    message, info = message.replace("`$.", "`"), msgspec.inspect.type_info(schema)
-    if unknown := re.match(r"Object contains unknown field `(.*?)`(?: - at `(.*)`)?", message, re.DOTALL):
-        return _explain_unknown(unknown[1][:100], unknown[2] or "", info)
-    if missing := re.match(r"Object missing required field `(.*?)`(?: - at `(.*)`)?", message):
-        return _explain_missing(missing[1], missing[2] or "", text)
-    wrong = re.match(r"Invalid (?:enum )?value .* - at `(.*)`$", message, re.DOTALL)
-    if wrong and (choices := _choices(info, wrong[1].split("."))):
-        return f"{message}. Use one of {', '.join(choices)}."
-    return f"{message}. Mend that setting."
+def _explain(document: dict[str, Any], schema: type) -> str | None:
+    """What to do about a key or a word that `schema` lacks, or a key that `document` lacks. msgspec words the rest."""
+    import jsonschema  # slow to import, and a sound file has no use for it
+
+    validator = jsonschema.validators.extend(jsonschema.Draft202012Validator, {"anyOf": _check_union})
+    rules = msgspec.json.schema(schema, schema_hook=lambda kind: {"title": kind.__name__})
+    for error in sorted(validator(rules).iter_errors(document), key=lambda error: error.validator):
+        table, found = ".".join(map(str, error.path)), error.instance
+        if error.validator == "additionalProperties":
+            key = next(key for key in found if key not in error.schema["properties"])[:100]
+            homes = dict(reversed(_keys(msgspec.inspect.type_info(schema), "")))
+            nearest = difflib.get_close_matches(key, homes, n=1, cutoff=0)[0]
+            where = f" under [{homes[nearest]}]" if homes[nearest] else " above the first table"
+            advice = f"Did you mean `{nearest}`{'' if nearest in error.schema['properties'] else where}?"
+            advice = "It is for another `kind`." if homes.get(key) == table else advice
+            return f"unknown key `{key}`{f' in [{table}]' if table else ''}. {advice}"
+        if error.validator == "enum" and isinstance(found, str):
+            return f"`{table}` cannot be {found[:100]!r}. Use one of {', '.join(map(str, error.validator_value))}."
+        if error.validator == "required":
+            key = next(key for key in error.validator_value if key not in found)
+            advice = [f"Is `{typo}` meant to be it?" for typo in difflib.get_close_matches(key, found)] or ["Add it."]
+            return f"`{key}` is missing{f' from [{table}]' if table else ''}. {advice[0]}"
+    return None
 
 
-def _explain_unknown(key: str, table: str, info: msgspec.inspect.Type) -> str:
-    keys = _keys(info, "")
-    nearest = difflib.get_close_matches(key, [name for _, name in keys], n=1, cutoff=0)[0]
-    home = table if (table, nearest) in keys else next(place for place, name in keys if name == nearest)
-    where = "" if home == table else f" under [{home}]" if home else " above the first table"
-    return f"unknown key `{key}`{f' in [{table}]' if table else ''}. Did you mean `{nearest}`{where}?"
-
-
-def _explain_missing(key: str, table: str, text: str) -> str:
-    typos = difflib.get_close_matches(key, set(re.findall(r"^\W*(\w+)", text, re.MULTILINE)) - {key}, n=1)
-    remedy = f"Is `{typos[0]}` meant to be it?" if typos else "Add it."
-    return f"`{key}` is missing{f' from [{table}]' if table else ''}. {remedy}"
-
-
-def _choices(info: msgspec.inspect.Type, place: list[str]) -> list[str]:
-    """The words that a schema admits under the keys `place`."""
-    if isinstance(info, msgspec.inspect.UnionType):
-        return list(dict.fromkeys(word for option in info.types for word in _choices(option, place)))
-    if isinstance(info, msgspec.inspect.LiteralType):
-        return list(map(str, info.values))
-    if not isinstance(info, msgspec.inspect.StructType) or not place:
-        return []
-    if place == [info.tag_field]:
-        return [str(info.tag)]
-    return [word for f in info.fields if f.encode_name == place[0] for word in _choices(f.type, place[1:])]
+def _check_union(validator: Any, options: list[Any], value: Any, rules: dict[str, Any]) -> Iterator[Any]:
+    """JSON Schema only says that no option fits. This gives the faults against the one that the table's tag names."""
+    if "discriminator" in rules and isinstance(value, dict):
+        tag, kinds = rules["discriminator"]["propertyName"], rules["discriminator"]["mapping"]
+        named = kinds.get(str(value.get(tag)))
+        options = [{"$ref": named} if named else {"required": [tag], "properties": {tag: {"enum": list(kinds)}}}]
+    for option in options:
+        yield from validator.descend(value, option)
 
 
 def _keys(info: msgspec.inspect.Type, table: str) -> list[tuple[str, str]]:
-    """Every (table, key) of a schema."""
-    if isinstance(info, msgspec.inspect.UnionType):
-        return [key for option in info.types for key in _keys(option, table)]
-    if not isinstance(info, msgspec.inspect.StructType):
-        return []
-    keys = []
-    for field in info.fields:
-        keys += [(table, field.encode_name), *_keys(field.type, f"{table}.{field.encode_name}".lstrip("."))]
+    """Every (key, table) of a schema."""
+    keys = [key for option in getattr(info, "types", ()) for key in _keys(option, table)]
+    for field in getattr(info, "fields", ()):
+        keys += [(field.encode_name, table), *_keys(field.type, f"{table}.{field.encode_name}".lstrip("."))]
     return keys
