@@ -8,6 +8,7 @@ from rffi.framing.bursts import Cuts
 from rffi.models.correction import Correction, filter_cuts, shift_cuts
 from rffi.models.enrolment import enrol, remove
 from rffi.models.inference import Scorer
+from rffi_adaptation.auto import census
 from rffi_adaptation.auto.census import take_census
 from rffi_adaptation.auto.gate import Gate, objection
 from rffi_adaptation.auto.matching import FREE, UNSURE, Match
@@ -40,10 +41,10 @@ def test_even_traffic_restores_naming_and_keeps_rejecting(wifi, roof):
 
 def test_unplaced_emitter_is_learnt_from_but_an_unplaced_stranger_is_not(wifi):
     heard = wifi.corpus([30, 30, 30, 0, 30, 30], seed=6)
-    census = np.select([heard.labels == "tx0", heard.labels == "tx1"], [0, 1], UNSURE)
-    classes = pseudo_labels(wifi.model, heard.cuts, census)
+    named = np.select([heard.labels == "tx0", heard.labels == "tx1"], [0, 1], UNSURE)
+    classes = pseudo_labels(wifi.model, heard.cuts, named)
     assert (classes[heard.labels == "tx2"] == 2).mean() > 0.8
-    np.testing.assert_array_equal(classes[heard.labels != "tx2"], census[heard.labels != "tx2"])
+    np.testing.assert_array_equal(classes[heard.labels != "tx2"], named[heard.labels != "tx2"])
 
 
 @pytest.mark.parametrize("counts", [[300, 0, 60, 20], [60, 60, 0, 60, 50, 50]], ids=["skewed", "strangers"])
@@ -54,12 +55,21 @@ def test_silent_emitters_are_carried_along(wifi, roof, counts):
     assert min(score.accuracy for score in scores(result.model, roof).labels if score.known) > 0.9
 
 
+@pytest.mark.parametrize("counts", [[0, 200], [0] * 4 + [60] * 3], ids=["one emitter", "strangers"])
+def test_thin_evidence_waits_however_it_is_grouped(wifi, roof, counts):
+    result = adapt(wifi.model, roof(counts).cuts)
+    assert (result.model, result.round.verdict) == (None, "waiting")
+
+
 @pytest.mark.parametrize(
     ("counts", "missing"),
     [([0, 200], "a second one"), ([0] * 4 + [60] * 3, "fewer than two"), ([1, 1], "only 2 burst")],
 )
-def test_thin_evidence_waits_and_says_what_is_missing(wifi, roof, counts, missing):
-    result = adapt(wifi.model, roof(counts).cuts)
+def test_thin_evidence_waits_and_says_what_is_missing(wifi, roof, monkeypatch, counts, missing):
+    """The groups are given: whether one transmitter's bursts fall into one or two varies with the trained weights."""
+    heard = roof(counts)
+    monkeypatch.setattr(census, "find_groups", lambda *_: np.unique(heard.labels, return_inverse=True)[1])
+    result = adapt(wifi.model, heard.cuts)
     assert result.model is None and result.round.verdict == "waiting" and missing in result.round.reason
 
 
