@@ -2,9 +2,10 @@
 
 import logging
 import math
+from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from rffi.arrays import Floats, Frames, Indices, Mask, mean_power
 from rffi.datasets.dataset import DataSet
@@ -23,15 +24,26 @@ _SHORTEST_FRAME = 64
 _SAMPLES_PER_CALL = 1 << 20
 
 
-def fitted_profile(profile: Profile, dataset: DataSet) -> Profile:
-    """`profile` for a new model, with its frames shortened to the examples of `dataset` if need be."""
-    length = dataset.examples.shape[1]
+def fitted_profile(profile: Profile, datasets: Sequence[DataSet], rate_hz: float) -> Profile:
+    """`profile` for a new model at `rate_hz`, changed so that a stream's frames are like the examples of `datasets`."""
+    shortest = min(datasets, key=lambda dataset: dataset.examples.shape[1])
+    name, length = shortest.name, shortest.examples.shape[1]
     if length < _SHORTEST_FRAME:
-        raise RecordingError(f"{dataset.name}: its examples have {length} samples. Cut {_SHORTEST_FRAME} or more.")
-    if length >= profile.frame_samples:
-        return profile
-    log.warning("%s: its examples have %d samples, so the model's frames will too.", dataset.name, length)
-    return replace(profile, frame_samples=length)
+        raise RecordingError(f"{name}: its examples have {length} samples. Cut {_SHORTEST_FRAME} or more.")
+    if length < profile.frame_samples:
+        log.warning("%s: its examples have %d samples, so the model's frames will too.", name, length)
+        profile = replace(profile, frame_samples=length)
+    dataset = next(dataset for dataset in datasets if dataset.tuning.rate_hz == rate_hz)
+    if profile.rates_hz and rate_hz not in profile.rates_hz:
+        try:
+            profile = Profile(**asdict(profile) | {"rates_hz": (rate_hz,)})
+        except ValueError as error:
+            raise BandError(
+                f"{dataset.name}: is at {dataset.tuning}, which the {profile.name} profile cannot take ({error}). "
+                f"Resample the examples to {profile.tuning_for(dataset.tuning)}, or correct --rate."
+            ) from error
+        log.warning("%s: is at %s, so the model will be too.", dataset.name, dataset.tuning)
+    return profile
 
 
 def cut_dataset(dataset: DataSet, profile: Profile, target: Tuning) -> tuple[Cuts, Indices]:

@@ -73,7 +73,7 @@ class Corpus:
                 f"{self.names[0]}: no burst has a label. Put each emitter's recordings in a folder of its own, "
                 "or annotate them with core:label."
             )
-        return self.select(self.labels != UNLABELLED)
+        return self if (self.labels != UNLABELLED).all() else self.select(self.labels != UNLABELLED)
 
     @classmethod
     def join(cls, parts: Sequence["Corpus"]) -> "Corpus":
@@ -102,8 +102,8 @@ def load_corpus(
 ) -> Corpus:
     """Frame DATA for a model at `target`, or else for a new one.
 
-    A new model gets the tuning that most data sets have, or else most recordings, and no longer frames than the
-    data sets' examples: see the profile and tuning of the result.
+    A new model gets the tuning that most data sets have, or else most recordings, and frames like the data
+    sets' examples: see the profile and tuning of the result.
     """
     hints = hints or Hints()
     files = list(find_files(paths, hints))
@@ -115,10 +115,11 @@ def load_corpus(
     if target is None:
         if len({folder for _, folder in files}) == 1:  # one name for all is a place, not a label to tell apart
             found = [(r, None if any(a.guessed for a in r.annotations) else folder) for r, folder in found]
-        for dataset, _ in datasets:
-            profile = fitted_profile(profile, dataset)
         tunings = Counter([dataset.tuning for dataset, _ in datasets] or [r.segments[0].tuning for r, _ in found])
-        target = profile.tuning_for(max(tunings, key=lambda tuning: (tunings[tuning], -tuning.rate_hz)))
+        usual = max(tunings, key=lambda tuning: (tunings[tuning], -tuning.rate_hz))
+        if datasets:
+            profile = fitted_profile(profile, [dataset for dataset, _ in datasets], usual.rate_hz)
+        target = profile.tuning_for(usual)
     parts = [dataset_corpus(dataset, profile, target, task, folder) for dataset, folder in datasets]
     for recording, folder in found:
         cuts = _collect(recording.name, frame_recording(recording, profile, target))

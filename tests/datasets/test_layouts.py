@@ -7,13 +7,14 @@ import pytest
 
 from rffi.arrays import phasors
 from rffi.decisions.evaluation import Outcome
-from rffi.errors import RecordingError
+from rffi.errors import BandError, RecordingError
 from rffi.framing.corpus import load_corpus
 from rffi.framing.profile import load_profile
 from rffi.recordings.hints import Hints
 from rffi.tuning import Tuning
 from rffi_adaptation.recipes import Recipe
 from rffi_adaptation.training import Options, train
+from support import Lab
 
 BURST = load_profile("burst")
 TONES = phasors([0.01, -0.02, 0.03, 0.04], 256)
@@ -105,3 +106,16 @@ def test_file_of_another_kind_is_refused(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(RecordingError, match=name):
         load_corpus([tmp_path / name], BURST)
+
+
+def test_lone_data_set_trains_at_its_own_rate_or_is_told_to_resample(tmp_path):
+    lab = Lab("wifi", tmp_path, rate_hz=30e6)
+    samples, packets = lab.stream([40] * 3)
+    arrays = {"iq": [samples[packet.start :][:256] for packet in packets], "labels": [p.label for p in packets]}
+    np.savez(tmp_path / "lab.npz", **arrays, rate_hz=30e6)
+    model = train(load_corpus([tmp_path / "lab.npz"], lab.profile), Options(recipe=replace(Recipe(), epochs=2))).model
+    air = load_corpus([lab.record("air", [10] * 3, seed=1)], model.manifest.profile, model.manifest.tuning)
+    assert model.manifest.tuning.rate_hz == 30e6 and Outcome(model, air).summary().accuracy >= 0.9
+    np.savez(tmp_path / "lab.npz", **arrays, rate_hz=30.72e6)
+    with pytest.raises(BandError, match=r"multiple of 1.25e6.*Resample the examples to 25 MS/s"):
+        load_corpus([tmp_path / "lab.npz"], lab.profile)
