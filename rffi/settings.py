@@ -1,6 +1,7 @@
 """TOML files that users edit."""
 
 import difflib
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,10 @@ from rffi.errors import RffiError
 T = TypeVar("T")
 
 MAX_BYTES = 1 << 20
+_MAX_KEY_PARTS = 16
+"""The parser's memory grows with the square of this. The deepest real key has three."""
+_KEY_PART = r"""[ \t]*(?:[\w-]+|"(?:\\.|[^"\\\n])*"|'[^'\n]*')[ \t]*\."""
+_DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}){{{_MAX_KEY_PARTS}}}", re.MULTILINE)
 
 
 def read_toml(
@@ -22,6 +27,9 @@ def read_toml(
 ) -> T:
     """Read and validate `path`, or raise `fault`. `convert` builds the schema's own types."""
     text = read_text(path, fault)
+    if deep := _DEEP_KEY.search(text):
+        line = text.count("\n", 0, deep.end()) + 1
+        raise fault(f"{path}: line {line} has a key of over {_MAX_KEY_PARTS} dotted parts. Mend that line.")
     try:
         return msgspec.toml.decode(text, type=schema, strict=False, dec_hook=convert)
     except msgspec.ValidationError as error:

@@ -7,7 +7,7 @@ import numpy as np
 from rffi.arrays import Floats, Indices
 from rffi.decisions.evaluation import Outcome
 from rffi.decisions.rules import RULES
-from rffi.framing.bursts import BURST, per_frame
+from rffi.framing.bursts import BURST
 from rffi.models.fitting import members
 
 _SNR_STEPS_DB = (1, 2, 5, 10, 20)
@@ -76,22 +76,30 @@ def by_frames(outcome: Outcome) -> Curves | None:
 
     Runs reach across bursts. All points rest on the same labels: those with frames for the longest run.
     """
-    truth = per_frame(outcome.bursts, outcome.truth)
-    groups = [rows for rows in members(truth + 1)[1:] if len(rows)]
+    groups = {label: rows for label, rows in enumerate(members(outcome.truth + 1)[1:]) if len(rows)}
     if not groups:
         return None
-    sizes = [size for size in _FRAME_COUNTS if size <= np.median([len(rows) for rows in groups])]
-    groups = [rows for rows in groups if len(rows) >= sizes[-1]]
-    lines: dict[str, Floats] = {name: np.zeros(len(sizes)) for name in RULES}
-    for column, size in enumerate(sizes):
-        rows = np.concatenate([rows[: len(rows) // size * size] for rows in groups])
-        runs = np.zeros(len(rows) // size, BURST)
-        runs["frames"] = size
-        logits, labels = outcome.frame_logits[rows], truth[rows[::size]]
-        for name, rule in RULES.items():
-            right = rule(logits, runs, outcome.manifest.confusion).argmax(axis=1) == labels
-            lines[name][column] = np.average(right, weights=1 / np.bincount(labels)[labels])
-    return Curves(np.array(sizes, float), lines)
+    frames = {label: outcome.bursts["frames"][rows].sum() for label, rows in groups.items()}
+    sizes = [size for size in _FRAME_COUNTS if size <= np.median(list(frames.values()))]
+    accuracies = [_run_accuracies(outcome, groups[k], sizes) for k in groups if frames[k] >= sizes[-1]]
+    return Curves(np.array(sizes, float), dict(zip(RULES, np.mean(accuracies, axis=0), strict=True)))
+
+
+def _run_accuracies(outcome: Outcome, rows: Indices, sizes: list[int]) -> Floats:
+    """[rules, sizes], on the bursts `rows` of one label."""
+    cuts, label = outcome.corpus.cuts.select(rows), outcome.truth[rows[0]]
+    right, whole = np.zeros((len(RULES), len(sizes))), np.lcm.reduce(sizes)
+    waiting, parts = np.zeros((0, len(outcome.manifest.labels))), outcome.in_parts(cuts)
+    for part in parts:
+        logits = np.concatenate([waiting, outcome.logits_of(part)])
+        logits, waiting = np.split(logits, [len(logits) if part is parts[-1] else len(logits) // whole * whole])
+        for column, size in enumerate(sizes):
+            runs = np.zeros(len(logits) // size, BURST)
+            runs["frames"] = size
+            for row, rule in enumerate(RULES.values()):
+                scores = rule(logits[: len(runs) * size], runs, outcome.manifest.confusion)
+                right[row, column] += (scores.argmax(axis=1) == label).sum()
+    return right / (len(cuts.samples) // np.array(sizes))
 
 
 def open_set_roc(outcome: Outcome) -> Roc | None:

@@ -5,13 +5,16 @@ from collections import Counter, defaultdict
 import numpy as np
 from msgspec import Struct
 
-from rffi.arrays import Mask
+from rffi.arrays import Floats, Mask
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
-from rffi.decisions.verdicts import corrected_bursts, frame_logits, judge
-from rffi.framing.bursts import per_frame
+from rffi.decisions.verdicts import Verdicts, corrected_bursts, frame_logits, judge
+from rffi.framing.bursts import Cuts, per_frame
 from rffi.framing.corpus import Corpus
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
+
+_SCORES_AT_ONCE = 1 << 20
+"""Frames times labels. All frames' scores together may not fit in memory."""
 
 
 class LabelScore(Struct):
@@ -46,21 +49,39 @@ class Outcome:
     def __init__(self, model: Model, corpus: Corpus, rule: str = DEFAULT_RULE, accept: float | None = None) -> None:
         self.manifest, self.corpus = model.manifest, corpus.labelled()
         self.bursts = self.corpus.cuts.bursts
-        outputs = Scorer(model)(self.corpus.cuts)
-        self.frame_logits = frame_logits(self.manifest, self.bursts, *outputs)
-        self.verdicts = judge(self.manifest, self.bursts, *outputs, rule_named(rule), accept)
+        self._scorer = Scorer(model)
+        verdicts, by_frame, by_offset = [], [], []
+        for part in self.in_parts(self.corpus.cuts):
+            outputs, offsets_hz = self._scorer(part), corrected_bursts(self.manifest, part.bursts)["offset_hz"]
+            verdicts.append(judge(self.manifest, part.bursts, *outputs, rule_named(rule), accept))
+            by_frame.append(frame_logits(self.manifest, part.bursts, *outputs).argmax(axis=1))
+            by_offset.append(self.manifest.statistics.offset_log_likelihoods(offsets_hz).argmax(axis=1))
+        self.verdicts = Verdicts.join(verdicts)
+        self.by_frame = np.concatenate(by_frame)
+        """The label that each frame alone would give."""
+        self.by_offset = np.concatenate(by_offset)
+        """The label that each burst's carrier offset alone would give."""
         index = {label: k for k, label in enumerate(self.manifest.labels)}
         self.truth = np.array([index.get(label, -1) for label in self.corpus.labels])
         """Into the model's labels, or -1 for a stranger."""
         self.known = self.truth >= 0
         self.right = self.verdicts.nearest == self.truth
-        offsets_hz = corrected_bursts(self.manifest, self.bursts)["offset_hz"]
-        self.by_offset = self.manifest.statistics.offset_log_likelihoods(offsets_hz).argmax(axis=1)
-        """The label that the carrier offset alone would give."""
+
+    def in_parts(self, cuts: Cuts) -> list[Cuts]:
+        """Views of `cuts`, few enough in each to score at once."""
+        return cuts.split(max(1, _SCORES_AT_ONCE // (len(self.manifest.labels) * int(cuts.bursts["frames"].max()))))
+
+    def logits_of(self, cuts: Cuts) -> Floats:
+        """Each frame's evidence for each label, [frames, labels]."""
+        return frame_logits(self.manifest, cuts.bursts, *self._scorer(cuts))
+
+    @property
+    def frame_logits(self) -> Floats:
+        return self.logits_of(self.corpus.cuts)
 
     def summary(self) -> Evaluation:
         corpus, known = self.corpus, self.known
-        frames_right = self.frame_logits.argmax(axis=1) == per_frame(self.bursts, self.truth)
+        frames_right = self.by_frame == per_frame(self.bursts, self.truth)
         recordings = self._recordings_right()
         return Evaluation(
             model=self.manifest.id,

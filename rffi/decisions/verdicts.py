@@ -1,5 +1,6 @@
 """Naming or rejecting bursts, many at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,10 @@ class Verdicts:
     @property
     def accepted(self) -> Mask:
         return self.reason == ACCEPTED
+
+    @classmethod
+    def join(cls, parts: Sequence["Verdicts"]) -> "Verdicts":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def take(self, rows: slice | Indices | Mask) -> "Verdicts":
         return Verdicts(*(column[rows] for column in vars(self).values()))

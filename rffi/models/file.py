@@ -101,7 +101,7 @@ def load_model(path: str | Path) -> Model:
         raise ModelError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from error
     except _DAMAGE as error:
         raise ModelError(
-            f"{path}: is damaged or not a model file ({error}). Copy it again, or make one with `rffi train`."
+            f"{path}: is damaged or not a model file ({error!s:.200}). Copy it again, or make one with `rffi train`."
         ) from error
 
 

@@ -16,6 +16,9 @@ FORMAT = 1
 MAX_LABELS = 2000
 IMPORTED = "imported"
 
+_MAX_VALUES = 16_000_000
+"""`MAX_LABELS` emitters with an embedding of 2,048 take 12 million."""
+_MAX_OBJECTS = 1_000_000
 _MAX_LOG_SIGMA = 50
 """Far above any fit, and still safe from overflow."""
 
@@ -77,6 +80,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def from_json(cls, text: bytes) -> "Manifest":
+        # Decoded, a value takes up to 30 times the memory of its text, so they are counted first.
+        if text.count(b",") > _MAX_VALUES:
+            raise ValueError(f"its manifest has over {_MAX_VALUES:,} values")
+        if text.count(b"[") + text.count(b"{") + text.count(b'"') // 2 > _MAX_OBJECTS:
+            raise ValueError(f"its manifest has over {_MAX_OBJECTS:,} lists, tables and names")
         return msgspec.json.decode(text, type=cls, dec_hook=_to_array)
 
 

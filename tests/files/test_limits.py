@@ -7,20 +7,27 @@ import h5py
 import numpy as np
 import onnx
 import pytest
+from msgspec.structs import replace
 
 from file_forms import metadata, sigmf_pair
+from rffi.decisions import curves, evaluation
 from rffi.errors import ModelError, RffiError
 from rffi.framing.profile import load_profile
 from rffi.models.file import Model, load_model
+from rffi.models.statistics import PER_EMITTER
 from rffi.recordings import sigmf_archive
 from rffi.recordings.opening import open_recording
-from support import refusal
+from support import events, refusal
 
 CAP_BYTES = 1 << 30
 
 
+def cap():
+    resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
+
+
 def capped_refusal(*arguments):
-    return refusal(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES)))
+    return refusal(*arguments, preexec_fn=cap)
 
 
 def sparse(path, size, head=b""):
@@ -46,6 +53,43 @@ def test_huge_metadata_and_archive_headers_are_refused_under_a_memory_cap(tmp_pa
     header.type, header.size = tarfile.XHDTYPE, 3 << 30
     assert "header is too long" in capped_refusal(*line, sparse(tmp_path / "a.sigmf", 4 << 30, header.tobuf()))
     assert "over 1 MB" in capped_refusal("inspect", "--profile", sparse(tmp_path / "p.toml", 4 << 30), "x.cu8")
+
+
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "[[ {} ]]", "x = {{y = 1, {} = 1}}"])
+@pytest.mark.parametrize("part", ["a", ' "\\"." ', "'a'"])
+def test_key_of_thousands_of_dotted_parts_is_refused_under_a_memory_cap(tmp_path, form, part):
+    (tmp_path / "p.toml").write_text("# " + "." * 100 + "\n" + form.format(".".join([part] * 40_000)))
+    assert "line 2 has a key of over 16" in capped_refusal("inspect", "--profile", tmp_path / "p.toml", "x.cu8")
+
+
+@pytest.mark.parametrize(("value", "count"), [(b"0.5,", 30_000_000), (b"[],", 15_000_000), (b'"ab",', 15_000_000)])
+def test_manifest_of_too_many_values_is_refused_under_a_memory_cap(ism, tmp_path, value, count):
+    manifest = b'{"confusion":[' + value * count + b"0]," + ism.model.manifest.to_json()[1:]
+    path = repacked(ism.model, tmp_path / "m.rffi", members={"manifest.json": manifest})
+    assert "its manifest has over" in capped_refusal("identify", ism.air, "--model", path)
+    path.unlink()
+
+
+def test_many_bursts_of_many_emitters_are_evaluated_under_a_memory_cap(wifi, tmp_path):
+    manifest, names = wifi.model.manifest, tuple(f"tx{k}" for k in range(2000))
+    columns = {key: getattr(manifest.statistics, key) for key in PER_EMITTER if key != "doubts"}
+    statistics = replace(manifest.statistics, **{key: rows[np.arange(2000) % 4] for key, rows in columns.items()})
+    wifi.model.derive("test", labels=names, statistics=statistics, confusion=None).save(tmp_path / "m.rffi")
+    examples = np.random.default_rng(0).standard_normal((20_000, 256, 2), np.float32)
+    np.savez(tmp_path / "many.npz", iq=examples, labels=names * 10, rate_hz=25e6)
+    (result,) = events("evaluate", tmp_path / "many.npz", "--model", tmp_path / "m.rffi", preexec_fn=cap)
+    assert result["bursts"] == 20_000 and {score["bursts"] for score in result["labels"]} == {10}
+
+
+def test_evaluation_does_not_depend_on_how_many_bursts_are_scored_at_once(ism, monkeypatch):
+    corpus = ism.corpus([12] * 5, seed=8)
+    corpus.labels[::3] = "tx0"  # so that some runs are wrong
+    results = []
+    for scores in (1 << 20, 200):
+        monkeypatch.setattr(evaluation, "_SCORES_AT_ONCE", scores)
+        outcome = evaluation.Outcome(ism.model, corpus)
+        results.append((outcome.summary(), np.array(list(curves.by_frames(outcome).lines.values())).tolist()))
+    assert results[0] == results[1] and 0.5 < np.min(results[0][1]) < 1
 
 
 def test_data_set_that_claims_terabytes_is_refused_under_a_memory_cap(ism, tmp_path):
