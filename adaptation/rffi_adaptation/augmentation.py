@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rffi.arrays import Floats, Frames, mean_power
+from rffi.datasets.timing import jittered
 from rffi.framing.bursts import Cuts, per_frame
 from rffi.framing.labelling import Task
 from rffi.framing.profile import Energy, Preamble, Profile
+from rffi.models.conditioning import is_raw
 from rffi.models.correction import filter_cuts, shift_cuts
 from rffi.simulation.hardware import complex_noise
 from rffi.tuning import Tuning
@@ -31,18 +33,23 @@ class Augmentation:
     image: float = 0.04
     dc: float = 0.02
     snr_db: tuple[float, float] = (18, 45)
+    jitter: Profile | None = None
+    """That of WiFi examples whose timing varies. Each is given a random one, or it would pass for a fingerprint."""
 
     @classmethod
     def suited_to(cls, profile: Profile, tuning: Tuning, drift_hz: float, task: Task = "emitter") -> "Augmentation":
         if task == "modulation":  # nothing about the carrier or the path should matter
             return cls(tuning.rate_hz, tuning.rate_hz / 4, echo=0.2, snr_db=(5, 35))
         if isinstance(profile.detector, Preamble):  # wide enough for each room to leave a fingerprint of its own
-            return cls(tuning.rate_hz, 2 * drift_hz, echo=0.4, echo_shape=_ROOM)
+            jitter = profile if profile.late_samples or profile.wisig_start is not None else None
+            return cls(tuning.rate_hz, 2 * drift_hz, echo=0.4, echo_shape=_ROOM, jitter=jitter)
         return cls(tuning.rate_hz, 2 * drift_hz, clipping=0.5 if isinstance(profile.detector, Energy) else 0)
 
-    def everyday(self, profile: Profile) -> "Augmentation | None":
+    def everyday(self, profile: Profile, cuts: Cuts) -> "Augmentation | None":
         """The part that one receiver meets from day to day. Rejection must allow for it, recorded or not."""
         quiet = replace(self, image=0, dc=0, snr_db=(100, 100))
+        if not is_raw(cuts, profile):
+            return replace(quiet, echo=0, frequency_sigma_hz=0) if self.jitter else None
         if profile.equalise:  # these emitters move
             return replace(quiet, frequency_sigma_hz=0)
         return replace(quiet, echo=0, frequency_sigma_hz=self.frequency_sigma_hz / 2) if self.clipping else None
@@ -60,6 +67,8 @@ class Augmentation:
             values = complex_noise(len(cuts) * columns, rng).reshape(-1, columns)
             return per_frame(cuts.bursts, values * (size * rng.random((len(cuts), 1), np.float32)))
 
+        if self.jitter and not is_raw(cuts, self.jitter):
+            cuts = jittered(cuts, self.jitter, self.rate_hz, rng)
         taps = random(self.echo, len(self.echo_shape)) * np.array(self.echo_shape, np.float32)
         taps[:, len(self.echo_shape) // 2] = 1
         taps *= np.exp(2j * np.pi * rng.random((len(taps), 1)))

@@ -9,7 +9,7 @@ from rffi.arrays import Floats, Indices, Mask
 from rffi.decisions.verdicts import frame_logits, softmax
 from rffi.framing.bursts import Cuts, burst_mean, per_frame
 from rffi.framing.corpus import Corpus
-from rffi.models.conditioning import condition, is_raw
+from rffi.models.conditioning import condition
 from rffi.models.fitting import fit_statistics, fit_threshold, fit_whitening
 from rffi.models.inference import Session
 from rffi.models.manifest import Manifest
@@ -43,7 +43,7 @@ def calibrate(
     bursts, training = corpus.cuts.bursts, corpus.cuts.select(~held)
     logits, embeddings = measure(corpus.cuts)
     still = embeddings
-    if augmentation and is_raw(corpus.cuts, corpus.profile) and (everyday := augmentation.everyday(corpus.profile)):
+    if augmentation and (everyday := augmentation.everyday(corpus.profile, corpus.cuts)):
         logits, embeddings = measure(corpus.cuts, everyday)
 
     # Whitening by impaired frames makes the directions in which receivers differ count for little.

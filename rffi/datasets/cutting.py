@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from rffi.arrays import Floats, Frames, Indices, Mask, mean_power
 from rffi.datasets.dataset import DataSet
+from rffi.datasets.timing import fitted_timing
 from rffi.errors import BandError, RecordingError
 from rffi.framing import ofdm
 from rffi.framing.alignment import correlate
@@ -21,6 +22,9 @@ from rffi.tuning import Tuning
 log = logging.getLogger(__name__)
 
 _SHORTEST_FRAME = 64
+_TIMED_EXAMPLES = 2000
+_OUTLIER = 3.0
+"""Noise exceeds its median size by this factor once in 500 samples."""
 _SAMPLES_PER_CALL = 1 << 20
 
 
@@ -43,6 +47,11 @@ def fitted_profile(profile: Profile, datasets: Sequence[DataSet], rate_hz: float
                 f"Resample the examples to {profile.tuning_for(dataset.tuning)}, or correct --rate."
             ) from error
         log.warning("%s: is at %s, so the model will be too.", dataset.name, dataset.tuning)
+    if isinstance(profile.detector, Preamble):
+        _check(dataset, profile, dataset.tuning)
+        rows = _usable_rows(dataset)
+        cuts = _cut(dataset.examples[rows[:: math.ceil(len(rows) / _TIMED_EXAMPLES)]], profile, rate_hz)
+        return fitted_timing(profile, cuts, rate_hz)
     return profile
 
 
@@ -50,10 +59,7 @@ def cut_dataset(dataset: DataSet, profile: Profile, target: Tuning) -> tuple[Cut
     """One burst for each usable example, and which examples those are."""
     _check(dataset, profile, target)
     examples, length = dataset.examples, dataset.examples.shape[1]
-    power = mean_power(examples)
-    rows = np.flatnonzero(np.isfinite(power) & (power > 1e-30))
-    if not len(rows):
-        raise RecordingError(f"{dataset.name}: all its examples are silent or not finite. Check how it was saved.")
+    rows = _usable_rows(dataset)
     if len(rows) < len(examples):
         log.warning("%s: skipping %d silent or not finite example(s).", dataset.name, len(examples) - len(rows))
     step = max(1, _SAMPLES_PER_CALL // length)
@@ -70,6 +76,14 @@ def without_margins(cuts: Cuts, profile: Profile, rate_hz: float) -> Cuts:
     """A recording's raw cuts as ready frames, so that they can join a data set's."""
     planes = condition(cuts, replace(profile, normalise="rms"), rate_hz)
     return Cuts(cuts.bursts, (planes[:, 0] + 1j * planes[:, 1]).astype(np.complex64))
+
+
+def _usable_rows(dataset: DataSet) -> Indices:
+    power = mean_power(dataset.examples)
+    rows = np.flatnonzero(np.isfinite(power) & (power > 1e-30))
+    if not len(rows):
+        raise RecordingError(f"{dataset.name}: all its examples are silent or not finite. Check how it was saved.")
+    return rows
 
 
 def _check(dataset: DataSet, profile: Profile, target: Tuning) -> None:
@@ -116,8 +130,12 @@ def _measure_preambles(examples: Frames, rate_hz: float) -> tuple[Floats, Floats
     short, long = round(ofdm.SHORT_PERIOD_S * rate_hz), round(ofdm.LONG_PERIOD_S * rate_hz)
     first, stop = 2 * short, round(ofdm.FIELD_S * rate_hz) - 2
     coarse = np.angle(correlate(examples, first, stop, short)) / short
-    repeated = correlate(examples, first, stop, long)
+    earlier, later = examples[:, first : stop - long], examples[:, first + long : stop]
+    # Samples fail to repeat where a late example reaches the long symbols, and at the ends of WiSig's blocks.
+    errors = np.abs(later - earlier * np.exp(1j * np.angle(correlate(examples, first, stop, long)))[:, None])
+    kept = errors <= _OUTLIER * np.median(errors, axis=1, keepdims=True)
+    repeated = np.mean(later * earlier.conj(), axis=1, where=kept)
     radians = coarse + np.angle(repeated * np.exp(-1j * coarse * long)) / long
-    power = (mean_power(examples[:, first : stop - long]) + mean_power(examples[:, first + long : stop])) / 2
+    power = np.mean(np.square(np.abs(earlier)) + np.square(np.abs(later)), axis=1, where=kept) / 2
     noise = np.maximum(power - np.abs(repeated), 1e-6 * power + 1e-30)
     return radians * rate_hz / (2 * np.pi), 10 * np.log10(np.maximum(np.abs(repeated) / noise, 1e-3))

@@ -61,12 +61,18 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     bandwidth_hz: _Hertz | None = None
     equalise: bool = False
     normalise: Literal["rms", "min-max"] = "rms"
+    late_samples: Annotated[int, Meta(ge=0, le=MARGIN)] = 0
+    wisig_start: Annotated[int, Meta(ge=-MARGIN, le=MARGIN)] | None = None
 
     def __post_init__(self) -> None:
         if self.frame_samples * self.max_frames > MAX_BURST_SAMPLES:
             raise ValueError(f"frame_samples times max_frames exceeds {MAX_BURST_SAMPLES}")
         if self.bandwidth_hz and self.bandwidth_hz * _MAX_OVERSAMPLING < max(self.rates_hz, default=0):
             raise ValueError(f"rates_hz is over {_MAX_OVERSAMPLING} times bandwidth_hz; give both in Hz")
+        if self.wisig_start is not None and not self.equalise:
+            raise ValueError("wisig_start needs equalise")
+        if self.late_samples and self.equalise and self.wisig_start is None:
+            raise ValueError("with equalise, late_samples needs wisig_start")
         if not isinstance(self.detector, Preamble):
             if self.equalise:
                 raise ValueError('equalise needs the detector kind "preamble"')
