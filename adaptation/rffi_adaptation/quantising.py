@@ -18,7 +18,6 @@ from rffi.models.conditioning import condition
 from rffi.models.correction import Correction
 from rffi.models.file import Model
 from rffi.models.inference import INPUT
-from rffi_adaptation.rounding import round_again
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +92,7 @@ def to_int8(network: bytes, layers: list[str], frames: Floats) -> bytes:
             per_channel=True,
             reduce_range=True,  # 8-bit weights overflow on x86 without VNNI, so results would depend on the processor
         )
-        return round_again(result.read_bytes(), network, frames)
+        return result.read_bytes()
 
 
 def _layer_choices(network: bytes) -> list[list[str]]:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from rffi.models.inference import Scorer, Session
-from rffi_adaptation import quantising, rounding
+from rffi_adaptation import quantising
 from rffi_adaptation.adapted import adapted_model
 from rffi_adaptation.auto import refinement
 from rffi_adaptation.export import export
@@ -51,24 +51,6 @@ def test_resnet18_tries_its_last_three_stages_and_then_fewer():
 @pytest.mark.parametrize("name", ["compact", "cldnn"])
 def test_small_networks_have_no_layer_for_int8(name):
     assert not quantising._layer_choices(export(build_network(name, 4, 256), np.ones((2, 2, 256), np.float32))[0])
-
-
-def test_rounding_errors_cancel_on_other_inputs_too():
-    rng = np.random.default_rng(0)
-    inputs, others = rng.normal(size=(2, 500, 10)) @ rng.normal(size=(10, 60))
-    weights = rng.uniform(-64, 64, (200, 60))
-    steps = rounding.rounded(weights, inputs)
-    ours, nearest = (np.square((each - weights) @ others.T).mean() for each in (steps, np.rint(weights)))
-    assert ours < nearest / 2 and np.abs(steps).max() == 64
-
-
-@pytest.mark.parametrize(("size", "stride", "padding"), [((1, 3), (1, 2), (0, 1)), (3, 2, 1), (1, 2, 0)])
-def test_rounding_sees_the_windows_that_a_convolution_does(size, stride, padding):
-    layer, images = nn.Conv2d(4, 2, size, stride, padding), torch.randn(3, 4, 5, 8)
-    settings = {"kernel_shape": layer.kernel_size, "strides": layer.stride, "pads": 2 * layer.padding}
-    windows = rounding._windows(onnx.helper.make_node("Conv", [], [], **settings), images.numpy())
-    expected = nn.functional.unfold(images, size, padding=padding, stride=stride).mT.flatten(0, 1)
-    np.testing.assert_array_equal(windows, expected)
 
 
 @pytest.fixture(scope="module")
@@ -116,14 +98,6 @@ class TestInt8:
         assert same[:, 0].mean() >= 0.995 > same[:, 1].mean()
         monkeypatch.setattr(quantising, "to_int8", lambda *_: skewed)
         assert quantised(wifi.model, corpus.cuts, held) is wifi.model
-
-    def test_comes_closer_to_float_when_its_weights_are_rounded_again(self, wifi, corpus, held, monkeypatch):
-        monkeypatch.setattr(quantising, "MIN_AGREEMENT", 0)
-        models = [wifi.model, quantised(wifi.model, corpus.cuts, held)]
-        monkeypatch.setattr(quantising, "round_again", lambda int8, *_: int8)
-        models.append(quantised(wifi.model, corpus.cuts, held))
-        exact, ours, nearest = (Scorer(model)(corpus.cuts.select(held))[1] for model in models)
-        assert np.square(ours - exact).mean() < 0.8 * np.square(nearest - exact).mean()
 
     def test_needs_enough_held_out_frames(self, wifi, corpus, monkeypatch):
         monkeypatch.setattr(quantising, "MIN_AGREEMENT", 0)
