@@ -7,13 +7,15 @@ import numpy as np
 from rffi.arrays import Floats, Indices
 from rffi.decisions.evaluation import Outcome
 from rffi.decisions.rules import RULES
-from rffi.framing.bursts import BURST
+from rffi.framing.bursts import BURST, per_frame
 from rffi.models.fitting import members
 
 _SNR_STEPS_DB = (1, 2, 5, 10, 20)
 _MAX_SNR_BINS = 24
 _MIN_BURSTS = 5
 _FRAME_COUNTS = (1, 2, 5, 10, 20, 50, 100)
+_FRAMES_AT_ONCE = 1000
+"""A multiple of each count, so that no run is cut."""
 _MAX_POINTS = 1000
 
 
@@ -76,30 +78,28 @@ def by_frames(outcome: Outcome) -> Curves | None:
 
     Runs reach across bursts. All points rest on the same labels: those with frames for the longest run.
     """
-    groups = {label: rows for label, rows in enumerate(members(outcome.truth + 1)[1:]) if len(rows)}
+    truth = per_frame(outcome.bursts, outcome.truth)
+    groups = [rows for rows in members(truth + 1)[1:] if len(rows)]
     if not groups:
         return None
-    frames = {label: outcome.bursts["frames"][rows].sum() for label, rows in groups.items()}
-    sizes = [size for size in _FRAME_COUNTS if size <= np.median(list(frames.values()))]
-    accuracies = [_run_accuracies(outcome, groups[k], sizes) for k in groups if frames[k] >= sizes[-1]]
+    sizes = [size for size in _FRAME_COUNTS if size <= np.median([len(rows) for rows in groups])]
+    groups = [rows for rows in groups if len(rows) >= sizes[-1]]
+    accuracies = [_run_accuracies(outcome, rows, truth[rows[0]], sizes) for rows in groups]
     return Curves(np.array(sizes, float), dict(zip(RULES, np.mean(accuracies, axis=0), strict=True)))
 
 
-def _run_accuracies(outcome: Outcome, rows: Indices, sizes: list[int]) -> Floats:
-    """[rules, sizes], on the bursts `rows` of one label."""
-    cuts, label = outcome.corpus.cuts.select(rows), outcome.truth[rows[0]]
-    right, whole = np.zeros((len(RULES), len(sizes))), np.lcm.reduce(sizes)
-    waiting, parts = np.zeros((0, len(outcome.manifest.labels))), outcome.in_parts(cuts)
-    for part in parts:
-        logits = np.concatenate([waiting, outcome.logits_of(part)])
-        logits, waiting = np.split(logits, [len(logits) if part is parts[-1] else len(logits) // whole * whole])
+def _run_accuracies(outcome: Outcome, rows: Indices, label: int, sizes: list[int]) -> Floats:
+    """[rules, sizes], on the frames `rows` of `label`."""
+    right = np.zeros((len(RULES), len(sizes)))
+    for first in range(0, len(rows), _FRAMES_AT_ONCE):
+        logits = outcome.frame_logits[rows[first : first + _FRAMES_AT_ONCE]]
         for column, size in enumerate(sizes):
             runs = np.zeros(len(logits) // size, BURST)
             runs["frames"] = size
             for row, rule in enumerate(RULES.values()):
                 scores = rule(logits[: len(runs) * size], runs, outcome.manifest.confusion)
                 right[row, column] += (scores.argmax(axis=1) == label).sum()
-    return right / (len(cuts.samples) // np.array(sizes))
+    return right / (len(rows) // np.array(sizes))
 
 
 def open_set_roc(outcome: Outcome) -> Roc | None:

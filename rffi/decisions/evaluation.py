@@ -1,14 +1,15 @@
 """Scoring a model on labelled bursts."""
 
 from collections import Counter, defaultdict
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
-from rffi.arrays import Floats, Mask
+from rffi.arrays import Floats, Indices, Mask
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
 from rffi.decisions.verdicts import Verdicts, corrected_bursts, frame_logits, judge
-from rffi.framing.bursts import Cuts, per_frame
+from rffi.framing.bursts import Cuts, frame_rows, per_frame
 from rffi.framing.corpus import Corpus
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
@@ -43,22 +44,39 @@ class Evaluation(Struct, tag_field="event", tag="evaluation"):
     labels: list[LabelScore]
 
 
+class FrameLogits:
+    """Each frame's evidence for each label, [frames, labels]. Rows are worked out again when they are asked for."""
+
+    def __init__(self, scorer: Scorer, cuts: Cuts, best: Indices) -> None:
+        self._scorer, self._cuts, self._best = scorer, cuts, best
+        self._owners = per_frame(cuts.bursts, np.arange(len(cuts)))
+
+    def __getitem__(self, rows: Indices) -> Floats:
+        owners = np.unique(self._owners[rows])
+        cuts = self._cuts.select(owners)
+        logits = frame_logits(self._scorer.manifest, cuts.bursts, *self._scorer(cuts))
+        return logits[np.searchsorted(frame_rows(self._cuts.bursts, owners), rows)]
+
+    def argmax(self, axis: Literal[1]) -> Indices:
+        """The label that each frame alone would give."""
+        return self._best
+
+
 class Outcome:
     """What `model` makes of each labelled burst of `corpus`. Labels that the model lacks are strangers."""
 
     def __init__(self, model: Model, corpus: Corpus, rule: str = DEFAULT_RULE, accept: float | None = None) -> None:
         self.manifest, self.corpus = model.manifest, corpus.labelled()
         self.bursts = self.corpus.cuts.bursts
-        self._scorer = Scorer(model)
+        scorer, most_scores = Scorer(model), len(self.manifest.labels) * int(self.bursts["frames"].max())
         verdicts, by_frame, by_offset = [], [], []
-        for part in self.in_parts(self.corpus.cuts):
-            outputs, offsets_hz = self._scorer(part), corrected_bursts(self.manifest, part.bursts)["offset_hz"]
+        for part in self.corpus.cuts.split(max(1, _SCORES_AT_ONCE // most_scores)):
+            outputs, offsets_hz = scorer(part), corrected_bursts(self.manifest, part.bursts)["offset_hz"]
             verdicts.append(judge(self.manifest, part.bursts, *outputs, rule_named(rule), accept))
             by_frame.append(frame_logits(self.manifest, part.bursts, *outputs).argmax(axis=1))
             by_offset.append(self.manifest.statistics.offset_log_likelihoods(offsets_hz).argmax(axis=1))
         self.verdicts = Verdicts.join(verdicts)
-        self.by_frame = np.concatenate(by_frame)
-        """The label that each frame alone would give."""
+        self.frame_logits = FrameLogits(scorer, self.corpus.cuts, np.concatenate(by_frame))
         self.by_offset = np.concatenate(by_offset)
         """The label that each burst's carrier offset alone would give."""
         index = {label: k for k, label in enumerate(self.manifest.labels)}
@@ -67,21 +85,9 @@ class Outcome:
         self.known = self.truth >= 0
         self.right = self.verdicts.nearest == self.truth
 
-    def in_parts(self, cuts: Cuts) -> list[Cuts]:
-        """Views of `cuts`, few enough in each to score at once."""
-        return cuts.split(max(1, _SCORES_AT_ONCE // (len(self.manifest.labels) * int(cuts.bursts["frames"].max()))))
-
-    def logits_of(self, cuts: Cuts) -> Floats:
-        """Each frame's evidence for each label, [frames, labels]."""
-        return frame_logits(self.manifest, cuts.bursts, *self._scorer(cuts))
-
-    @property
-    def frame_logits(self) -> Floats:
-        return self.logits_of(self.corpus.cuts)
-
     def summary(self) -> Evaluation:
         corpus, known = self.corpus, self.known
-        frames_right = self.by_frame == per_frame(self.bursts, self.truth)
+        frames_right = self.frame_logits.argmax(axis=1) == per_frame(self.bursts, self.truth)
         recordings = self._recordings_right()
         return Evaluation(
             model=self.manifest.id,

@@ -85,7 +85,8 @@ def test_evaluation_does_not_depend_on_how_many_bursts_are_scored_at_once(ism, m
     corpus = ism.corpus([12] * 5, seed=8)
     corpus.labels[::3] = "tx0"  # so that some runs are wrong
     results = []
-    for scores in (1 << 20, 200):
+    for scores, frames in ((1 << 20, 1000), (200, 100)):
+        monkeypatch.setattr(curves, "_FRAMES_AT_ONCE", frames)
         monkeypatch.setattr(evaluation, "_SCORES_AT_ONCE", scores)
         outcome = evaluation.Outcome(ism.model, corpus)
         results.append((outcome.summary(), np.array(list(curves.by_frames(outcome).lines.values())).tolist()))
