@@ -76,8 +76,9 @@ def _explain(document: dict[str, Any], schema: type) -> str | None:
             return f"`{table}` cannot be {found[:100]!r}. Use one of {', '.join(map(str, error.validator_value))}."
         if error.validator == "required":
             key = next(key for key in error.validator_value if key not in found)
-            advice = [f"Is `{typo}` meant to be it?" for typo in difflib.get_close_matches(key, found)] or ["Add it."]
-            return f"`{key}` is missing{f' from [{table}]' if table else ''}. {advice[0]}"
+            typos = difflib.get_close_matches(key, found)
+            advice = f"Is `{typos[0]}` meant to be it?" if typos else "Add it."
+            return f"`{key}` is missing{f' from [{table}]' if table else ''}. {advice}"
     return None
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec import convert
 from msgspec.structs import asdict, replace
 
 from rffi.arrays import Floats, Frames, Indices, Mask, mean_power
@@ -40,7 +41,7 @@ def fitted_profile(profile: Profile, datasets: Sequence[DataSet], rate_hz: float
     dataset = next(dataset for dataset in datasets if dataset.tuning.rate_hz == rate_hz)
     if profile.rates_hz and rate_hz not in profile.rates_hz:
         try:
-            profile = Profile(**asdict(profile) | {"rates_hz": (rate_hz,)})
+            profile = convert(asdict(profile) | {"rates_hz": (rate_hz,)}, Profile)
         except ValueError as error:
             raise BandError(
                 f"{dataset.name}: is at {dataset.tuning}, which the {profile.name} profile cannot take ({error}). "
