@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rffi.config.file import Config, load_config
 from rffi.config.radio import FileRadio
+from rffi.config.state_folder import check_state_folder
 from rffi.deployment.findings import Finding, attempt
 from rffi.deployment.gpu_access import hidden_gpus
 from rffi.deployment.instances import CONFIG_DIR, USER, conflicts
@@ -86,6 +87,7 @@ def _radio(config: Config, probe: Probe) -> str:
 
 
 def _state(config: Config) -> str:
+    check_state_folder(config)
     nearest = next(folder for folder in (config.state, *config.state.parents) if os.path.lexists(folder))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise RffiError(

@@ -94,4 +94,4 @@ def check_framing(model: Model, other: Model) -> None:
 
 
 def _framing(manifest: Manifest) -> object:
-    return replace(manifest.profile, name="", normalise="rms"), manifest.tuning
+    return replace(manifest.profile, name="", normalise="rms", late_samples=0, wisig_start=None), manifest.tuning
