@@ -9,13 +9,13 @@ import torch
 
 from pairs import EMITTERS, TRAFFIC, Pair, score
 from rffi.models.file import Model
-from rffi_adaptation import cscnet
+from rffi_adaptation.adapter.buffer import Buffer
 from rffi_adaptation.auto.round import STEPS, adapt
-from rffi_adaptation.buffer import Buffer
-from rffi_adaptation.examples import Examples
 from rffi_adaptation.networks.registry import build_network
-from rffi_adaptation.published import adapt_as_published
-from rffi_cli.output import print_table
+from rffi_adaptation.published import cscnet
+from rffi_adaptation.published.methods import adapt_as_published
+from rffi_adaptation.training.examples import Examples
+from rffi_cli.terminal.output import print_table
 
 
 def ablation(pair: Pair, base: Model) -> tuple[dict[str, np.ndarray], bool]:

@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rffi.arrays import Indices, Samples
-from rffi.framing.corpus import stream_corpus
+from rffi.datasets.corpus import stream_corpus
+from rffi.dsp.arrays import Indices, Samples
 from rffi.framing.profile import load_profile
 from rffi.models.file import Model, load_model
+from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.recordings.opening import open_recording
 from rffi.recordings.recording import Annotation, Recording
-from rffi.recordings.sigmf_writer import write_sigmf
 from rffi.simulation.bands import BANDS
 from rffi.simulation.scene import Scene
-from rffi_adaptation.recipes import Recipe
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.recipes import Recipe
+from rffi_adaptation.training.trainer import Options, train
 
 EMITTERS = 6
 BRIEF_RESNET = Options(

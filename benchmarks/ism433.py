@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from rffi.arrays import phasors
-from rffi.decisions.evaluation import Outcome
+from rffi.datasets.corpus import load_corpus
 from rffi.decisions.identify import Identifier
-from rffi.framing.corpus import load_corpus
+from rffi.dsp.arrays import phasors
+from rffi.enrolment.emitters import enrol
+from rffi.evaluation.metrics import Outcome
 from rffi.framing.profile import load_profile
-from rffi.models.enrolment import enrol
 from rffi.models.file import Model
 from rffi.recordings.opening import open_recording
 from rffi_adaptation.auto.round import adapt
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.trainer import Options, train
 
 PROFILE = load_profile("ism")
 

@@ -10,18 +10,18 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
-from rffi.arrays import Mask
-from rffi.decisions.evaluation import Outcome
+from rffi.datasets.corpus import Corpus, load_corpus, stream_corpus
+from rffi.datasets.labelling import Task
 from rffi.decisions.rules import RULES
-from rffi.framing.corpus import Corpus, load_corpus, stream_corpus
-from rffi.framing.labelling import Task
+from rffi.dsp.arrays import Mask
+from rffi.evaluation.metrics import Outcome
 from rffi.framing.profile import Profile, load_profile
 from rffi.models.file import Model
 from rffi.simulation.bands import BANDS
 from rffi.simulation.scene import Scene
-from rffi_adaptation.augmentation import add_noise
-from rffi_adaptation.training import Options, train
-from rffi_cli.output import percent, print_table
+from rffi_adaptation.training.augmentation import add_noise
+from rffi_adaptation.training.trainer import Options, train
+from rffi_cli.terminal.output import percent, print_table
 
 ISM = load_profile("ism")
 KEEN = structs.replace(ISM, detector=structs.replace(ISM.detector, threshold_db=3.0))

@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from rffi.decisions.judge import Judge
-from rffi.framing.corpus import Corpus, stream_corpus
+from rffi.datasets.corpus import Corpus, stream_corpus
+from rffi.decisions.open_set import OpenSetClassifier
 from rffi.framing.profile import load_profile
 from rffi.models.file import Model
 from rffi.simulation.bands import BANDS
 from rffi.simulation.hardware import RECEIVER_KINDS
 from rffi.simulation.scene import Scene
-from rffi_adaptation.recipes import recipe_named
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.recipes import recipe_named
+from rffi_adaptation.training.trainer import Options, train
 
 EMITTERS = 6
 TRAFFIC = {
@@ -63,8 +63,8 @@ class Pair:
 
 def score(model: Model, test: Corpus) -> np.ndarray:
     """Percentages: `nearest` right, accepted and right, and strangers rejected."""
-    judge = Judge(model)
-    verdicts, known = judge.of_cuts(test.cuts), np.isin(test.labels, judge.labels)
-    right = judge.labels[verdicts.nearest] == test.labels
-    rejected = (~verdicts.accepted)[~known].mean() if not known.all() else np.nan
-    return 100 * np.array([right[known].mean(), (right & verdicts.accepted)[known].mean(), rejected])
+    open_set = OpenSetClassifier(model)
+    predictions, known = open_set.of_cuts(test.cuts), np.isin(test.labels, open_set.labels)
+    right = open_set.labels[predictions.nearest] == test.labels
+    rejected = (~predictions.accepted)[~known].mean() if not known.all() else np.nan
+    return 100 * np.array([right[known].mean(), (right & predictions.accepted)[known].mean(), rejected])

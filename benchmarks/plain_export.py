@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from rffi.models.file import Model
-from rffi_adaptation.export import export
+from rffi_adaptation.conversion.export import export
 from rffi_adaptation.networks.base import Network
 from rffi_adaptation.networks.compact import FLOOR, HOP, FilterBank
 from rffi_adaptation.networks.registry import load_network

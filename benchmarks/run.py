@@ -34,7 +34,7 @@ def main() -> None:
     sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for `services`, which starts and stops processes
     sys.stdout.reconfigure(line_buffering=True)
     from harness import Figure, Suite
-    from rffi_cli.output import print_table
+    from rffi_cli.terminal.output import print_table
 
     def show(figures: list[Figure]) -> None:
         rows = [(name, value, target, "met" if met else "MISSED") for name, value, target, met in figures]

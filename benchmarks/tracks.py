@@ -6,10 +6,10 @@ from collections import Counter
 
 import numpy as np
 
+from rffi.datasets.corpus import stream_corpus
 from rffi.decisions.aggregator import Aggregator
 from rffi.decisions.decision import Arrived, Decision, Left
 from rffi.framing.bursts import Cuts, Framed, Progress
-from rffi.framing.corpus import stream_corpus
 from rffi.framing.framer import Framer
 from rffi.framing.profile import load_profile
 from rffi.models.classifier import Classifier
@@ -18,7 +18,7 @@ from rffi.models.file import Model
 from rffi.simulation.bands import BANDS
 from rffi.simulation.hardware import complex_noise
 from rffi.simulation.scene import Scene
-from rffi_adaptation.training import train
+from rffi_adaptation.training.trainer import train
 
 KNOWN, UNKNOWN, HOUR_S = 6, 3, 3600
 

@@ -5,13 +5,13 @@ from collections import defaultdict
 
 import numpy as np
 
-from rffi.decisions.evaluation import Outcome
-from rffi.framing.corpus import stream_corpus
+from rffi.datasets.corpus import stream_corpus
+from rffi.evaluation.metrics import Outcome
 from rffi.framing.profile import load_profile
 from rffi.simulation.bands import BANDS
 from rffi.simulation.scene import Scene
-from rffi_adaptation.training import train
-from rffi_cli.output import percent, print_table
+from rffi_adaptation.training.trainer import train
+from rffi_cli.terminal.output import percent, print_table
 
 
 def main() -> None:
@@ -28,11 +28,11 @@ def main() -> None:
             model = train(hear([200] * 6, 0)).model
             for multipath, room in enumerate(("unchanged", "redrawn")):
                 outcome = Outcome(model, hear([150] * 6 + [30] * 6, 1, multipath))
-                s, named = outcome.summary(), outcome.verdicts.accepted & outcome.known
+                s, named = outcome.summary(), outcome.predictions.accepted & outcome.known
                 figures[name, room].append(
                     [s.found, s.accuracy, s.offset_only_accuracy, s.accepted_and_right, s.strangers_rejected]
                 )
-                pairs.append((outcome.verdicts.confidence[named], outcome.right[named]))
+                pairs.append((outcome.predictions.confidence[named], outcome.right[named]))
     rows = [(*key, *map(percent, np.mean(values, axis=0))) for key, values in figures.items()]
     print_table(
         ["profile", "multipath", "found", "nearest", "offset alone", "accepted", "strangers rejected"], rows, (0, 1)

@@ -30,8 +30,8 @@ def captures():
 
 
 def _trained(lab, bursts):
-    from rffi_adaptation.recipes import Recipe
-    from rffi_adaptation.training import Options, train
+    from rffi_adaptation.training.recipes import Recipe
+    from rffi_adaptation.training.trainer import Options, train
 
     lab.model = train(lab.corpus([bursts] * 4, seed=100), Options(recipe=replace(Recipe(), epochs=10))).model
     lab.model_path = lab.folder / "model.rffi"

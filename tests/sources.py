@@ -6,18 +6,18 @@ import numpy as np
 import pmt
 from gnuradio import blocks, gr
 
-from rffi_blocks.base import DONE, Block
+from rffi_blocks.base.block import DONE, Block
 from rffi_blocks.emulated_radio import EmulatedRadio
-from rffi_blocks.graph import Graph
-from rffi_blocks.tags import Mark, add_mark
+from rffi_blocks.flowgraphs.graph import Graph
+from rffi_blocks.stream.tags import StreamTag, add_tag
 
 
-def tagged_source(samples, marks):
-    """One of GNU Radio's own sources, with the tags of `marks`, which maps positions to a `Mark`."""
+def tagged_source(samples, tags):
+    """One of GNU Radio's own sources, with the tags of `tags`, which maps positions to a `StreamTag`."""
     tags = [
         gr.python_to_tag((position, key, value, pmt.PMT_F))
-        for position, mark in marks.items()
-        for key, value in mark.to_tags()
+        for position, tag in tags.items()
+        for key, value in tag.to_tags()
     ]
     return blocks.vector_source_c(samples, False, 1, tags)
 
@@ -48,14 +48,14 @@ def play(*chains):
 class PacedSource(Block):
     """A radio at `rate_hz` on a simulated `host` clock, which it advances once all `readers` have taken a packet.
 
-    `marks`, `pauses_s` and `actions` map positions to what happens before that sample.
+    `tags`, `pauses_s` and `actions` map positions to what happens before that sample.
     """
 
-    def __init__(self, samples, rate_hz, host, marks=None, pauses_s=None, packet_s=0.25):
+    def __init__(self, samples, rate_hz, host, tags=None, pauses_s=None, packet_s=0.25):
         super().__init__("paced_source", None, np.complex64)
         self.readers, self.actions = [], {}
         self._samples, self._rate_hz, self._host, self._packet = samples, rate_hz, host, round(packet_s * rate_hz)
-        self._marks, self._pauses_s = {**(marks or {}), len(samples) - 1: Mark(end=True)}, pauses_s or {}
+        self._tags, self._pauses_s = {**(tags or {}), len(samples) - 1: StreamTag(end=True)}, pauses_s or {}
 
     def step(self, out):
         first = self.nitems_written(0)
@@ -64,8 +64,8 @@ class PacedSource(Block):
         while any(reader.nitems_read(0) < first and not reader.error for reader in self.readers):
             time.sleep(0.001)
         self.actions.get(first, int)()
-        add_mark(self, 0, self._marks.get(first, Mark()))
-        events = [position for position in (*self._marks, *self._pauses_s, *self.actions) if position > first]
+        add_tag(self, 0, self._tags.get(first, StreamTag()))
+        events = [position for position in (*self._tags, *self._pauses_s, *self.actions) if position > first]
         stop = min(first + min(self._packet, len(out)), len(self._samples), *events)
         out[: stop - first] = self._samples[first:stop]
         self._host.now_s += self._pauses_s.get(first, 0) + (stop - first) / self._rate_hz

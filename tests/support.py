@@ -6,11 +6,11 @@ import sys
 
 import numpy as np
 
+from rffi.datasets.corpus import stream_corpus
 from rffi.framing.bursts import Framed
-from rffi.framing.corpus import stream_corpus
 from rffi.framing.framer import Framer
 from rffi.framing.profile import load_profile
-from rffi.recordings.sigmf_writer import write_sigmf
+from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.simulation.bands import band_named
 from rffi.simulation.scene import Scene
 

@@ -9,17 +9,17 @@ from gnuradio import blocks, gr
 from baseline import FixedBatchClassifier, file_to_null
 from harness import BRIEFLY, Figure, Job, Suite, nearest_annotations, timings_in_turns
 from plain_export import plain_export
-from rffi.decisions.judge import Judge
+from rffi.decisions.open_set import OpenSetClassifier
 from rffi.framing.bursts import Cuts, Framed, Progress
+from rffi.framing.conditioning import condition
 from rffi.framing.replay import frame_recording
+from rffi.framing.wire import Unpacker, pack
 from rffi.models.classifier import Scored
-from rffi.models.conditioning import condition
 from rffi.models.file import Model
-from rffi.wire import Unpacker, pack
-from rffi_blocks.batch_block import BUFFER_BYTES
+from rffi_blocks.base.batch_block import BUFFER_BYTES
 from rffi_blocks.classifier import Classifier
-from rffi_blocks.graph import Graph
-from rffi_cli.output import percent, print_table
+from rffi_blocks.flowgraphs.graph import Graph
+from rffi_cli.terminal.output import percent, print_table
 
 _BURSTS_PER_BATCH = 256
 
@@ -65,9 +65,9 @@ class Race:
         logits, embeddings = (
             np.concatenate([getattr(part.scores[0], name) for part in scored]) for name in ("logits", "embeddings")
         )
-        judge = Judge(self.model)
-        nearest = judge.of_scores(Cuts.join([part.cuts for part in scored]).bursts, logits, embeddings).nearest
-        names = labels[theirs.argmax(axis=1)], labels[logits.argmax(axis=1)], judge.labels[nearest]
+        open_set = OpenSetClassifier(self.model)
+        nearest = open_set.of_scores(Cuts.join([part.cuts for part in scored]).bursts, logits, embeddings).nearest
+        names = labels[theirs.argmax(axis=1)], labels[logits.argmax(axis=1)], open_set.labels[nearest]
         return tuple(float((each == self.truth).mean()) for each in names)
 
     def _graph(self, source, block, keep: bool):

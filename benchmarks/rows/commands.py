@@ -13,8 +13,8 @@ from typing import NamedTuple
 _LOADED = [
     "rffi_cli.main",
     "rffi.decisions.identify",
-    "rffi.decisions.evaluation",
-    "rffi_adaptation.training",
+    "rffi.evaluation.metrics",
+    "rffi_adaptation.training.trainer",
     "rffi_adaptation.auto.round",
     "torch._dynamo",  # the first optimiser imports it
     "torch.onnx",

@@ -5,20 +5,22 @@ import time
 from collections.abc import Iterator
 
 from harness import Figure, Suite
-from rows.station import Station, print_load
+from rows.session import ReceiverSession, print_load
 
 
 def measure(suite: Suite) -> Iterator[Figure]:
     ism, loads = suite.ism, []
-    with Station("idle", ism, ism.write("silence", ism.scene.record([], ism.receiver, duration_s=10))) as station:
-        station.serve("run")
-        station.next()
-        first = station.next()
+    with ReceiverSession(
+        "idle", ism, ism.write("silence", ism.scene.record([], ism.receiver, duration_s=10))
+    ) as session:
+        session.serve("run")
+        session.next()
+        first = session.next()
         for _ in range(suite.rounds):
-            before, started_s = station.cpu_s(), time.monotonic()
+            before, started_s = session.cpu_s(), time.monotonic()
             for _ in range(suite.sized(5)):
-                last = station.next()
-            used_s, seconds = station.cpu_s() - before, time.monotonic() - started_s
+                last = session.next()
+            used_s, seconds = session.cpu_s() - before, time.monotonic() - started_s
             print_load(used_s, seconds)
             loads.append(used_s["rffi run"] / seconds)
     print(f"It took in {last.samples - first.samples:,} samples meanwhile.")

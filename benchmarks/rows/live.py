@@ -9,12 +9,12 @@ import numpy as np
 
 from harness import EMITTERS, Bench, Figure, Suite, nearest_annotations
 from rffi.events.schema import AdapterHealth, Health, Round
+from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.recordings.opening import open_recording
 from rffi.recordings.recording import Recording
-from rffi.recordings.sigmf_writer import write_sigmf
 from rffi.simulation.bands import band_named
 from rffi.simulation.scene import Scene
-from rows.station import Station, print_load
+from rows.session import ReceiverSession, print_load
 from services import eventually, fetch, free_port
 
 RATE_HZ, BURSTS_PER_S, LATENCY_S = 56e6, 2000, 0.01
@@ -35,12 +35,12 @@ def air(wifi: Bench) -> Recording:
     return open_recording(write_sigmf(wifi.folder / "air", pieces, scene.band.tuning, "Simulated"))
 
 
-def share_right_now(station: Station, recording: Recording) -> float:
+def share_right_now(session: ReceiverSession, recording: Recording) -> float:
     """Of the next second's decisions. Following them all along would take processor time from the services."""
-    subscriber, decisions = station.follow("decision"), []
+    subscriber, decisions = session.follow("decision"), []
     while len(decisions) < BURSTS_PER_S and (messages := subscriber.receive(5)):
         decisions += [message.event for message in messages]
-    lost = station.next().lost_samples  # positions leave these out; an overflow within this second spoils the check
+    lost = session.next().lost_samples  # positions leave these out; an overflow within this second spoils the check
     rows = nearest_annotations(recording, [(d.start_sample + lost) % recording.sample_count for d in decisions])
     right = [recording.annotations[row].label == d.nearest for row, d in zip(rows, decisions, strict=True)]
     return sum(right) / max(len(right), 1)
@@ -49,21 +49,21 @@ def share_right_now(station: Station, recording: Recording) -> float:
 def measure(suite: Suite) -> Iterator[Figure]:
     recording, port = air(suite.wifi), free_port()
     tables = {"adapter": {"interval_s": 0.1}, "exporter": {"listen": f"127.0.0.1:{port}"}}
-    with Station("live", suite.wifi, recording, **tables) as station:
-        station.serve("exporter")
-        station.serve("adapter")
+    with ReceiverSession("live", suite.wifi, recording, **tables) as session:
+        session.serve("exporter")
+        session.serve("adapter")
         eventually(lambda: fetch(port, "/metrics"), "the exporter")
-        station.next(AdapterHealth)
-        station.serve("run")
-        first = last = station.next()
-        before, started_s, scrapes = station.cpu_s(), time.monotonic(), 0
+        session.next(AdapterHealth)
+        session.serve("run")
+        first = last = session.next()
+        before, started_s, scrapes = session.cpu_s(), time.monotonic(), 0
         while time.monotonic() < started_s + suite.live_seconds:
-            last = station.next()
+            last = session.next()
             scrapes += "rffi_" in fetch(port, "/metrics")
-        used_s, seconds = station.cpu_s() - before, time.monotonic() - started_s
-        right = share_right_now(station, recording)
+        used_s, seconds = session.cpu_s() - before, time.monotonic() - started_s
+        right = share_right_now(session, recording)
 
-    rounds = [event for event in station.heard if type(event) is Round]
+    rounds = [event for event in session.heard if type(event) is Round]
     outcomes = Counter(f"{event.verdict} ({'+'.join(event.steps) or 'no step'})" for event in rounds)
     stream_s = last.stream_s - first.stream_s
     print(f"{seconds:.0f} s: {(last.samples - first.samples) / stream_s / 1e6:.1f} MS/s,", end=" ")

@@ -16,8 +16,8 @@ from rffi.decisions.identify import Identifier
 from rffi.models.file import Model
 from rffi.recordings.recording import Recording
 from rffi_blocks.aggregator import DECISIONS
-from rffi_blocks.replay import Replay
-from rffi_cli.output import percent, print_table
+from rffi_blocks.flowgraphs.replay import Replay
+from rffi_cli.terminal.output import percent, print_table
 
 BASELINE_THRESHOLD = 3e-4  # 10 dB over the simulator's noise, and 15 dB under its packets
 

@@ -11,7 +11,7 @@ import msgspec
 
 from harness import EMITTERS, Figure, Suite, repeated, share_right
 from rffi.recordings.opening import open_recording
-from rffi_cli.output import print_table
+from rffi_cli.terminal.output import print_table
 from rows.commands import Cost, cost
 from rows.paths import written
 

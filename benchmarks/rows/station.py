@@ -18,7 +18,7 @@ from services import Processes, write_config
 _PATIENCE_S = 60
 
 
-class Station(Processes):
+class ReceiverSession(Processes):
     """A receiver with a 100 ms buffer that plays `air` for ever, and any side services. `tables` are its settings."""
 
     def __init__(self, name: str, bench: Bench, air: Recording, **tables: dict) -> None:

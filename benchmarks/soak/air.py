@@ -10,10 +10,10 @@ import numpy as np
 import pmt
 import zmq
 
-from rffi.arrays import Samples
+from rffi.dsp.arrays import Samples
 from rffi.events.sockets import attach, open_socket
 from rffi.simulation.scene import Scene
-from rffi_blocks.tags import Mark
+from rffi_blocks.stream.tags import StreamTag
 
 SLOT_S = 0.5
 """The stream is a row of slots, each with one burst."""
@@ -82,7 +82,7 @@ class Radio:
         return bool(self._socket.poll(0, zmq.POLLOUT))
 
     def send(self, *parts: Samples) -> None:
-        tags = Mark(self._rate_hz, self._frequency_hz, self.time_ns).to_tags() if self._tags_due else []
+        tags = StreamTag(self._rate_hz, self._frequency_hz, self.time_ns).to_tags() if self._tags_due else []
         header = _HEADER.pack(_MAGIC, _VERSION, self.position, len(tags)) + b"".join(
             struct.pack("<Q", self.position) + b"".join(map(pmt.serialize_str, (*tag, pmt.PMT_F))) for tag in tags
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rffi.arrays import Samples, phasors
+from rffi.dsp.arrays import Samples, phasors
 from rffi.simulation.hardware import complex_noise
 from soak.plan import FAULT_SLOTS
 from soak.stream import Stream
@@ -51,12 +51,12 @@ def overflows(stream: Stream) -> None:
 
 def retunes(stream: Stream) -> None:
     """To another band and back, and then by 2 kHz and back."""
-    home_hz = stream.air.tuning.frequency_hz or 0.0
-    _interrupt(stream, lambda: stream.radio.tune(2 * home_hz), FAULT_SLOTS // 2 - 1)
-    _interrupt(stream, lambda: stream.radio.tune(home_hz), 1)
-    stream.radio.tune(home_hz + 2e3)
+    nominal_hz = stream.air.tuning.frequency_hz or 0.0
+    _interrupt(stream, lambda: stream.radio.tune(2 * nominal_hz), FAULT_SLOTS // 2 - 1)
+    _interrupt(stream, lambda: stream.radio.tune(nominal_hz), 1)
+    stream.radio.tune(nominal_hz + 2e3)
     stream.play(FAULT_SLOTS // 2, lambda samples, _: stream.radio.send(samples * _carrier(stream, -2e3, len(samples))))
-    stream.radio.tune(home_hz)
+    stream.radio.tune(nominal_hz)
 
 
 def gain_steps(stream: Stream) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rffi.framing.bursts import KEPT_FRAMES
 from rffi.models.file import load_model
-from rffi.models.store import KEPT_VERSIONS
 from rffi.simulation.scene import Scene
+from rffi.store.models import KEPT_VERSIONS
 from soak import radio_faults, service_faults
 from soak.air import SLOT_S, Air, Radio
 from soak.plan import CHECKED_SLOTS, RECOVERY_SLOTS, Plan

@@ -8,15 +8,15 @@ import msgspec
 import numpy as np
 import zmq
 
+from rffi.dsp.tuning import Tuning
 from rffi.errors import ModelError
 from rffi.events.schema import VERSION
 from rffi.events.sockets import attach, open_socket
 from rffi.events.tap import Tapped
 from rffi.framing.bursts import Cuts
+from rffi.framing.wire import pack
 from rffi.models.file import load_model
-from rffi.models.store import Store
-from rffi.tuning import Tuning
-from rffi.wire import pack
+from rffi.store.models import Store
 from services import health
 from soak.plan import FAULT_SLOTS
 from soak.stream import Stream

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rffi.arrays import Samples
+from rffi.dsp.arrays import Samples
 from rffi.events.schema import Health
 from soak.air import SLOT_S, Air, Radio
 from soak.plan import PATIENCE_S, Plan

@@ -30,13 +30,13 @@ def prepare() -> None:
 
 
 def _simulate_and_train() -> None:
-    from rffi.framing.corpus import stream_corpus
+    from rffi.datasets.corpus import stream_corpus
     from rffi.framing.profile import load_profile
-    from rffi.recordings.sigmf_writer import write_sigmf
+    from rffi.recordings.formats.sigmf.writer import write_sigmf
     from rffi.simulation.bands import band_named
     from rffi.simulation.scene import Scene
-    from rffi_adaptation.recipes import Recipe
-    from rffi_adaptation.training import Options, train
+    from rffi_adaptation.training.recipes import Recipe
+    from rffi_adaptation.training.trainer import Options, train
 
     scene = Scene(band_named("ism"), _HARDWARE)
     tuning, receiver = scene.band.tuning, scene.receiver(0)

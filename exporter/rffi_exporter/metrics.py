@@ -12,9 +12,9 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from rffi.decisions.verdicts import REASONS
-from rffi.events.roster import Roster
+from rffi.decisions.predictions import REASONS
 from rffi.events.schema import AdapterHealth, Health, Histogram, Verdict
+from rffi.receiver.registry import ReceiverRegistry
 from rffi_exporter.mqtt import Forwarder
 
 FAMILIES = {
@@ -63,26 +63,26 @@ _SUFFIXES = {"counter": "_total", "gauge": "", "histogram": "_bucket"}
 class Metrics(Collector):
     """Each of the first `max_emitters` labels of a model has series of its own."""
 
-    def __init__(self, roster: Roster, max_emitters: int, forwarder: Forwarder | None = None) -> None:
-        self._roster, self._max_emitters, self._forwarder = roster, max_emitters, forwarder
+    def __init__(self, registry: ReceiverRegistry, max_emitters: int, forwarder: Forwarder | None = None) -> None:
+        self._registry, self._max_emitters, self._forwarder = registry, max_emitters, forwarder
 
     def collect(self) -> Iterator[Metric]:
-        roster = self._roster
+        registry = self._registry
         families = {name: Metric(f"rffi_{name}", text, kind) for name, (kind, text) in FAMILIES.items()}
-        for name, config in roster.configs.items():
+        for name, config in registry.configs.items():
             out = _Series(families, receiver=name)
-            receiver, adapter = roster.receivers.get(name), roster.adapters.get(name)
-            out.add("receiver_up", up := roster.is_up(receiver))
+            receiver, adapter = registry.receivers.get(name), registry.adapters.get(name)
+            out.add("receiver_up", up := registry.is_up(receiver))
             if receiver:
                 self._totals(out, receiver.report)
             if receiver and up:  # a dead receiver knows nothing of the present
                 self._present(out, receiver.report)
             if config.adapter.enabled:
-                out.add("adapter_up", roster.is_up(adapter))
+                out.add("adapter_up", registry.is_up(adapter))
             if adapter:
-                _adapter(out, adapter.report, roster.is_up(adapter))
+                _adapter(out, adapter.report, registry.is_up(adapter))
         out = _Series(families)
-        out.add("exporter_bad_messages", roster.bad_messages)
+        out.add("exporter_bad_messages", registry.bad_messages)
         if forwarder := self._forwarder:
             out.add("mqtt_connected", forwarder.connected)
             out.add("mqtt_queued_messages", forwarder.queued)

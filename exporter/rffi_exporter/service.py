@@ -7,11 +7,11 @@ from contextlib import ExitStack
 
 from prometheus_client import CollectorRegistry, start_http_server
 
-from rffi import notify
 from rffi.config.exporter import ExporterTable
 from rffi.config.file import Config
 from rffi.errors import RffiError
-from rffi.events.roster import Roster
+from rffi.receiver.registry import ReceiverRegistry
+from rffi.system import notify
 from rffi_exporter.metrics import Metrics
 from rffi_exporter.mqtt import Forwarder
 
@@ -29,14 +29,14 @@ class Exporter:
                 log.warning("Ignoring [exporter.mqtt] of %s: the first configuration's holds for all.", config.name)
         with ExitStack() as stack:
             # Decisions are the bulk of the events, and are not even decoded unless they are to be forwarded.
-            self._roster = Roster(configs, table.mqtt.events if table.mqtt else ())
-            stack.callback(self._roster.close)
-            self._forwarder = Forwarder(table.mqtt, list(self._roster.configs)) if table.mqtt else None
-            registry = CollectorRegistry()
-            registry.register(Metrics(self._roster, table.max_emitters, self._forwarder))
+            self._registry = ReceiverRegistry(configs, table.mqtt.events if table.mqtt else ())
+            stack.callback(self._registry.close)
+            self._forwarder = Forwarder(table.mqtt, list(self._registry.configs)) if table.mqtt else None
+            collectors = CollectorRegistry()
+            collectors.register(Metrics(self._registry, table.max_emitters, self._forwarder))
             host, port = table.address()
             try:
-                server, _ = start_http_server(port, host, registry)
+                server, _ = start_http_server(port, host, collectors)
             except OSError as error:
                 raise RffiError(
                     f"{configs[0].name}: cannot listen on {table.listen} ({error.strerror}). Give each exporter a "
@@ -54,7 +54,7 @@ class Exporter:
         notify.ready()
         due_s = 0.0
         while True:
-            messages = self._roster.receive(_BEAT_S)
+            messages = self._registry.receive(_BEAT_S)
             if self._forwarder:
                 self._forwarder.forward(messages)
             if time.monotonic() >= due_s:

@@ -45,7 +45,7 @@ asserts:
 templates:
   imports: |-
     import rffi_blocks.companion
-    import rffi_blocks.draining
+    import rffi_blocks.flowgraphs.draining
   make: |-
     rffi_blocks.companion.aggregator(
         rule=${rule},
@@ -53,7 +53,7 @@ templates:
         min_silence_s=${min_silence_s},
         config=${config},
     )
-    rffi_blocks.draining.drain_on_stop(self, self.${id})
+    rffi_blocks.flowgraphs.draining.drain_on_stop(self, self.${id})
 
 documentation: |-
   Makes one decision per burst, and keeps track of who is on the air.

@@ -50,7 +50,7 @@ asserts:
 
 templates:
   imports: |-
-    import rffi_blocks.draining
+    import rffi_blocks.flowgraphs.draining
     import rffi_blocks.framer
   make: |-
     rffi_blocks.framer.Framer(
@@ -61,7 +61,7 @@ templates:
         live=${live},
         settle_s=${settle_s},
     )
-    rffi_blocks.draining.drain_on_stop(self, self.${id})
+    rffi_blocks.flowgraphs.draining.drain_on_stop(self, self.${id})
   callbacks:
   - set_rate_hz(${rate_hz})
   - set_frequency_hz(${frequency_hz})

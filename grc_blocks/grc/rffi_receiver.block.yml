@@ -67,7 +67,7 @@ asserts:
 templates:
   imports: |-
     import rffi_blocks.companion
-    import rffi_blocks.draining
+    import rffi_blocks.flowgraphs.draining
   make: |-
     rffi_blocks.companion.receiver(
         config=${config},
@@ -79,7 +79,7 @@ templates:
         frequency_hz=${frequency_hz},
         live=${live},
     )
-    rffi_blocks.draining.drain_on_stop(self, self.${id})
+    rffi_blocks.flowgraphs.draining.drain_on_stop(self, self.${id})
   callbacks:
   - set_rate_hz(${rate_hz})
   - set_frequency_hz(${frequency_hz})

@@ -8,13 +8,13 @@ import pmt
 from rffi.decisions import aggregator as engine
 from rffi.decisions.decision import Decision, StreamEvent
 from rffi.decisions.rules import DEFAULT_RULE
-from rffi.decisions.strangers import Saved
-from rffi.decisions.tracks import MIN_SILENCE_S
-from rffi.events.monitor import Monitor
+from rffi.decisions.tracking.strangers import Saved
+from rffi.decisions.tracking.tracks import MIN_SILENCE_S
+from rffi.framing.wire import Unpacker
 from rffi.models.classifier import Scored
-from rffi.wire import Unpacker
-from rffi_blocks.base import Block
-from rffi_blocks.messages import to_message
+from rffi.receiver.monitor import Monitor
+from rffi_blocks.base.block import Block
+from rffi_blocks.base.messages import to_message
 
 DECISIONS, TRACKS = "decisions", "tracks"
 

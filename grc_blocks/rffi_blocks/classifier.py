@@ -7,11 +7,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rffi.framing.bursts import Framed
+from rffi.framing.wire import Unpacker
 from rffi.models import classifier as engine
 from rffi.models.file import Model, as_model
 from rffi.models.watcher import ModelWatcher
-from rffi.wire import Unpacker
-from rffi_blocks.batch_block import BUFFER_BYTES, BatchBlock
+from rffi_blocks.base.batch_block import BUFFER_BYTES, BatchBlock
 
 _BYTES_PER_CALL = 1 << 20
 """The copies of a larger backlog would leave the cache, and take twice as long."""

@@ -9,9 +9,9 @@ import msgspec
 from rffi.config.evidence import EvidenceTable
 from rffi.config.file import AdapterTable, Config, ModelTable, load_config
 from rffi.errors import RffiError
-from rffi.events.station import Station, serving_model
 from rffi.models.file import load_model
-from rffi.models.store import Store
+from rffi.receiver.session import ReceiverSession, serving_model
+from rffi.store.models import Store
 from rffi_blocks.classifier import Classifier
 from rffi_blocks.evidence import EvidenceRecorder
 from rffi_blocks.receiver import Receiver
@@ -30,7 +30,7 @@ def receiver(
         given = {"model": ModelTable(path=Path(model).expanduser()), "name": name, **tables}
         settings = _checked("RFFI Receiver", given, Config)
     block = Receiver(settings, rate_hz, frequency_hz, live)
-    block.aggregator.close_on_stop(partial(Station, settings))
+    block.aggregator.close_on_stop(partial(ReceiverSession, settings))
     return block
 
 
@@ -48,9 +48,9 @@ def aggregator(rule: str, accept: float, min_silence_s: float, config: str) -> R
     """With a `config`, it publishes events as that receiver until the flowgraph stops."""
     if not config:
         return ReportingAggregator(rule, accept, min_silence_s)
-    open_station = partial(Station, load_config(config))
-    block = ReportingAggregator(rule, accept, min_silence_s, open_station())
-    block.close_on_stop(open_station)
+    open_session = partial(ReceiverSession, load_config(config))
+    block = ReportingAggregator(rule, accept, min_silence_s, open_session())
+    block.close_on_stop(open_session)
     return block
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from rffi.recordings.recording import CHUNK_SAMPLES, Recording
-from rffi_blocks.base import DONE
-from rffi_blocks.pacing import pace_s
+from rffi_blocks.base.block import DONE
 from rffi_blocks.recording_source import RecordingSource
-from rffi_blocks.tags import Mark, add_mark
+from rffi_blocks.stream.pacing import pace_s
+from rffi_blocks.stream.tags import StreamTag, add_tag
 
 
 class EmulatedRadio(RecordingSource):
@@ -76,13 +76,15 @@ class EmulatedRadio(RecordingSource):
         tuning = self._tuning_of(segment)
         if self._tags_due or self._gap_s or tuning != self._tuning:
             time_ns = self._epoch_ns + round(self._taken / rate_hz * 1e9)
-            add_mark(self, 0, Mark(tuning.rate_hz, tuning.frequency_hz, time_ns, speed=self._speed, gap_s=self._gap_s))
+            add_tag(
+                self, 0, StreamTag(tuning.rate_hz, tuning.frequency_hz, time_ns, speed=self._speed, gap_s=self._gap_s)
+            )
             if tuning.rate_hz != rate_hz:
                 self._started_s, self._epoch_ns, self._taken = self._started_s + self._taken / per_s, time_ns, 0
             self._tuning, self._tags_due, self._gap_s = tuning, False, 0.0
         self._advance(count)
         if self._index == len(self.recording.segments):
-            add_mark(self, count - 1, Mark(end=True))
+            add_tag(self, count - 1, StreamTag(end=True))
         return count
 
     def _advance(self, count: int) -> None:

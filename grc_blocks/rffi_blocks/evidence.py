@@ -7,14 +7,14 @@ import numpy as np
 
 from rffi.config.evidence import EvidenceTable
 from rffi.evidence.collector import Collector
-from rffi.evidence.vault import Vault
+from rffi.evidence.store import EvidenceStore
 from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES
-from rffi_blocks.base import Block
-from rffi_blocks.follower import Break, Follower, Tunable
-from rffi_blocks.input_tuning import InputTuning
-from rffi_blocks.pacing import buffer_decimation
+from rffi_blocks.base.block import Block
 from rffi_blocks.reporting import ReportingAggregator
+from rffi_blocks.stream.input_tuning import InputTuning
+from rffi_blocks.stream.pacing import buffer_decimation
+from rffi_blocks.stream.tag_reader import Break, TagReader, Tunable
 
 log = logging.getLogger(__name__)
 
@@ -42,14 +42,14 @@ class EvidenceRecorder(Tunable, Block):
     ) -> None:
         super().__init__("rffi_evidence_recorder", np.complex64, None)
         manifest = as_model(model).manifest
-        self.follower = Follower(InputTuning(rate_hz, frequency_hz, manifest.tuning, direct), live)
-        vault = Vault(Path(folder).expanduser(), round(settings.quota_mb * 1e6))
-        self._collector = Collector(vault, settings, manifest, aggregator.monitor, live)
+        self.tag_reader = TagReader(InputTuning(rate_hz, frequency_hz, manifest.tuning, direct), live)
+        store = EvidenceStore(Path(folder).expanduser(), round(settings.quota_mb * 1e6))
+        self._collector = Collector(store, settings, manifest, aggregator.monitor, live)
         self._broken = True
         aggregator.listeners.append(self._collector.choose)
         aggregator.at_start.append(self._collector.start)
         aggregator.at_stop.append(self._finish)
-        self.set_relative_rate(1, buffer_decimation(self.follower.tuning, live))
+        self.set_relative_rate(1, buffer_decimation(self.tag_reader.tuning, live))
 
     def start(self) -> bool:
         self.set_relative_rate(1, 1)  # the buffer has its size by now, and a sink that decimates is never called
@@ -59,11 +59,11 @@ class EvidenceRecorder(Tunable, Block):
     def step(self, *ports: np.ndarray) -> int:
         count = self._collector.room(min(len(ports[0]), CHUNK_SAMPLES))
         if count:
-            for part in self.follower.read(self, ports[0], count):
+            for part in self.tag_reader.read(self, ports[0], count):
                 if isinstance(part, Break):
                     self._broken = True
                 else:
-                    self._collector.append(part.samples, self.follower.tuning, self._broken)
+                    self._collector.append(part.samples, self.tag_reader.tuning, self._broken)
                     self._broken = False
         self.consume_each(count)
         return 0

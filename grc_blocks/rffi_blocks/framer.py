@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from rffi.config.radio import SETTLE_S
+from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError
 from rffi.framing import framer as engine
 from rffi.framing.backlog import Gatherer, shed
 from rffi.framing.bursts import Framed
-from rffi.framing.tuner import Tuner
+from rffi.framing.downconverter import Downconverter
 from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
-from rffi.tuning import Tuning
-from rffi_blocks.batch_block import BUFFER_BYTES, BatchBlock
-from rffi_blocks.follower import Break, Follower, Run, Tunable
-from rffi_blocks.input_tuning import InputTuning
-from rffi_blocks.pacing import Pacer, buffer_decimation
+from rffi_blocks.base.batch_block import BUFFER_BYTES, BatchBlock
+from rffi_blocks.stream.input_tuning import InputTuning
+from rffi_blocks.stream.pacing import Pacer, buffer_decimation
+from rffi_blocks.stream.tag_reader import Break, Run, TagReader, Tunable
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class Framer(Tunable, BatchBlock):
         source = InputTuning(rate_hz, frequency_hz, Tuning(manifest.tuning.rate_hz), direct)
         self._tuning = source.tuning
         self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning)
-        self.follower = Follower(source, live, settle_s)
+        self.tag_reader = TagReader(source, live, settle_s)
         self._pacer, self._unsent, self._rng = Pacer(), Gatherer(), np.random.default_rng()
         self._direct, self._draining = direct, False
         self._off_band: str | None = None
@@ -107,7 +107,7 @@ class Framer(Tunable, BatchBlock):
 
     def _read(self, items: np.ndarray, room: int) -> int:
         count = min(len(items), CHUNK_SAMPLES if self.live else FLAT_OUT_SAMPLES)
-        for part in self.follower.read(self, items, count):
+        for part in self.tag_reader.read(self, items, count):
             if isinstance(part, Break):
                 self._follow(part)
                 continue
@@ -134,8 +134,8 @@ class Framer(Tunable, BatchBlock):
 
     def _frame(self, run: Run) -> Framed:
         self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
-        if self.follower.clock.host_timed:
-            self._ahead_ns = (self.follower.time_ns or 0) - (self._stage.time_ns or 0)
+        if self.tag_reader.clock.host_timed:
+            self._ahead_ns = (self.tag_reader.time_ns or 0) - (self._stage.time_ns or 0)
         if run.settling or self._off_band:
             return self._stage.skip(len(run.samples), "samples_off_band" if self._off_band else "samples_settling")
         self._not_finite = None if np.isfinite(run.samples[:: len(run.samples) // 16 + 1]).any() else _NOT_FINITE
@@ -144,7 +144,7 @@ class Framer(Tunable, BatchBlock):
     def _hold(self, batch: Framed) -> None:
         if self._ahead_ns:  # restarting the stage to set its clock would cut a burst in two
             batch.cuts.bursts["time_ns"] += self._ahead_ns
-        batch.progress.fault = self.follower.fault or self._off_band or self._not_finite
+        batch.progress.fault = self.tag_reader.fault or self._off_band or self._not_finite
         self._unsent.add(batch)
 
     def _send(self, batch: Framed) -> None:
@@ -169,16 +169,16 @@ class Framer(Tunable, BatchBlock):
             return
         if gap.segment:
             self._idle_flush_s = self._recording_flush_s
-        tuning = self.follower.tuning
+        tuning = self.tag_reader.tuning
         if tuning != self._tuning:
             self._tuning, self._off_band = tuning, self._band_error(tuning)
         source = None if self._off_band else tuning
-        self._send(self._stage.restart(source, self.follower.time_ns, gap.lost_samples, gap.gap_s))
+        self._send(self._stage.restart(source, self.tag_reader.time_ns, gap.lost_samples, gap.gap_s))
         self._ahead_ns = 0
 
     def _band_error(self, tuning: Tuning) -> str | None:
         try:
-            Tuner(self._stage.profile, tuning, self._stage.target)
+            Downconverter(self._stage.profile, tuning, self._stage.target)
         except BandError as error:
             log.warning("Skipping samples until the next retune: %s", error)
             return str(error)

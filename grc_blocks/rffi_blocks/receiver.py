@@ -6,14 +6,14 @@ from gnuradio import gr
 
 from rffi.config.file import Config
 from rffi.config.radio import Radio
-from rffi.events.station import Station
+from rffi.receiver.session import ReceiverSession
 from rffi_blocks.aggregator import DECISIONS, TRACKS
-from rffi_blocks.base import Block
+from rffi_blocks.base.block import Block
 from rffi_blocks.classifier import Classifier
 from rffi_blocks.evidence import EvidenceRecorder
-from rffi_blocks.follower import Tunable
 from rffi_blocks.framer import IDLE_FLUSH_S, Framer
 from rffi_blocks.reporting import ReportingAggregator
+from rffi_blocks.stream.tag_reader import Tunable
 from rffi_blocks.tap import Tap
 
 _OF_A_STALL = 0.8
@@ -27,7 +27,7 @@ class Receiver(gr.hier_block2):
     Events are published on ZeroMQ from now until `close`, so the adapter and exporter work with any flowgraph.
 
     Parameters: the others are as for the Framer. `live` is False for a file, of which nothing may be dropped.
-    `station` is that of `config`, if the caller has opened it already.
+    `session` is that of `config`, if the caller has opened it already.
     """
 
     def __init__(
@@ -37,10 +37,10 @@ class Receiver(gr.hier_block2):
         frequency_hz: float | None = None,
         live: bool = True,
         direct: bool = False,
-        station: Station | None = None,
+        session: ReceiverSession | None = None,
     ) -> None:
         super().__init__("rffi_receiver", gr.io_signature(1, 1, gr.sizeof_gr_complex), gr.io_signature(0, 0, 0))
-        self._opened = station or Station(config)
+        self._opened = session or ReceiverSession(config)
         stream = {"rate_hz": rate_hz, "frequency_hz": frequency_hz, "live": live, "direct": direct}
         try:
             self._build(config, self._opened, stream)
@@ -49,8 +49,8 @@ class Receiver(gr.hier_block2):
             raise
 
     @property
-    def station(self) -> Station:
-        return self.aggregator.station or self._opened
+    def session(self) -> ReceiverSession:
+        return self.aggregator.session or self._opened
 
     def set_rate_hz(self, rate_hz: float | None) -> None:
         for block in self.blocks:
@@ -62,13 +62,13 @@ class Receiver(gr.hier_block2):
             if isinstance(block, Tunable):
                 block.set_frequency_hz(frequency_hz)
 
-    def _build(self, config: Config, station: Station, stream: dict[str, Any]) -> None:
-        model, radio = station.models[0], config.radio or Radio()
+    def _build(self, config: Config, session: ReceiverSession, stream: dict[str, Any]) -> None:
+        model, radio = session.models[0], config.radio or Radio()
         idle_flush_s = _OF_A_STALL * radio.stall_s if stream["direct"] else IDLE_FLUSH_S
         self.framer = Framer(model, idle_flush_s=idle_flush_s, settle_s=radio.settle_s, **stream)
-        self.classifier = Classifier(station.models, config.model.threads, station.watched, config.model.provider)
+        self.classifier = Classifier(session.models, config.model.threads, session.watched, config.model.provider)
         self.aggregator = ReportingAggregator(
-            config.model.rule, config.model.accept, config.tracks.min_silence_s, station
+            config.model.rule, config.model.accept, config.tracks.min_silence_s, session
         )
         self.blocks: list[Block] = [self.framer, self.classifier, self.aggregator]
         self.connect(self, *self.blocks)
@@ -87,4 +87,4 @@ class Receiver(gr.hier_block2):
 
     def close(self) -> None:
         """Call this once the flowgraph has stopped."""
-        self.station.close()
+        self.session.close()

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from rffi.config.radio import SETTLE_S
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RffiError
+from rffi.recordings.formats.sigmf.stream import SigmfStream
 from rffi.recordings.recording import CHUNK_SAMPLES
-from rffi.recordings.sigmf_stream import SigmfStream
-from rffi.tuning import Tuning
-from rffi_blocks.base import DONE, Block
-from rffi_blocks.follower import Break, Follower, Tunable
-from rffi_blocks.input_tuning import InputTuning
-from rffi_blocks.pacing import buffer_decimation
+from rffi_blocks.base.block import DONE, Block
+from rffi_blocks.stream.input_tuning import InputTuning
+from rffi_blocks.stream.pacing import buffer_decimation
+from rffi_blocks.stream.tag_reader import Break, TagReader, Tunable
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Recorder(Tunable, Block):
         self.stream = SigmfStream(Path(path).expanduser(), tuning, label or None, datatype)
         weakref.finalize(self, _abandon, self.stream)
         self.lost_samples, self.stopped = 0, False
-        self.follower = Follower(InputTuning(rate_hz, frequency_hz, Tuning(rate_hz), direct), live, settle_s)
+        self.tag_reader = TagReader(InputTuning(rate_hz, frequency_hz, Tuning(rate_hz), direct), live, settle_s)
         self._seconds, self._broken = seconds, True
         self.set_relative_rate(1, buffer_decimation(tuning, live))
 
@@ -57,9 +57,9 @@ class Recorder(Tunable, Block):
     def step(self, *ports: np.ndarray) -> int:
         if self.stopped:
             raise RffiError(f"{self.stream.meta_path}: was finished when the flowgraph stopped. Make a new Recorder.")
-        for part in self.follower.read(self, ports[0], CHUNK_SAMPLES):
+        for part in self.tag_reader.read(self, ports[0], CHUNK_SAMPLES):
             if isinstance(part, Break) and part.corrected:
-                self._correct(self.follower.tuning)
+                self._correct(self.tag_reader.tuning)
             elif isinstance(part, Break):
                 self._broken = True
                 self.lost_samples += part.lost_samples
@@ -77,9 +77,9 @@ class Recorder(Tunable, Block):
 
     def _write(self, samples: np.ndarray) -> bool:
         """Returns whether the recording is long enough."""
-        tuning = self.follower.tuning
+        tuning = self.tag_reader.tuning
         if self._broken:
-            self.stream.begin_capture(tuning, self.follower.time_ns)
+            self.stream.begin_capture(tuning, self.tag_reader.time_ns)
             self._broken = False
         total = max(round(self._seconds * tuning.rate_hz), 1) if self._seconds else None
         wanted = total and max(total - self.stream.sample_count, 0)

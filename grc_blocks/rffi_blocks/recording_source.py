@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from rffi.dsp.tuning import Tuning
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import open_recording
 from rffi.recordings.recording import FLAT_OUT_SAMPLES, Recording, Segment
-from rffi.tuning import Tuning
-from rffi_blocks.base import DONE, Block
-from rffi_blocks.follower import checked_hz
-from rffi_blocks.tags import Mark, add_mark
+from rffi_blocks.base.block import DONE, Block
+from rffi_blocks.stream.tag_reader import checked_hz
+from rffi_blocks.stream.tags import StreamTag, add_tag
 
 
 class RecordingSource(Block):
@@ -56,13 +56,13 @@ class RecordingSource(Block):
         count = len(self.recording.read(segment, self._done, ports[0][:FLAT_OUT_SAMPLES]))
         tuning = self._tuning_of(segment)
         if self._done == 0 and not segment.continues:
-            add_mark(self, 0, Mark(tuning.rate_hz, tuning.frequency_hz, segment.time_ns, True, gap_s=segment.gap_s))
+            add_tag(self, 0, StreamTag(tuning.rate_hz, tuning.frequency_hz, segment.time_ns, True, gap_s=segment.gap_s))
         elif tuning != self._tuning:
-            add_mark(self, 0, Mark(tuning.rate_hz, tuning.frequency_hz))
+            add_tag(self, 0, StreamTag(tuning.rate_hz, tuning.frequency_hz))
         self._tuning = tuning
         self._done += count
         if self.recording.is_over(segment, self._done):
             self._index, self._done = self._index + 1, 0
         if self._index == len(segments):
-            add_mark(self, count - 1, Mark(end=True))
+            add_tag(self, count - 1, StreamTag(end=True))
         return count

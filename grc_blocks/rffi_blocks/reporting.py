@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from rffi.decisions.decision import StreamEvent
 from rffi.decisions.rules import DEFAULT_RULE
-from rffi.decisions.tracks import MIN_SILENCE_S
-from rffi.events.station import Station
+from rffi.decisions.tracking.tracks import MIN_SILENCE_S
+from rffi.receiver.session import ReceiverSession
 from rffi_blocks.aggregator import Aggregator
 
 
 class ReportingAggregator(Aggregator):
-    """An Aggregator that publishes its events and health through `station`, from now until that is closed.
+    """An Aggregator that publishes its events and health through `session`, from now until that is closed.
 
     `at_start` and `at_stop` are called in the block's thread: before its first decision, and after its last.
     """
@@ -20,26 +20,26 @@ class ReportingAggregator(Aggregator):
         rule: str = DEFAULT_RULE,
         accept: float | None = None,
         min_silence_s: float = MIN_SILENCE_S,
-        station: Station | None = None,
+        session: ReceiverSession | None = None,
     ) -> None:
-        super().__init__(rule, accept, min_silence_s, strangers=station.strangers if station else None)
+        super().__init__(rule, accept, min_silence_s, strangers=session.strangers if session else None)
         self.at_start: list[Callable[[], None]] = []
         self.at_stop: list[Callable[[], None]] = []
-        self.station = station
-        self._reopen: Callable[[], Station] | None = None
+        self.session = session
+        self._reopen: Callable[[], ReceiverSession] | None = None
         self._closed = False
-        if station:
+        if session:
             self.listeners.append(self._report)
-            station.report_on(self.monitor)
+            session.report_on(self.monitor)
 
-    def close_on_stop(self, reopen: Callable[[], Station]) -> None:
-        """For flowgraphs that have no owner to close the station. `reopen` serves those that start again."""
+    def close_on_stop(self, reopen: Callable[[], ReceiverSession]) -> None:
+        """For flowgraphs that have no owner to close the session. `reopen` serves those that start again."""
         self._reopen = reopen
 
     def start(self) -> bool:
         if self._closed and self._reopen:
-            self.station, self._closed = self._reopen(), False
-            self.station.report_on(self.monitor)
+            self.session, self._closed = self._reopen(), False
+            self.session.report_on(self.monitor)
         for call in self.at_start:
             call()
         return super().start()
@@ -48,11 +48,11 @@ class ReportingAggregator(Aggregator):
         self.finished.set()  # `at_stop` may wait for other blocks to be stopped
         for call in self.at_stop:
             call()
-        if self.station and self._reopen:
-            self.station.close()
+        if self.session and self._reopen:
+            self.session.close()
             self._closed = True
         return super().stop()
 
     def _report(self, events: list[StreamEvent]) -> None:
-        if self.station:
-            self.station.publisher.publish(events)
+        if self.session:
+            self.session.publisher.publish(events)

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from rffi.dsp.tuning import Tuning
 from rffi.events.tap import TapSender
 from rffi.framing.bursts import Framed
-from rffi.tuning import Tuning
-from rffi.wire import Unpacker
-from rffi_blocks.base import Block
+from rffi.framing.wire import Unpacker
+from rffi_blocks.base.block import Block
 
 _FEW_BYTES = 1 << 19
 _PAUSE_S = 0.05

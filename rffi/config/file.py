@@ -12,11 +12,11 @@ from rffi.config.exporter import ExporterTable
 from rffi.config.radio import AnyRadio
 from rffi.config.table import Hertz, Seconds, Table, as_invalid, check_endpoint
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
-from rffi.decisions.tracks import MIN_SILENCE_S
+from rffi.decisions.tracking.tracks import MIN_SILENCE_S
+from rffi.dsp.units import parse_hz
 from rffi.errors import RffiError
 from rffi.models.statistics import Share
-from rffi.settings import read_toml
-from rffi.units import parse_hz
+from rffi.system.settings import read_toml
 
 
 class ModelTable(Table):

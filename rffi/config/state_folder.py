@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rffi.config.file import Config, load_config
 from rffi.errors import RffiError
-from rffi.files import atomic_write, make_private, writing
+from rffi.system.files import atomic_write, make_private, writing
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Data sets: files of ready-cut examples, as researchers publish them."""
+"""Labelled bursts to train and evaluate on, from recordings and from data sets of ready-cut examples."""

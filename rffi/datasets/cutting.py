@@ -8,17 +8,16 @@ import numpy as np
 from msgspec import convert
 from msgspec.structs import asdict, replace
 
-from rffi.arrays import Floats, Frames, Indices, Mask, mean_power
 from rffi.datasets.dataset import DataSet
-from rffi.datasets.timing import fitted_timing
+from rffi.dsp import ofdm
+from rffi.dsp.arrays import Floats, Frames, Indices, Mask, correlate, mean_power
+from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError, RecordingError
-from rffi.framing import ofdm
-from rffi.framing.alignment import correlate
 from rffi.framing.bursts import Cuts
+from rffi.framing.conditioning import condition
+from rffi.framing.detectors.preamble.timing import fitted_timing
 from rffi.framing.measure import spectral_offset_hz
 from rffi.framing.profile import Energy, Preamble, Profile
-from rffi.models.conditioning import condition
-from rffi.tuning import Tuning
 
 log = logging.getLogger(__name__)
 

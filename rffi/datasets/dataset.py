@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rffi.arrays import Floats, Frames, Mask
+from rffi.dsp.arrays import Floats, Frames, Mask
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RecordingError
 from rffi.recordings.hints import Hints
 from rffi.recordings.recording import as_label
-from rffi.tuning import Tuning
 
 MAX_BYTES = 32 << 30
 

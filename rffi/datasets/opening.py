@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from rffi.datasets.dataset import DataSet, check_fits
-from rffi.datasets.numpy_files import read_numpy
-from rffi.datasets.pickles import load_pickle
-from rffi.datasets.radioml import read_radioml
-from rffi.datasets.wisig import read_wisig
+from rffi.datasets.formats.numpy_files import read_numpy
+from rffi.datasets.formats.pickles import load_pickle
+from rffi.datasets.formats.radioml import read_radioml
+from rffi.datasets.formats.wisig import read_wisig
 from rffi.errors import RecordingError
 from rffi.recordings.hints import Hints, file_size
 from rffi.recordings.opening import DATA_SETS
@@ -37,7 +37,7 @@ def _read(name: str, hints: Hints, equalised: bool) -> DataSet:
     if container == "numpy":
         return read_numpy(name, hints)
     if container == "hdf5":
-        from rffi.datasets.lora import read_lora  # h5py is slow to import
+        from rffi.datasets.formats.lora import read_lora  # h5py is slow to import
 
         hints.refuse_choice(name)
         return read_lora(name, hints)

@@ -6,12 +6,12 @@ import numpy as np
 from msgspec import UNSET
 
 from rffi.decisions.decision import Decision, StreamEvent, burst_columns
-from rffi.decisions.drift import STEP_S, DriftFollower
-from rffi.decisions.judge import Judge
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.decisions.predictions import REASONS, Predictions
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
-from rffi.decisions.strangers import Saved, Strangers
-from rffi.decisions.tracks import MIN_SILENCE_S, Tracks
-from rffi.decisions.verdicts import REASONS, Verdicts
+from rffi.decisions.tracking.drift import STEP_S, DriftFollower
+from rffi.decisions.tracking.strangers import Saved, Strangers
+from rffi.decisions.tracking.tracks import MIN_SILENCE_S, Tracks
 from rffi.errors import RffiError
 from rffi.framing.bursts import Cuts
 from rffi.models.classifier import Scored
@@ -37,7 +37,7 @@ class Aggregator:
         strangers: Saved | None = None,
     ) -> None:
         self._rule, self._accept, self._min_silence_s = rule_named(rule), check_accept(accept), min_silence_s
-        self._judges: dict[str, Judge] = {}
+        self._open_sets: dict[str, OpenSetClassifier] = {}
         self.begin(file, strangers)
 
     def begin(self, file: str | None, strangers: Saved | None = None) -> None:
@@ -48,7 +48,7 @@ class Aggregator:
     @property
     def manifest(self) -> Manifest | None:
         """Of the model that names `nearest`, once a batch has come."""
-        return self._main.manifest if self._judges else None
+        return self._main.manifest if self._open_sets else None
 
     def push(self, batch: Scored) -> list[StreamEvent]:
         """Batches hold whole bursts, so no decision is held back."""
@@ -56,13 +56,15 @@ class Aggregator:
         self._follow_models(batch, events)
         if len(batch.cuts):
             by_id = {entry.model: entry for entry in batch.scores}
-            verdicts = {
-                task: judge.of_scores(batch.cuts.bursts, by_id[judge.model.id].logits, by_id[judge.model.id].embeddings)
-                for task, judge in self._judges.items()
+            predictions = {
+                task: open_set.of_scores(
+                    batch.cuts.bursts, by_id[open_set.model.id].logits, by_id[open_set.model.id].embeddings
+                )
+                for task, open_set in self._open_sets.items()
             }
             steps = (batch.cuts.bursts["stream_s"] // STEP_S).astype(int)
             for first, stop in pairwise([0, *((steps[1:] != steps[:-1]).nonzero()[0] + 1), len(steps)]):
-                part = {task: entry.take(slice(first, stop)) for task, entry in verdicts.items()}
+                part = {task: entry.take(slice(first, stop)) for task, entry in predictions.items()}
                 self._decide(batch.cuts.between(first, stop), part, int(steps[first]), events)
         # The Framer may still hold a burst that began this long ago.
         holding_s = 0 if batch.progress.end else self._main.manifest.profile.longest_hold_s
@@ -70,54 +72,54 @@ class Aggregator:
         return events
 
     @property
-    def _main(self) -> Judge:
-        return self._judges.get("emitter") or self._judges["modulation"]
+    def _main(self) -> OpenSetClassifier:
+        return self._open_sets.get("emitter") or self._open_sets["modulation"]
 
     def _follow_models(self, batch: Scored, events: list[StreamEvent]) -> None:
         for entry in batch.scores:
             if entry.version:
                 model = Model(Manifest.from_json(entry.version[0]), entry.version[1], b"")
-                self._judges[model.manifest.task] = Judge(model, self._rule, self._accept)
-        judge = self._judges.get("emitter")
-        if judge and judge.model.id != self._based_on:
-            self._based_on = judge.model.id
-            self.strangers.rebase(judge)
+                self._open_sets[model.manifest.task] = OpenSetClassifier(model, self._rule, self._accept)
+        open_set = self._open_sets.get("emitter")
+        if open_set and open_set.model.id != self._based_on:
+            self._based_on = open_set.model.id
+            self.strangers.rebase(open_set)
             self._forget_the_gone(events)
-            for label, drift_hz in self._drift.rebase(judge):
+            for label, drift_hz in self._drift.rebase(open_set):
                 self.tracks.drifted(label, drift_hz, events)
 
     def _forget_the_gone(self, events: list[StreamEvent]) -> None:
         self.tracks.keep_only({*self._main.manifest.labels, *self.strangers.names}, events)
 
-    def _decide(self, cuts: Cuts, verdicts: dict[str, Verdicts], step: int, events: list[StreamEvent]) -> None:
-        if "emitter" not in verdicts:
-            events += self._decisions(cuts, verdicts)
+    def _decide(self, cuts: Cuts, predictions: dict[str, Predictions], step: int, events: list[StreamEvent]) -> None:
+        if "emitter" not in predictions:
+            events += self._decisions(cuts, predictions)
             return
         tracks, times_s = self.tracks, cuts.bursts["stream_s"].tolist()
         tracks.advance(times_s[0], events)
         for label, drift_hz in self._drift.advance(step, self._main):
             tracks.drifted(label, drift_hz, events)
         if not self._main.manifest.imported:
-            self._drift.revise(cuts, verdicts["emitter"], self._main)
-        for row, (decision, time_s) in enumerate(zip(self._decisions(cuts, verdicts), times_s, strict=True)):
+            self._drift.revise(cuts, predictions["emitter"], self._main)
+        for row, (decision, time_s) in enumerate(zip(self._decisions(cuts, predictions), times_s, strict=True)):
             tracks.advance(time_s, events)
             events.append(decision)
             if decision.emitter:
                 tracks.hear(decision.emitter, decision, time_s, decision.confidence, events)
             elif decision.reason == "unknown":
-                far = verdicts["emitter"].distance[row] > _NEAR_MISS
-                decision.track, bursts = self.strangers.hear(cuts, row, verdicts["emitter"].points[row], far)
+                far = predictions["emitter"].distance[row] > _NEAR_MISS
+                decision.track, bursts = self.strangers.hear(cuts, row, predictions["emitter"].whitened[row], far)
                 if decision.track:
                     tracks.hear(decision.track, decision, time_s, bursts, events)
                 if bursts > 1:  # it was just named, perhaps in place of another
                     self._forget_the_gone(events)
                 if not far:
-                    tracks.doubt(decision.nearest)
+                    tracks.note_near_miss(decision.nearest)
 
-    def _decisions(self, cuts: Cuts, verdicts: dict[str, Verdicts]) -> list[Decision]:
-        names = {task: self._judges[task].labels[entry.nearest] for task, entry in verdicts.items()}
+    def _decisions(self, cuts: Cuts, predictions: dict[str, Predictions]) -> list[Decision]:
+        names = {task: self._open_sets[task].labels[entry.nearest] for task, entry in predictions.items()}
         manifest = self._main.manifest
-        main, nearest = verdicts[manifest.task], names[manifest.task]
+        main, nearest = predictions[manifest.task], names[manifest.task]
         reasons = REASONS[main.reason] if manifest.task == "emitter" else np.full(len(cuts), "no_emitter_model", object)
         emitters = np.where(reasons.astype(bool), None, nearest).tolist()  # type: ignore[call-overload]
         modulations = names["modulation"].tolist() if "modulation" in names else repeat(UNSET)

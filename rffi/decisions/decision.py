@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import UNSET, Struct, UnsetType
 
-from rffi.arrays import Records
+from rffi.dsp.arrays import Records
 from rffi.framing.bursts import NO_TIME
 
 
@@ -25,7 +25,7 @@ class Burst(Struct, tag_field="event", tag="burst", gc=False):
 
 
 class Decision(Burst, tag="decision", gc=False):
-    """The verdict on a burst."""
+    """Who sent a burst, or why that cannot be said."""
 
     emitter: str | None
     nearest: str

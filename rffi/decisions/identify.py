@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from rffi.ahead import ahead
 from rffi.decisions.aggregator import Aggregator
 from rffi.decisions.decision import Decision, StreamEvent, only_decisions
 from rffi.decisions.rules import DEFAULT_RULE
-from rffi.decisions.tally import Tally
 from rffi.framing.backlog import gathered
 from rffi.framing.replay import frame_recording
+from rffi.framing.tally import Tally
 from rffi.models.classifier import Classifier
 from rffi.models.file import Model
+from rffi.recordings.formats.stdin import Piped
 from rffi.recordings.recording import FLAT_OUT_SAMPLES, Recording
-from rffi.recordings.stdin import Piped
+from rffi.system.ahead import ahead
 
 
 class Identifier:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rffi.arrays import Floats, Records
+from rffi.dsp.arrays import Floats, Records
 from rffi.errors import RffiError
 from rffi.framing.bursts import burst_mean
 

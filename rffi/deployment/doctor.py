@@ -11,21 +11,21 @@ from rffi.config.state_folder import check_state_folder
 from rffi.deployment.findings import Finding, attempt
 from rffi.deployment.gpu_access import hidden_gpus
 from rffi.deployment.instances import CONFIG_DIR, USER, conflicts
-from rffi.deployment.machine import Probe, find_radios, judge_gnuradio, probe_gnuradio
+from rffi.deployment.machine import Probe, find_radios, open_set_gnuradio, probe_gnuradio
+from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError, RffiError
+from rffi.framing.downconverter import Downconverter
 from rffi.framing.replay import check_coverage
-from rffi.framing.tuner import Tuner
 from rffi.models.classifier import check_together
 from rffi.models.file import load_model
 from rffi.models.inference import Scorer
-from rffi.models.store import Store
-from rffi.tuning import Tuning
+from rffi.store.models import Store
 
 
 def examine(config_path: Path | None = None, model_path: Path | None = None, radios: bool = False) -> Iterator[Finding]:
     """Only with `radios` is anything sent to the network."""
     probe = probe_gnuradio()
-    yield from judge_gnuradio(probe)
+    yield from open_set_gnuradio(probe)
     if model_path:
         yield attempt("model", lambda: _model(model_path))
     if config_path:
@@ -80,7 +80,7 @@ def _radio(config: Config, probe: Probe) -> str:
         raise RffiError(f"This GNU Radio lacks gr-{kind}. Install gnuradio-{kind}.")
     tuning = Tuning(radio.rate or manifest.tuning.rate_hz, radio.frequency or manifest.tuning.frequency_hz)
     try:
-        Tuner(manifest.profile, tuning, manifest.tuning)
+        Downconverter(manifest.profile, tuning, manifest.tuning)
     except BandError as error:
         raise RffiError(f"[radio]: {error}") from None
     return f"{kind}, {tuning} covers the model's band; not opened"

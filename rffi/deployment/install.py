@@ -13,9 +13,9 @@ from rffi.config.exporter import DEFAULT_PORT
 from rffi.config.file import load_config
 from rffi.deployment.instances import CONFIG_DIR, STATE_DIR, UNIT_DIR, conflicts, obstacle, other_ports
 from rffi.errors import RffiError
-from rffi.files import atomic_write
 from rffi.models.file import load_model
-from rffi.shipped import shipped
+from rffi.system.files import atomic_write
+from rffi.system.shipped import shipped
 
 MONITORING_DIR = Path("/usr/local/share/rffi")
 

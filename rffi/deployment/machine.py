@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from rffi.deployment.findings import Finding
-from rffi.shipped import shipped
+from rffi.system.shipped import shipped
 
 _PATIENCE_S = 90
 _FINDERS = {
@@ -21,7 +21,7 @@ _FINDERS = {
 
 
 class Probe(Struct):
-    """The answers of `rffi_blocks.probe`."""
+    """The answers of `rffi_blocks.flowgraphs.probe`."""
 
     version: str = ""
     radios: list[str] = []
@@ -31,12 +31,12 @@ class Probe(Struct):
 
 
 def probe_gnuradio() -> Probe:
-    output, errors = _run([sys.executable, "-m", "rffi_blocks.probe"])
+    output, errors = _run([sys.executable, "-m", "rffi_blocks.flowgraphs.probe"])
     answers = [msgspec.json.decode(line) for line in output.splitlines() if line.startswith("{")]
     return Probe(**{key: value for answer in answers for key, value in answer.items()}, errors=errors)
 
 
-def judge_gnuradio(probe: Probe) -> Iterator[Finding]:
+def open_set_gnuradio(probe: Probe) -> Iterator[Finding]:
     cause = probe.errors.strip().rpartition("\n")[2].removeprefix("rffi.errors.RffiError: ") or "it crashed"
     if not probe.version and "numpy" not in probe.errors.lower():
         remedy = "" if "Install it" in cause else ". Build the environment on GNU Radio's own Python: `make setup`."

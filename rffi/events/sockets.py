@@ -7,7 +7,7 @@ from pathlib import Path
 import zmq
 
 from rffi.errors import RffiError
-from rffi.files import writing
+from rffi.system.files import writing
 
 MAX_MESSAGE_BYTES = 64 << 20
 _MAX_SOCKET_PATH = 100

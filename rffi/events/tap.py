@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 import zmq
 
+from rffi.dsp.tuning import Tuning
 from rffi.events.sockets import attach, open_socket
 from rffi.framing.bursts import KEPT_FRAMES, Cuts, is_sound
-from rffi.tuning import Tuning
-from rffi.wire import Unpacker, pack
+from rffi.framing.wire import Unpacker, pack
 
 _QUEUE = 256
 _MAX_SAMPLES = 1 << 16

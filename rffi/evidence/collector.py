@@ -5,17 +5,17 @@ import threading
 import time
 from collections import deque
 
-from rffi.arrays import Samples
 from rffi.config.evidence import EvidenceTable
 from rffi.decisions.decision import Decision, StreamEvent, only_decisions
+from rffi.dsp.arrays import Samples
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RffiError
-from rffi.events.monitor import Monitor
 from rffi.evidence.ring import Ring
-from rffi.evidence.vault import Vault
+from rffi.evidence.store import EvidenceStore
 from rffi.framing.profile import Energy
 from rffi.models.manifest import Manifest
+from rffi.receiver.monitor import Monitor
 from rffi.recordings.recording import CHUNK_SAMPLES
-from rffi.tuning import Tuning
 
 log = logging.getLogger(__name__)
 
@@ -30,16 +30,18 @@ _EDGE_SAMPLES, _FLOOR_SAMPLES = 128, 512
 
 
 class Collector:
-    """One thread appends samples, another chooses among decisions, and a third of its own writes to `vault`.
+    """One thread appends samples, another chooses among decisions, and a third of its own writes to `store`.
 
     Live, neither of the first two ever waits, and what is not saved is added to the counts of `monitor` by reason.
     Otherwise `room` holds the samples back until all that they would overwrite has been decided on and saved.
     """
 
-    def __init__(self, vault: Vault, settings: EvidenceTable, manifest: Manifest, monitor: Monitor, live: bool) -> None:
+    def __init__(
+        self, store: EvidenceStore, settings: EvidenceTable, manifest: Manifest, monitor: Monitor, live: bool
+    ) -> None:
         self.failure: Exception | None = None
         """What ended the saving of a stream that is not live."""
-        self._vault, self._settings, self._manifest = vault, settings, manifest
+        self._store, self._settings, self._manifest = store, settings, manifest
         self._monitor, self._live = monitor, live
         self._changed = threading.Condition()
         self._pending: deque[Decision] = deque()
@@ -142,7 +144,7 @@ class Collector:
         return Ring(capacity)
 
     def _work(self) -> None:
-        self._vault.make_private()
+        self._store.make_private()
         while True:
             with self._changed:
                 self._changed.wait_for(self._can_go_on)
@@ -156,8 +158,8 @@ class Collector:
             with self._changed:
                 self._pending.popleft()
                 self._count(outcome)
-                if self._vault.evicted:
-                    self._monitor.counts["evidence_evicted"] = self._vault.evicted
+                if self._store.evicted:
+                    self._monitor.counts["evidence_evicted"] = self._store.evicted
                 self._changed.notify_all()
 
     def _can_go_on(self) -> bool:
@@ -176,7 +178,7 @@ class Collector:
         excerpt = self._ring and self._ring.cut(start, start + decision.sample_count, self._margin)
         if not excerpt:
             return "dropped_not_in_ring"
-        saved = self._vault.save(excerpt, decision)
+        saved = self._store.save(excerpt, decision)
         self._warned = False  # the disk works, so its next failure is news
         return "saved" if saved else "dropped_over_quota"
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rffi.arrays import Samples
-from rffi.tuning import Tuning
+from rffi.dsp.arrays import Samples
+from rffi.dsp.tuning import Tuning
 
 
 class Excerpt(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from rffi.arrays import Frames, Indices, Mask, Records, join_records, mean_power
+from rffi.dsp.arrays import Frames, Indices, Mask, Records, join_records, mean_power
 
 NO_TIME = -1
 

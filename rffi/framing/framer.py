@@ -6,16 +6,16 @@ from collections import Counter
 
 import numpy as np
 
-from rffi.arrays import Samples, mean_power
+from rffi.dsp.arrays import Samples, mean_power
+from rffi.dsp.tuning import Tuning
 from rffi.framing.bursts import NO_TIME, Cuts, Framed, Progress, burst_mean, first_rows
-from rffi.framing.detector import Detector
-from rffi.framing.energy import EnergyDetector
+from rffi.framing.detectors.base import Detector
+from rffi.framing.detectors.energy.detector import EnergyDetector
+from rffi.framing.detectors.preamble.detector import PreambleDetector
+from rffi.framing.detectors.windows.detector import WindowDetector
+from rffi.framing.downconverter import Downconverter
 from rffi.framing.measure import clipped_share, keyed_offset_hz, spectral_offset_hz
-from rffi.framing.preamble import PreambleDetector
 from rffi.framing.profile import Energy, Preamble, Profile
-from rffi.framing.tuner import Tuner
-from rffi.framing.windows import WindowDetector
-from rffi.tuning import Tuning
 
 _NO_SAMPLES = np.zeros(0, np.complex64)
 _MEASURED_FRAMES = 12
@@ -37,12 +37,12 @@ class Framer:
         """How many input samples have been pushed."""
         self._clock_s = time.monotonic()
         self._skipped: Counter[str] = Counter()
-        self._tuner = Tuner(profile, source, self.target)
+        self._ddc = Downconverter(profile, source, self.target)
         self._begin(time_ns, stream_s=0.0)
 
     @property
     def source(self) -> Tuning:
-        return self._tuner.source
+        return self._ddc.source
 
     @property
     def time_ns(self) -> int | None:
@@ -63,12 +63,12 @@ class Framer:
 
         Stream time passes over `lost_samples`, and over the `gap_s` that a recording leaves out, which is no loss.
         """
-        tuner = self._tuner if source in (None, self.source) else Tuner(self.profile, source, self.target)
+        ddc = self._ddc if source in (None, self.source) else Downconverter(self.profile, source, self.target)
         batch = self._finish(self._detector.push(_NO_SAMPLES, last=True), Progress(lost_samples=lost_samples))
         lost_s = lost_samples / self.source.rate_hz + gap_s
         if time_ns is None and self.time_ns is not None:
             time_ns = self.time_ns + round(lost_s * 1e9)
-        self._tuner = tuner
+        self._ddc = ddc
         self._begin(time_ns, batch.progress.stream_s + lost_s)
         return batch
 
@@ -92,11 +92,11 @@ class Framer:
         settings = self.profile.detector
         self._detector: Detector
         if isinstance(settings, Energy):
-            self._detector = EnergyDetector(self.profile, settings, self._tuner, self._skipped)
+            self._detector = EnergyDetector(self.profile, settings, self._ddc, self._skipped)
         elif isinstance(settings, Preamble):
-            self._detector = PreambleDetector(self.profile, settings, self._tuner, self._skipped)
+            self._detector = PreambleDetector(self.profile, settings, self._ddc, self._skipped)
         else:
-            self._detector = WindowDetector(self.profile, self._tuner, self._skipped)
+            self._detector = WindowDetector(self.profile, self._ddc, self._skipped)
 
     @property
     def _elapsed_s(self) -> float:
@@ -128,7 +128,7 @@ class Framer:
     def _tune(self, raw: Cuts) -> Cuts:
         """Move cuts to the model's tuning, and complete the records of their bursts."""
         bursts = raw.bursts
-        cuts = Cuts(bursts, self._tuner(raw.samples))
+        cuts = Cuts(bursts, self._ddc(raw.samples))
         since_origin_s = bursts["start"] / self.source.rate_hz
         bursts["stream_s"] = self._stream_s + since_origin_s
         bursts["time_ns"] = (
@@ -142,7 +142,7 @@ class Framer:
             if isinstance(self.profile.detector, Energy):
                 offsets_hz = keyed_offset_hz(few, offsets_hz, self.target.rate_hz)
             bursts["offset_hz"] = offsets_hz
-        if isinstance(self.profile.detector, Energy) and self._tuner.ratio > 1:
+        if isinstance(self.profile.detector, Energy) and self._ddc.ratio > 1:
             in_band = burst_mean(bursts, mean_power(cuts.samples) / mean_power(raw.samples)) > _MIN_IN_BAND
             self._skipped["out_of_band"] += int((~in_band).sum())
             return cuts.select(in_band)

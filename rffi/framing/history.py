@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rffi.arrays import Frames, Indices, Samples
+from rffi.dsp.arrays import Frames, Indices, Samples
 
 
 class History:

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from rffi.arrays import Floats, Frames, Mask
+from rffi.dsp.arrays import Floats, Frames, Mask
 from rffi.framing.bursts import Cuts, burst_mean, per_frame
 
 _FULL_SCALE = 0.99

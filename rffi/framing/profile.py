@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from rffi.dsp import ofdm
+from rffi.dsp.tuning import Tuning
 from rffi.errors import ProfileError
-from rffi.framing import ofdm
-from rffi.settings import read_toml
-from rffi.tuning import Tuning
+from rffi.system.settings import read_toml
 
 BUILT_IN = Path(__file__).parent / "profiles"
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from rffi.ahead import ahead
+from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError
 from rffi.framing.bursts import Framed
+from rffi.framing.downconverter import Downconverter
 from rffi.framing.framer import Framer
 from rffi.framing.profile import Profile
-from rffi.framing.tuner import Tuner
 from rffi.recordings.recording import FLAT_OUT_SAMPLES, Recording
-from rffi.tuning import Tuning
+from rffi.system.ahead import ahead
 
 _MISSTATED = "If the file misstates its tuning, give --rate and --frequency with --override."
 
@@ -18,7 +18,7 @@ def check_coverage(recording: Recording, profile: Profile, target: Tuning) -> No
     """Raise `BandError` unless all of `recording` covers the band of a model at `target`."""
     try:
         for source in {segment.tuning for segment in recording.segments}:
-            Tuner(profile, source, target)
+            Downconverter(profile, source, target)
     except BandError as error:
         raise BandError(f"{recording.name}: {error} {_MISSTATED}") from None
 

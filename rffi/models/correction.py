@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from rffi.arrays import Floats, Frames, phasors
+from rffi.dsp.arrays import Floats, Frames, phasors
 from rffi.framing.bursts import Cuts, per_frame
 from rffi.framing.profile import MARGIN
 

@@ -13,8 +13,8 @@ import msgspec
 from msgspec.structs import replace
 
 from rffi.errors import ModelError
-from rffi.files import atomic_write
 from rffi.models.manifest import FORMAT, Manifest, Step
+from rffi.system.files import atomic_write
 
 MAX_NETWORK_BYTES = 1 << 30
 _MAX_BYTES = {"manifest.json": 256 << 20, "model.onnx": MAX_NETWORK_BYTES, "weights.safetensors": MAX_NETWORK_BYTES}

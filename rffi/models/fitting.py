@@ -8,10 +8,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from rffi.arrays import Floats, Indices, Records
+from rffi.dsp.arrays import Floats, Indices, Records
+from rffi.dsp.tuning import Tuning
 from rffi.models.correction import wrap_hz
 from rffi.models.statistics import Statistics, Threshold, noise_ratio
-from rffi.tuning import Tuning
 
 MAD_TO_SIGMA = 1.4826
 
@@ -40,15 +40,17 @@ class Cluster:
     duties: tuple[float, float]
 
     @classmethod
-    def of(cls, points: Floats, bursts: Records, rate_hz: float) -> "Cluster":
-        squared = np.square(points - np.median(points, axis=0)).sum(axis=1)
-        mean = points[squared <= _OUTLIER * np.median(squared)].mean(axis=0)
-        unbiased = len(points) / max(len(points) - 1, 1)
-        spread = np.median(np.square(points - mean).sum(axis=1)) * unbiased
+    def of(cls, whitened: Floats, bursts: Records, rate_hz: float) -> "Cluster":
+        squared = np.square(whitened - np.median(whitened, axis=0)).sum(axis=1)
+        mean = whitened[squared <= _OUTLIER * np.median(squared)].mean(axis=0)
+        unbiased = len(whitened) / max(len(whitened) - 1, 1)
+        spread = np.median(np.square(whitened - mean).sum(axis=1)) * unbiased
         offset_hz, deviations_hz = _deviations_hz(bursts, rate_hz)
         sigma_hz = MAD_TO_SIGMA * np.median(np.abs(deviations_hz)) * unbiased
         least, most = np.quantile(1 - bursts["silence"], [0.02, 0.98]) * [1 / _DUTY_SLACK, _DUTY_SLACK]
-        return cls(mean, spread, float(np.median(noise_ratio(bursts))), offset_hz, sigma_hz, len(points), (least, most))
+        return cls(
+            mean, spread, float(np.median(noise_ratio(bursts))), offset_hz, sigma_hz, len(whitened), (least, most)
+        )
 
     def shrunk(self, own: float, usual: float) -> float:
         """`own`, drawn towards what is `usual` as far as this cluster is short of bursts."""
@@ -68,10 +70,10 @@ def fit_whitening(embeddings: Floats, classes: Indices) -> Floats:
 
 
 def fit_statistics(
-    whitening: Floats, points: Floats, bursts: Records, classes: Indices, tuning: Tuning, noise_gain: float
+    whitening: Floats, whitened: Floats, bursts: Records, classes: Indices, tuning: Tuning, noise_gain: float
 ) -> Statistics:
     """Statistics for `classes`, which run from 0 without a gap. The threshold is a placeholder."""
-    clusters = [Cluster.of(points[rows], bursts[rows], tuning.rate_hz) for rows in members(classes)]
+    clusters = [Cluster.of(whitened[rows], bursts[rows], tuning.rate_hz) for rows in members(classes)]
     several = [cluster for cluster in clusters if cluster.bursts > 1]
     spread = np.median([cluster.spread for cluster in several]) if several else 1.0
     sigma_hz = np.median([cluster.offset_sigma_hz for cluster in several]) if several else 0.0

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnxruntime
 
-from rffi.arrays import Floats
+from rffi.dsp.arrays import Floats
 from rffi.errors import ModelError, RffiError
 from rffi.framing.bursts import Cuts
-from rffi.models.conditioning import condition
+from rffi.framing.conditioning import condition
 from rffi.models.file import Model
 from rffi.models.providers import CPU, check_started, load_cuda, provider_named, uses_cuda
 

@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from rffi.dsp.tuning import Tuning
 from rffi.framing.profile import Profile
 from rffi.models.correction import Correction
 from rffi.models.statistics import Statistics
 from rffi.recordings.hints import MAX_FREQUENCY_HZ, MAX_RATE_HZ
-from rffi.tuning import Tuning
 
 FORMAT = 1
 MAX_LABELS = 2000

@@ -5,9 +5,9 @@ from statistics import NormalDist
 from typing import Annotated
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
-from rffi.arrays import Floats, Indices, Records
+from rffi.dsp.arrays import Floats, Indices, Records
 from rffi.framing.bursts import burst_mean, per_frame
 from rffi.models.correction import wrap_hz
 
@@ -29,7 +29,7 @@ PER_EMITTER = (
     "offset_sigmas_hz",
     "least_duties",
     "most_duties",
-    "doubts",
+    "mean_variances",
 )
 
 _Positive = Annotated[float, Meta(gt=0)]
@@ -51,14 +51,14 @@ class Threshold(Struct, frozen=True):
 class Statistics(Struct, frozen=True):
     """One Gaussian per emitter, over the embedding and the carrier offset.
 
-    A *point* is an embedding times `whitening`. Arrays have one row per label unless stated.
+    A whitened embedding is an embedding times `whitening`. Arrays have one row per label unless stated.
     """
 
     whitening: np.ndarray
     """[size, size]. It undoes the covariance that all emitters share."""
     means: np.ndarray
     spreads: np.ndarray
-    """The usual squared distance of a burst's point from its mean."""
+    """The usual squared distance of a burst's whitened embedding from its mean."""
     noise_ratios: np.ndarray
     """The usual 1/SNR."""
     offsets_hz: np.ndarray
@@ -72,7 +72,7 @@ class Statistics(Struct, frozen=True):
     noise_gain: Annotated[float, Meta(ge=0)]
     """Squared distance added per unit of 1/SNR."""
     threshold: Threshold
-    doubts: np.ndarray | None = None
+    mean_variances: np.ndarray | None = field(default=None, name="doubts")
     """The squared distance by which each mean may be off, for emitters not yet heard on this receiver."""
 
     def __post_init__(self) -> None:
@@ -86,17 +86,17 @@ class Statistics(Struct, frozen=True):
         if min(self.spreads.min(), self.offset_sigmas_hz.min()) <= 0:
             raise ValueError("a spread is not positive")
 
-    def points(self, embeddings: Floats) -> Floats:
+    def whiten(self, embeddings: Floats) -> Floats:
         return embeddings.astype(np.float64) @ self.whitening
 
-    def log_likelihoods(self, points: Floats, bursts: Records) -> Floats:
-        """[frames, labels], up to a constant in each row. Over a burst, they average to those of its mean point."""
-        size = points.shape[1]
-        closeness = points @ self.means.T - np.square(self.means).sum(axis=1) / 2
-        if self.doubts is None:
+    def log_likelihoods(self, whitened: Floats, bursts: Records) -> Floats:
+        """[frames, labels], up to a constant in each row. Over a burst, they average to those of its mean."""
+        size = whitened.shape[1]
+        closeness = whitened @ self.means.T - np.square(self.means).sum(axis=1) / 2
+        if self.mean_variances is None:
             return closeness * (DIRECTIONS / size)
-        closeness -= per_frame(bursts, np.square(burst_mean(bursts, points)).sum(axis=1, keepdims=True)) / 2
-        variances = size + self.doubts
+        closeness -= per_frame(bursts, np.square(burst_mean(bursts, whitened)).sum(axis=1, keepdims=True)) / 2
+        variances = size + self.mean_variances
         return DIRECTIONS * (closeness / variances - np.log(variances) / 2)
 
     def offset_log_likelihoods(self, offsets_hz: Floats) -> Floats:
@@ -109,9 +109,9 @@ class Statistics(Struct, frozen=True):
         extra = np.maximum(noise_ratio(bursts) - self.noise_ratios[classes], 0)
         return 1 + self.noise_gain * extra / self.spreads[classes]
 
-    def distances(self, points: Floats, bursts: Records, classes: Indices) -> Floats:
+    def distances(self, whitened: Floats, bursts: Records, classes: Indices) -> Floats:
         """How unlike the emitter `classes[i]` burst i is: about 1 for that emitter's own bursts."""
-        shape = np.square(points - self.means[classes]).sum(axis=1) / self.spreads[classes]
+        shape = np.square(whitened - self.means[classes]).sum(axis=1) / self.spreads[classes]
         apart_hz = wrap_hz(bursts["offset_hz"] - self.offsets_hz[classes], self.rate_hz)
         carrier = np.square(apart_hz / np.maximum(self.offset_sigmas_hz[classes], self.drift_hz))
         duty = 1 - bursts["silence"]

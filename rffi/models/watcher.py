@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rffi.errors import RffiError
-from rffi.heartbeat import Heartbeat
 from rffi.models.classifier import Classifier
 from rffi.models.file import load_model
+from rffi.system.heartbeat import Heartbeat
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RecordingError
 from rffi.recordings.datatypes import FORMATS, component_of, datatype_of
-from rffi.tuning import Tuning
 
 log = logging.getLogger(__name__)
 

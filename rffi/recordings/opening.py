@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from rffi.errors import RecordingError
+from rffi.recordings.formats.raw import EXTENSIONS, named_format, open_raw
+from rffi.recordings.formats.sigmf.archive import is_archive, open_archive
+from rffi.recordings.formats.sigmf.reader import find_sidecar, is_powder, metadata_path, open_sigmf
+from rffi.recordings.formats.stdin import STDIN, open_stdin
+from rffi.recordings.formats.wav import WAV_EXTENSIONS, may_be_iq, open_wav
 from rffi.recordings.hints import Hints, is_file, read_head, reading
 from rffi.recordings.plausibility import check_samples, probe
-from rffi.recordings.raw import EXTENSIONS, named_format, open_raw
 from rffi.recordings.recording import Recording, as_label, as_unicode
-from rffi.recordings.sigmf_archive import is_archive, open_archive
-from rffi.recordings.sigmf_reader import find_sidecar, is_powder, metadata_path, open_sigmf
-from rffi.recordings.stdin import STDIN, open_stdin
-from rffi.recordings.wav import WAV_EXTENSIONS, may_be_iq, open_wav
 
 log = logging.getLogger(__name__)
 

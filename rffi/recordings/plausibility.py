@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rffi.arrays import Floats
+from rffi.dsp.arrays import Floats
 from rffi.errors import RecordingError
 from rffi.recordings.datatypes import datatype_of
 from rffi.recordings.recording import Recording

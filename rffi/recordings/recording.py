@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rffi.arrays import Samples
+from rffi.dsp.arrays import Samples
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RecordingError
 from rffi.recordings.datatypes import to_full_scale
 from rffi.recordings.hints import reading
-from rffi.tuning import Tuning
 
 CHUNK_SAMPLES = 1 << 20
 FLAT_OUT_SAMPLES = 1 << 21

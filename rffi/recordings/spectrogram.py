@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from rffi.arrays import Floats, Indices
+from rffi.dsp.arrays import Floats, Indices
 from rffi.recordings.recording import Recording
 
 BINS = 128

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RffiError
 from rffi.simulation.waveforms import MODULATIONS
-from rffi.tuning import Tuning
 
 
 @dataclass(frozen=True)

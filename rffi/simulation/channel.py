@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rffi.arrays import Floats, Samples
+from rffi.dsp.arrays import Floats, Samples
 from rffi.simulation.hardware import complex_noise
 
 _ECHO_DELAYS_S = np.arange(1, 7) * 30e-9

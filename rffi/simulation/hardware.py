@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rffi.arrays import Samples
+from rffi.dsp.arrays import Samples
 
 Range = tuple[float, float]
 _NONE = (0.0, 0.0)

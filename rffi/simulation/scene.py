@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rffi.arrays import Samples
+from rffi.dsp import ofdm
+from rffi.dsp.arrays import Samples
 from rffi.errors import RffiError
-from rffi.framing import ofdm
 from rffi.recordings.recording import Annotation
 from rffi.simulation.bands import Band
 from rffi.simulation.channel import Multipath

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rffi.arrays import Floats, Samples
+from rffi.dsp.arrays import Floats, Samples
 from rffi.simulation.bands import Band
 from rffi.simulation.hardware import KINDS, FrontEnd
 from rffi.simulation.waveforms import keyed, wifi_packet

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from rffi.arrays import Floats, Samples
-from rffi.framing import ofdm
+from rffi.dsp import ofdm
+from rffi.dsp.arrays import Floats, Samples
 
 MODULATIONS = ("ook", "2fsk", "4fsk", "gfsk", "msk")
 

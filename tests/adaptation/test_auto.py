@@ -3,19 +3,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rffi.decisions.evaluation import Outcome
+from rffi.enrolment.emitters import enrol, remove
+from rffi.evaluation.metrics import Outcome
 from rffi.framing.bursts import Cuts
 from rffi.models.correction import Correction, filter_cuts, shift_cuts
-from rffi.models.enrolment import enrol, remove
 from rffi.models.inference import Scorer
-from rffi_adaptation.auto import census
-from rffi_adaptation.auto.census import take_census
-from rffi_adaptation.auto.gate import Gate, objection
+from rffi_adaptation.adapter.buffer import Buffer
+from rffi_adaptation.auto import assignment
+from rffi_adaptation.auto.assignment import cluster_and_assign
+from rffi_adaptation.auto.gate import Gate, failed_check
 from rffi_adaptation.auto.matching import FREE, UNSURE, Match
 from rffi_adaptation.auto.receiver_error import fit_mixer
 from rffi_adaptation.auto.refinement import pseudo_labels
 from rffi_adaptation.auto.round import adapt
-from rffi_adaptation.buffer import Buffer
 from support import events, rffi
 
 
@@ -68,7 +68,7 @@ def test_thin_evidence_waits_however_it_is_grouped(wifi, roof, counts):
 def test_thin_evidence_waits_and_says_what_is_missing(wifi, roof, monkeypatch, counts, missing):
     """The groups are given: whether one transmitter's bursts fall into one or two varies with the trained weights."""
     heard = roof(counts)
-    monkeypatch.setattr(census, "find_groups", lambda *_: np.unique(heard.labels, return_inverse=True)[1])
+    monkeypatch.setattr(assignment, "find_groups", lambda *_: np.unique(heard.labels, return_inverse=True)[1])
     result = adapt(wifi.model, heard.cuts)
     assert result.model is None and result.round.verdict == "waiting" and missing in result.round.reason
 
@@ -125,17 +125,20 @@ def test_gate_refuses_swapped_collapsed_and_lax_candidates(wifi, roof):
 
     raw, rng = roof([60] * 4).cuts, np.random.default_rng(0)
     good, free = adapt(wifi.model, raw).passed["statistics"], np.full(len(raw), FREE)
-    gate, fitted = Gate(raw, take_census(Scorer(wifi.model), raw, free, rng), free, rng), good.manifest.statistics
+    gate, fitted = (
+        Gate(raw, cluster_and_assign(Scorer(wifi.model), raw, free, rng), free, rng),
+        good.manifest.statistics,
+    )
 
-    def objection_to(**changes):
+    def failed_check_to(**changes):
         candidate = good.derive("test", statistics=changed(fitted, **changes))
-        return objection(gate.mark(candidate), gate.mark(good), gate.mark(wifi.model))
+        return failed_check(gate.mark(candidate), gate.mark(good), gate.mark(wifi.model))
 
     order = [1, 0, 2, 3]
-    assert objection_to() is None
-    assert "confuses" in objection_to(means=fitted.means[order], offsets_hz=fitted.offsets_hz[order])
-    assert "confuses" in objection_to(means=fitted.means[[0] * 4], offsets_hz=fitted.offsets_hz[[0] * 4])
-    assert "fewer strangers" in objection_to(spreads=1000 * fitted.spreads)
+    assert failed_check_to() is None
+    assert "confuses" in failed_check_to(means=fitted.means[order], offsets_hz=fitted.offsets_hz[order])
+    assert "confuses" in failed_check_to(means=fitted.means[[0] * 4], offsets_hz=fitted.offsets_hz[[0] * 4])
+    assert "fewer strangers" in failed_check_to(spreads=1000 * fitted.spreads)
 
 
 def test_mixer_fit_finds_the_image_and_dc_that_were_added(wifi):

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rffi.decisions.evaluation import Outcome
+from rffi.datasets.corpus import Corpus
 from rffi.errors import RecordingError, RffiError
-from rffi.framing.corpus import Corpus
+from rffi.evaluation.metrics import Outcome
 from rffi_adaptation.networks.registry import build_network, load_network
-from rffi_adaptation.recipes import Recipe
-from rffi_adaptation.splitting import hold_out
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.recipes import Recipe
+from rffi_adaptation.training.splitting import hold_out
+from rffi_adaptation.training.trainer import Options, train
 from support import Lab
 
 BRIEF = replace(Recipe(), epochs=1, epoch_frames=(256, 256))

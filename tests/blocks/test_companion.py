@@ -24,11 +24,11 @@ from rffi.events.bus import Subscriber
 from rffi.events.schema import Health
 from rffi.events.sockets import attach, open_socket
 from rffi.recordings.opening import open_recording
-from rffi.shipped import shipped
+from rffi.system.shipped import shipped
 from rffi_blocks import companion
 from rffi_blocks.emulated_radio import EmulatedRadio
-from rffi_blocks.graph import Graph
-from rffi_cli.launcher import launch
+from rffi_blocks.flowgraphs.graph import Graph
+from rffi_cli.runners.companion import launch
 from services import eventually
 
 EXAMPLES = sorted(path.stem for path in shipped("flowgraphs").glob("*.grc"))
@@ -221,7 +221,7 @@ def test_stopping_a_flowgraph_decides_on_the_burst_that_is_open(parts, compiled,
         attach(sender, address, bind=True)
         graph.start()
         sender.send(samples[:end].tobytes())
-        eventually(lambda: owner.framer.follower.position == end, "the samples")
+        eventually(lambda: owner.framer.tag_reader.position == end, "the samples")
         graph.stop()
         graph.wait()
     assert owner.aggregator.monitor.tally.bursts == 4

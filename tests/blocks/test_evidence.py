@@ -9,13 +9,13 @@ import sigmf
 
 from rffi.config.evidence import EvidenceTable
 from rffi.config.file import AdapterTable, Config, ModelTable
+from rffi.datasets.corpus import load_corpus
 from rffi.decisions.decision import Decision, only_decisions
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RffiError
-from rffi.evidence import collector, vault
+from rffi.evidence import collector, store
 from rffi.evidence.ring import Excerpt, Ring
-from rffi.framing.corpus import load_corpus
 from rffi.recordings.opening import open_recording
-from rffi.tuning import Tuning
 from rffi_blocks.receiver import Receiver
 from rffi_blocks.recording_source import RecordingSource
 from sources import OverflowingRadio, play
@@ -89,7 +89,7 @@ def test_file_longer_than_the_ring_loses_nothing_to_a_slow_disk_not_even_its_las
     samples, truth = ism.stream([3] * 4, duty=0.005)
     samples = samples[: truth[-1].start + truth[-1].count]
     samples.tofile(tmp_path / "long_250k.cf32")
-    rings, held_back, room, write = [], threading.Event(), collector.Collector.room, vault._write
+    rings, held_back, room, write = [], threading.Event(), collector.Collector.room, store._write
 
     def noting_room(self, wanted):
         if not (count := room(self, wanted)):
@@ -98,7 +98,7 @@ def test_file_longer_than_the_ring_loses_nothing_to_a_slow_disk_not_even_its_las
 
     monkeypatch.setattr(collector, "Ring", lambda capacity: rings.append(Ring(capacity)) or rings[0])
     monkeypatch.setattr(collector.Collector, "room", noting_room)
-    monkeypatch.setattr(vault, "_write", lambda *arguments: held_back.wait(100) and write(*arguments))
+    monkeypatch.setattr(store, "_write", lambda *arguments: held_back.wait(100) and write(*arguments))
     decisions, counts, files = collect(ism, RecordingSource(tmp_path / "long_250k.cf32"), tmp_path, save="all")
     assert len(samples) > 2 * rings[0].capacity and counts == {"saved": 12} and len(decisions) == 12
     for first, kept, _ in map(contents, files):
@@ -124,7 +124,7 @@ def test_live_evidence_has_the_radios_time_and_stops_at_gaps(ism, tmp_path):
 
 
 def test_stuck_disk_costs_a_radio_only_evidence_and_each_drop_is_counted(ism, tmp_path, monkeypatch):
-    all_decided, seen, write = threading.Event(), [], vault._write
+    all_decided, seen, write = threading.Event(), [], store._write
 
     def listener(events):
         seen.extend(only_decisions(events))
@@ -132,7 +132,7 @@ def test_stuck_disk_costs_a_radio_only_evidence_and_each_drop_is_counted(ism, tm
             all_decided.set()
 
     monkeypatch.setattr(collector, "_QUEUE", 8)
-    monkeypatch.setattr(vault, "_write", lambda *arguments: all_decided.wait(100) and write(*arguments))
+    monkeypatch.setattr(store, "_write", lambda *arguments: all_decided.wait(100) and write(*arguments))
     radio = OverflowingRadio(ism.air, {})
     decisions, counts, files = collect(ism, radio, tmp_path, True, listener, save="all", ring_mb=1, bursts_per_s=100)
     assert len(decisions) == sum(counts.values()) == 40 and counts.get("saved", 0) == len(files)
@@ -142,7 +142,7 @@ def test_stuck_disk_costs_a_radio_only_evidence_and_each_drop_is_counted(ism, tm
 def test_disk_that_never_answers_does_not_keep_a_radio_from_stopping(ism, tmp_path, monkeypatch):
     released = threading.Event()
     monkeypatch.setattr(collector, "_PARTING_S", 0.01)
-    monkeypatch.setattr(vault, "_write", lambda *_: released.wait(100))
+    monkeypatch.setattr(store, "_write", lambda *_: released.wait(100))
     _, counts, _ = collect(ism, OverflowingRadio(ism.air, {}), tmp_path, True, save="all", bursts_per_s=100)
     released.set()
     assert counts == {"dropped_stopping": 39}
@@ -163,8 +163,8 @@ def test_full_disk_is_counted_live_and_is_an_error_on_a_file(ism, tmp_path, monk
 
 def test_quota_takes_the_oldest_over_restarts_and_only_its_own_files(tmp_path):
     folder, elsewhere = tmp_path / "evidence", tmp_path / "kept"
-    save(vault.Vault(elsewhere, 10**6), None)
-    first = vault.Vault(folder, 40_000)  # three recordings
+    save(store.EvidenceStore(elsewhere, 10**6), None)
+    first = store.EvidenceStore(folder, 40_000)  # three recordings
     assert all(save(first, track) for track in ("a", "b", None))
     oldest, *others = saved(folder)
     foreign = [folder / "b" / "mine.sigmf-meta", folder / "b" / "mine.sigmf-data", folder / "notes.txt"]
@@ -173,7 +173,7 @@ def test_quota_takes_the_oldest_over_restarts_and_only_its_own_files(tmp_path):
         path.write_bytes(bytes(50_000))
     (folder / "link").symlink_to(elsewhere)
 
-    second = vault.Vault(folder, 40_000)
+    second = store.EvidenceStore(folder, 40_000)
     assert save(second, "c") and not save(second, "c", samples=10_000)
     assert not (folder / "a").exists() and all(path.exists() for path in others)
     assert all(save(second, "c") for _ in range(5))
@@ -186,18 +186,18 @@ def open_to_others(folder):
 
 
 def test_evidence_is_closed_to_other_users_whatever_the_umask(tmp_path):
-    store, umask = vault.Vault(tmp_path / "evidence", 10**6), os.umask(0)
+    evidence, umask = store.EvidenceStore(tmp_path / "evidence", 10**6), os.umask(0)
     try:
-        assert save(store, "gate") and save(store, None)
+        assert save(evidence, "gate") and save(evidence, None)
     finally:
         os.umask(umask)
-    assert len(saved(store.folder)) == 2 and not open_to_others(store.folder)
+    assert len(saved(evidence.folder)) == 2 and not open_to_others(evidence.folder)
 
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_earlier_evidence_is_closed_at_the_start_and_other_files_stay_as_they_are(ism, tmp_path, shared):
     folder = tmp_path / "evidence"
-    assert all(save(vault.Vault(folder, 10**6), track) for track in ("a", "b", None))
+    assert all(save(store.EvidenceStore(folder, 10**6), track) for track in ("a", "b", None))
     if shared:
         (folder / "b/notes.txt").touch()
     for path in [folder, *folder.rglob("*")]:
@@ -208,7 +208,7 @@ def test_earlier_evidence_is_closed_at_the_start_and_other_files_stay_as_they_ar
 
 @pytest.mark.parametrize("label", ["../up", "/abs", ".", "..", "a/b", "x" * 300, "nul\0", "-rf", "é 漢", "line\n"])
 def test_any_label_is_kept_in_the_annotation_and_out_of_the_path(label, tmp_path):
-    save(vault.Vault(tmp_path / "evidence", 10**6), label)
+    save(store.EvidenceStore(tmp_path / "evidence", 10**6), label)
     (path,) = saved(tmp_path)
     assert path.parent == tmp_path / "evidence" and open_recording(path).annotations[0].label == label
 

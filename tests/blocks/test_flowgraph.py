@@ -11,22 +11,22 @@ from gnuradio import blocks, gr
 from rffi.decisions.decision import only_decisions
 from rffi.decisions.identify import Identifier
 from rffi.recordings.opening import open_recording
-from rffi_blocks import follower
 from rffi_blocks.aggregator import Aggregator
 from rffi_blocks.classifier import Classifier
+from rffi_blocks.flowgraphs.replay import Replay
 from rffi_blocks.framer import Framer
-from rffi_blocks.replay import Replay
-from rffi_blocks.tags import Mark
+from rffi_blocks.stream import tag_reader
+from rffi_blocks.stream.tags import StreamTag
 from sources import OverflowingRadio, play, tagged_source
 
 UTC_S = 1_000_000_000
 
 
-def decide(lab, samples, marks, **options):
+def decide(lab, samples, tags, **options):
     """`samples` from one of GNU Radio's own sources. Returns the messages as dictionaries, and the tally."""
     graph, store = gr.top_block(), blocks.message_debug()
     chain = [Framer(lab.model_path, idle_flush_s=0.3, **options), Classifier(lab.model_path), Aggregator()]
-    graph.connect(tagged_source(samples, marks), *chain)
+    graph.connect(tagged_source(samples, tags), *chain)
     graph.msg_connect(chain[-1], "decisions", store, "store")
     graph.run()
     return [pmt.to_python(store.get_message(k)) for k in range(store.num_messages())], chain[-1].monitor.tally
@@ -46,8 +46,11 @@ def test_messages_match_identify_even_when_the_source_ends_unannounced_on_a_burs
 def test_overflow_is_counted_to_the_sample_and_the_packet_across_it_is_dropped(wifi):
     samples, truth = wifi.stream([3] * 4)
     gap, lost = truth[5].start + 150, truth[6].start - truth[5].start  # the halves would make a perfect preamble
-    marks = {0: Mark(25e6, 2462e6, UTC_S * 10**9), gap: Mark(25e6, 2462e6 + 1e-3, UTC_S * 10**9 + 40 * (gap + lost))}
-    messages, tally = decide(wifi, np.delete(samples, slice(gap, gap + lost)), marks)
+    tags = {
+        0: StreamTag(25e6, 2462e6, UTC_S * 10**9),
+        gap: StreamTag(25e6, 2462e6 + 1e-3, UTC_S * 10**9 + 40 * (gap + lost)),
+    }
+    messages, tally = decide(wifi, np.delete(samples, slice(gap, gap + lost)), tags)
     kept = truth[:5] + truth[7:]
     assert tally.lost_samples == lost
     assert [message["nearest"] for message in messages] == [entry.label for entry in kept]
@@ -59,7 +62,9 @@ def test_overflow_is_counted_to_the_sample_and_the_packet_across_it_is_dropped(w
 def test_retune_out_of_band_skips_samples_until_the_radio_is_back(wifi):
     samples, truth = wifi.stream([3] * 4)
     away, back = truth[4].start - 50, truth[8].start - 50
-    messages, tally = decide(wifi, samples, {away: Mark(frequency_hz=2412e6), back: Mark(frequency_hz=2462e6)})
+    messages, tally = decide(
+        wifi, samples, {away: StreamTag(frequency_hz=2412e6), back: StreamTag(frequency_hz=2462e6)}
+    )
     np.testing.assert_allclose([m["start_sample"] for m in messages], [a.start for a in truth[:4] + truth[8:]], atol=2)
     assert tally.skipped["samples_off_band"] == back - away
 
@@ -110,8 +115,8 @@ def test_injected_overflows_are_counted_to_the_sample_and_no_decision_spans_one(
 def test_clock_jump_is_followed_but_is_no_loss(wifi, jump_s, caplog):
     samples, truth = wifi.stream([2] * 4)
     jump = truth[4].start - 100
-    marks = {0: Mark(time_ns=UTC_S * 10**9), jump: Mark(time_ns=(UTC_S + jump_s) * 10**9 + 40 * jump)}
-    messages, tally = decide(wifi, samples, marks, live=True)
+    tags = {0: StreamTag(time_ns=UTC_S * 10**9), jump: StreamTag(time_ns=(UTC_S + jump_s) * 10**9 + 40 * jump)}
+    messages, tally = decide(wifi, samples, tags, live=True)
     expected = [UTC_S + entry.start / 25e6 + jump_s * (entry.start > jump) for entry in truth]
     np.testing.assert_allclose([message["time"] for message in messages], expected, rtol=0, atol=2e-6)
     assert tally.lost_samples == 0 and "clock jumped" in caplog.text
@@ -120,8 +125,8 @@ def test_clock_jump_is_followed_but_is_no_loss(wifi, jump_s, caplog):
 def test_settling_time_is_discarded_after_a_retune_but_not_at_the_start(wifi):
     samples, truth = wifi.stream([2] * 4)
     retune, settled = truth[3].start - 100, truth[5].start - 100
-    marks = {0: Mark(frequency_hz=2462e6 + 10), retune: Mark(frequency_hz=2462e6)}
-    messages, tally = decide(wifi, samples, marks, live=True, settle_s=(settled - retune) / 25e6)
+    tags = {0: StreamTag(frequency_hz=2462e6 + 10), retune: StreamTag(frequency_hz=2462e6)}
+    messages, tally = decide(wifi, samples, tags, live=True, settle_s=(settled - retune) / 25e6)
     np.testing.assert_allclose([m["start_sample"] for m in messages], [a.start for a in truth[:3] + truth[5:]], atol=2)
     assert tally.skipped["samples_settling"] == settled - retune
 
@@ -129,10 +134,10 @@ def test_settling_time_is_discarded_after_a_retune_but_not_at_the_start(wifi):
 def test_source_without_rx_time_follows_the_host_clock_without_cutting_bursts(ism, monkeypatch):
     readings_s = iter(range(10**9, 2 * 10**9, 1000))  # each look at the clock finds it far ahead
     clock = SimpleNamespace(monotonic=time.monotonic, time_ns=lambda: next(readings_s) * 10**9)
-    monkeypatch.setattr(follower, "time", clock)
+    monkeypatch.setattr(tag_reader, "time", clock)
     monkeypatch.setattr("rffi_blocks.framer.CHUNK_SAMPLES", 5000)
     samples, truth = ism.stream([2] * 4)
-    messages, tally = decide(ism, samples, {len(samples) - 1: Mark(end=True)}, live=True)
+    messages, tally = decide(ism, samples, {len(samples) - 1: StreamTag(end=True)}, live=True)
     assert [message["nearest"] for message in messages] == [entry.label for entry in truth]
     times_s = np.array([message["time"] for message in messages])
     assert times_s[0] > 10**9 and times_s[-1] < next(readings_s) and (np.diff(times_s) > 900).all()
@@ -144,9 +149,9 @@ def stall(classifier, framer, position):
     push, deadline, positions = classifier.stage.push, time.monotonic() + 60, []
 
     def stuck(batch):
-        while framer.follower.position < position and time.monotonic() < deadline:
+        while framer.tag_reader.position < position and time.monotonic() < deadline:
             time.sleep(0.01)
-        positions.append(framer.follower.position)
+        positions.append(framer.tag_reader.position)
         return push(batch)
 
     classifier.stage.push = stuck

@@ -6,15 +6,15 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
-from rffi.arrays import phasors
 from rffi.decisions.decision import Left, only_decisions
 from rffi.decisions.identify import Identifier
+from rffi.dsp.arrays import phasors
 from rffi.recordings.opening import open_recording
 from rffi_blocks.aggregator import Aggregator
 from rffi_blocks.classifier import Classifier
 from rffi_blocks.emulated_radio import EmulatedRadio
+from rffi_blocks.flowgraphs.replay import Replay
 from rffi_blocks.framer import Framer
-from rffi_blocks.replay import Replay
 from sources import play
 
 STAMPS = {

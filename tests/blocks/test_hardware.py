@@ -10,11 +10,11 @@ import pytest
 from gnuradio import gr, soapy, uhd
 
 from rffi.config.file import load_config
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RffiError
-from rffi.shipped import shipped
-from rffi.tuning import Tuning
-from rffi_blocks import hardware
-from rffi_blocks.radios import open_radio
+from rffi.system.shipped import shipped
+from rffi_blocks.radios import hardware
+from rffi_blocks.radios.opening import open_radio
 
 USRP, SOAPY = uhd.usrp_source, soapy.source
 MODEL = Tuning(250e3, 433.92e6)

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 from scipy.signal import resample_poly
 
-from rffi.arrays import phasors
 from rffi.config.evidence import EvidenceTable
 from rffi.config.file import AdapterTable, Config, ModelTable
 from rffi.decisions.decision import only_decisions
+from rffi.dsp.arrays import phasors
 from rffi.errors import RffiError
 from rffi.recordings.opening import open_recording
-from rffi_blocks import follower
 from rffi_blocks.aggregator import Aggregator
 from rffi_blocks.classifier import Classifier
 from rffi_blocks.emulated_radio import EmulatedRadio
@@ -20,7 +19,8 @@ from rffi_blocks.framer import Framer
 from rffi_blocks.receiver import Receiver
 from rffi_blocks.recorder import Recorder
 from rffi_blocks.recording_source import RecordingSource
-from rffi_blocks.tags import Mark
+from rffi_blocks.stream import tag_reader
+from rffi_blocks.stream.tags import StreamTag
 from sources import PacedSource, play, tagged_source
 
 RATE_HZ, CENTRE_HZ, TODAY_S = 250e3, 433.92e6, 1_800_000_000
@@ -30,7 +30,7 @@ RATE_HZ, CENTRE_HZ, TODAY_S = 250e3, 433.92e6, 1_800_000_000
 def host(monkeypatch):
     clock = SimpleNamespace(now_s=0.0)
     clock.monotonic, clock.time_ns = lambda: clock.now_s, lambda: TODAY_S * 10**9 + round(clock.now_s * 1e9)
-    monkeypatch.setattr(follower, "time", clock)
+    monkeypatch.setattr(tag_reader, "time", clock)
     return clock
 
 
@@ -66,8 +66,8 @@ def names(decisions):
 @pytest.mark.parametrize("lost", [131_072, 2_000_000])
 def test_radios_uptime_shows_losses_but_the_host_gives_the_date(ism, air, host, ticks_per_sample, lost):
     gap = 500_000
-    marks = {0: Mark(time_ns=0), gap: Mark(time_ns=(gap + lost) * 4000 * ticks_per_sample)}
-    source = PacedSource(air.samples, RATE_HZ, host, marks, pauses_s={gap: lost / RATE_HZ})
+    tags = {0: StreamTag(time_ns=0), gap: StreamTag(time_ns=(gap + lost) * 4000 * ticks_per_sample)}
+    source = PacedSource(air.samples, RATE_HZ, host, tags, pauses_s={gap: lost / RATE_HZ})
     decisions, health = live(ism, source)
     assert health.lost_samples == lost and health.fault is None
     times_s = np.array([decision.time[:-1] for decision in decisions], "M8[us]").astype(np.int64) / 1e6
@@ -76,7 +76,7 @@ def test_radios_uptime_shows_losses_but_the_host_gives_the_date(ism, air, host, 
 
 def test_uptime_in_a_file_gives_no_date(ism):
     samples, _ = ism.stream([1] * 4)
-    source = tagged_source(samples, {0: Mark(time_ns=5 * 10**9), len(samples) - 1: Mark(end=True)})
+    source = tagged_source(samples, {0: StreamTag(time_ns=5 * 10**9), len(samples) - 1: StreamTag(end=True)})
     decisions, _ = listen(ism, source, Framer(ism.model))
     assert [decision.time for decision in decisions] == [None] * 4
 
@@ -88,7 +88,7 @@ def test_uptime_in_a_file_gives_no_date(ism):
 )
 def test_arriving_samples_decide_between_the_tag_and_the_given_rate(ism, air, host, true_hz, tagged_hz, given_hz):
     samples = resample_poly(air.samples, round(true_hz / RATE_HZ), 1).astype(np.complex64)
-    decisions, health = live(ism, PacedSource(samples, true_hz, host, {0: Mark(tagged_hz, CENTRE_HZ)}), given_hz)
+    decisions, health = live(ism, PacedSource(samples, true_hz, host, {0: StreamTag(tagged_hz, CENTRE_HZ)}), given_hz)
     assert names(decisions) == air.labels and health.fault is None
 
 
@@ -100,21 +100,23 @@ def test_rate_that_nothing_states_is_a_fault(ism, air, host, caplog):
 @pytest.mark.parametrize("packet_s", [0.1, 0.524])
 @pytest.mark.parametrize("pause_s", [0.4, 5.0])
 def test_large_packets_and_a_pause_are_no_wrong_rate(ism, air, host, caplog, packet_s, pause_s):
-    source = PacedSource(air.samples, RATE_HZ, host, {0: Mark(500e3)}, {700_000: pause_s}, packet_s=packet_s)
+    source = PacedSource(air.samples, RATE_HZ, host, {0: StreamTag(500e3)}, {700_000: pause_s}, packet_s=packet_s)
     decisions, _ = live(ism, source, RATE_HZ)
     assert names(decisions) == air.labels and "arrive" not in caplog.text
 
 
 def test_stream_is_unhealthy_only_while_it_is_tuned_away_or_not_finite(ism, air, host):
-    away = {0: Mark(frequency_hz=868e6)}
+    away = {0: StreamTag(frequency_hz=868e6)}
     assert "does not cover" in live(ism, PacedSource(air.samples, RATE_HZ, host, away))[1].fault
-    assert not live(ism, PacedSource(air.samples, RATE_HZ, host, away | {9: Mark(frequency_hz=CENTRE_HZ)}))[1].fault
+    assert not live(ism, PacedSource(air.samples, RATE_HZ, host, away | {9: StreamTag(frequency_hz=CENTRE_HZ)}))[
+        1
+    ].fault
     assert "NaN" in live(ism, PacedSource(np.full(10**5, np.nan, np.complex64), RATE_HZ, host))[1].fault
 
 
 def test_recording_gets_the_measured_rate_from_its_start(air, host, tmp_path):
     recorder = Recorder(tmp_path / "take", 125e3, 434e6)
-    source = PacedSource(air.samples, RATE_HZ, host, {0: Mark(RATE_HZ, CENTRE_HZ)})
+    source = PacedSource(air.samples, RATE_HZ, host, {0: StreamTag(RATE_HZ, CENTRE_HZ)})
     source.readers.append(recorder)
     play([source, recorder])
     (segment,) = open_recording(tmp_path / "take").segments
@@ -131,8 +133,8 @@ def test_setters_announce_a_retune_to_every_block(ism, air, host, tmp_path, tagg
     receiver, events = Receiver(config, RATE_HZ, CENTRE_HZ), []
     recorder = Recorder(tmp_path / "take", RATE_HZ, CENTRE_HZ)
     receiver.aggregator.listeners.append(events.extend)
-    marks = dict.fromkeys([0, 2 * retune], Mark(RATE_HZ, CENTRE_HZ)) if tagged else {}
-    source = PacedSource(samples, RATE_HZ, host, marks)
+    tags = dict.fromkeys([0, 2 * retune], StreamTag(RATE_HZ, CENTRE_HZ)) if tagged else {}
+    source = PacedSource(samples, RATE_HZ, host, tags)
     source.readers += [receiver.framer, receiver.blocks[-1], recorder]
     source.actions[retune] = lambda: [block.set_frequency_hz(moved_hz) for block in (receiver, recorder)]
     try:

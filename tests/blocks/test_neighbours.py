@@ -7,17 +7,17 @@ import pytest
 from gnuradio import blocks, filter, gr
 from scipy.signal import resample_poly
 
-from rffi.arrays import phasors
 from rffi.decisions.decision import only_decisions
+from rffi.dsp.arrays import phasors
+from rffi.dsp.tuning import Tuning
 from rffi.recordings.opening import open_recording
-from rffi.tuning import Tuning
 from rffi_blocks.aggregator import Aggregator
 from rffi_blocks.classifier import Classifier
 from rffi_blocks.emulated_radio import EmulatedRadio
 from rffi_blocks.framer import Framer
-from rffi_blocks.input_tuning import InputTuning
 from rffi_blocks.recording_source import RecordingSource
-from rffi_blocks.tags import Mark
+from rffi_blocks.stream.input_tuning import InputTuning
+from rffi_blocks.stream.tags import StreamTag
 from services import eventually
 from sources import play, tagged_source
 
@@ -32,7 +32,7 @@ def names(lab, *chain):
 def test_given_tuning_holds_behind_a_decimator_that_hands_the_radios_tags_on(ism, caplog):
     samples, truth = ism.stream([2] * 4)
     wide = resample_poly(samples, 4, 1).astype(np.complex64) * phasors(0.2, 4 * len(samples))
-    source = tagged_source(wide, {0: Mark(1e6, 433.72e6)})
+    source = tagged_source(wide, {0: StreamTag(1e6, 433.72e6)})
     channel = filter.freq_xlating_fir_filter_ccf(4, filter.firdes.low_pass(1, 1e6, 125e3, 10e3), 200e3, 1e6)
     framer = Framer(ism.model, 250e3, 433.92e6, idle_flush_s=0.5)
     assert names(ism, source, channel, framer) == [entry.label for entry in truth]
@@ -40,7 +40,7 @@ def test_given_tuning_holds_behind_a_decimator_that_hands_the_radios_tags_on(ism
 
 
 def test_file_behind_a_decimator_is_told_to_give_its_rate(ism, caplog):
-    source = tagged_source(np.zeros(4000, np.complex64), {0: Mark(1e6, 433.92e6)})
+    source = tagged_source(np.zeros(4000, np.complex64), {0: StreamTag(1e6, 433.92e6)})
     names(ism, source, filter.fir_filter_ccf(4, [1.0]), Framer(ism.model, idle_flush_s=0.2))
     assert "tag of 1 MS/s, not 250 kS/s. After a decimator, give the rate" in caplog.text
 
@@ -74,14 +74,14 @@ def test_time_stays_right_when_a_lock_loses_samples(ism):
     classifier, aggregator = Classifier(ism.model), Aggregator()
     graph.connect(radio, framer, classifier, aggregator)
     graph.start()
-    eventually(lambda: framer.follower.position, "samples")
+    eventually(lambda: framer.tag_reader.position, "samples")
     for _ in range(3):
         graph.lock()
         graph.unlock()
         time.sleep(0.2)
-    position = framer.follower.position
-    eventually(lambda: framer.follower.position > position, "more samples")
+    position = framer.tag_reader.position
+    eventually(lambda: framer.tag_reader.position > position, "more samples")
     graph.stop()
     graph.wait()
     waiting = radio.nitems_written(0) - framer.nitems_read(0)
-    assert framer.follower.time_ns - radio._epoch_ns == pytest.approx((radio._taken - waiting) * 4000, abs=4000)
+    assert framer.tag_reader.time_ns - radio._epoch_ns == pytest.approx((radio._taken - waiting) * 4000, abs=4000)

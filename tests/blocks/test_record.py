@@ -15,17 +15,17 @@ import zmq
 from gnuradio import zeromq
 
 from rffi.config.radio import UhdRadio, ZeromqRadio
+from rffi.datasets.corpus import load_corpus
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RffiError
-from rffi.framing.corpus import load_corpus
+from rffi.recordings.formats.sigmf.stream import SigmfStream
 from rffi.recordings.opening import open_recording
-from rffi.recordings.sigmf_stream import SigmfStream
-from rffi.tuning import Tuning
-from rffi_blocks import radios
-from rffi_blocks.capture import Capture
 from rffi_blocks.emulated_radio import EmulatedRadio
+from rffi_blocks.flowgraphs.capture import Capture
+from rffi_blocks.radios import opening
 from rffi_blocks.recorder import Recorder
-from rffi_blocks.tags import Mark
-from rffi_cli.recording import choose_radio
+from rffi_blocks.stream.tags import StreamTag
+from rffi_cli.runners.record import choose_radio
 from services import eventually
 from sources import OverflowingRadio, play, tagged_source
 from support import events, refusal
@@ -67,9 +67,9 @@ def test_overflows_become_capture_segments_with_the_radios_time(tmp_path):
 
 
 def test_retune_starts_a_segment_after_settling_and_a_new_rate_ends_the_recording(tmp_path):
-    marks = {0: Mark(1e6, 433e6, 10**18), 5000: Mark(frequency_hz=868e6), 20_000: Mark(rate_hz=2e6)}
+    tags = {0: StreamTag(1e6, 433e6, 10**18), 5000: StreamTag(frequency_hz=868e6), 20_000: StreamTag(rate_hz=2e6)}
     with pytest.raises(RffiError, match="SigMF has one rate"):
-        play([tagged_source(RAMP, marks), Recorder(tmp_path / "take", 1e6, settle_s=0.001)])
+        play([tagged_source(RAMP, tags), Recorder(tmp_path / "take", 1e6, settle_s=0.001)])
     recording, samples = read_back(tmp_path / "take")
     np.testing.assert_array_equal(samples, np.delete(RAMP[:20_000], range(5000, 6000)))
     assert [(s.tuning.frequency_hz, s.time_ns) for s in recording.segments] == [
@@ -102,8 +102,8 @@ def test_recording_is_whole_after(mishap, ism, tmp_path):
 
 UNPLUGGED_USRP = """
 import os, sys, time
-from rffi.tuning import Tuning
-from rffi_blocks import radios
+from rffi.dsp.tuning import Tuning
+from rffi_blocks.radios import opening
 from rffi_cli.main import main
 from sources import OverflowingRadio
 
@@ -117,7 +117,7 @@ class Usrp(OverflowingRadio):
     def stop(self):
         os.abort()  # what becomes of UHD's exception in GNU Radio's destructor
 
-radios.open_usrp = lambda *_: (Usrp("ramp_433.92M_250k.cf32", {1000: 250}), Tuning(250e3, 433.92e6))
+opening.open_usrp = lambda *_: (Usrp("ramp_433.92M_250k.cf32", {1000: 250}), Tuning(250e3, 433.92e6))
 main("record take --label gate --radio uhd --rate 250k --frequency 433.92M --stall".split() + sys.argv[1:])
 """
 
@@ -162,8 +162,8 @@ def test_working_usrp_is_told_to_stop_once_the_recording_is_saved(tmp_path, monk
             at_stop.append(json.loads((tmp_path / "take.sigmf-meta").read_text())["annotations"])
             return super().stop()
 
-    monkeypatch.setattr(radios, "open_usrp", lambda *_: (Usrp(ramp, buffer_s=1e6), Tuning(250e3, 433.92e6)))
-    monkeypatch.setattr("rffi_blocks.capture._ANSWER_S", 100, raising=False)
+    monkeypatch.setattr(opening, "open_usrp", lambda *_: (Usrp(ramp, buffer_s=1e6), Tuning(250e3, 433.92e6)))
+    monkeypatch.setattr("rffi_blocks.flowgraphs.capture._ANSWER_S", 100, raising=False)
     capture, interrupted = Capture(UhdRadio(), Tuning(250e3, 433.92e6), tmp_path / "take", "gate", stall_s=120), []
     before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     try:
@@ -209,9 +209,9 @@ def test_last_samples_make_room_for_the_metadata_on_a_full_disk(tmp_path, monkey
 def test_zeromq_stream_brings_its_tags(tmp_path):
     sink = zeromq.push_sink(8, 1, "tcp://127.0.0.1:*", 100, True)
     radio = ZeromqRadio(address=sink.last_endpoint(), socket="pull", tags=True)
-    marks = {0: Mark(2e6, 915e6, 10**9), 9000: Mark(time_ns=10**9 + 500 * 9100)}
+    tags = {0: StreamTag(2e6, 915e6, 10**9), 9000: StreamTag(time_ns=10**9 + 500 * 9100)}
     capture = Capture(radio, Tuning(1e6), tmp_path / "take", seconds=0.015, stall_s=120)
-    capture.connect(tagged_source(RAMP, marks), sink)
+    capture.connect(tagged_source(RAMP, tags), sink)
     capture.play()
     recording, samples = read_back(tmp_path / "take")
     np.testing.assert_array_equal(samples, RAMP[:30_000])

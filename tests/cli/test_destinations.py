@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from rffi.errors import RffiError
 from rffi.models.file import load_model
-from rffi_cli.destinations import check_output
+from rffi_cli.arguments.destinations import check_output
 from support import refusal, rffi
 
 FROZEN = Path(__file__).parents[1] / "released/format-1"

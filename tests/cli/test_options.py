@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from rffi.decisions.rules import DEFAULT_RULE
 from rffi.recordings.hints import Hints
-from rffi_cli import hint_options, options
+from rffi_cli.arguments import hint_options, options
 from support import refusal
 
 OF_RECORDINGS = "--format cs16 --rate 250k --frequency 433.92M --channel 0 --override"

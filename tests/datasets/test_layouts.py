@@ -5,15 +5,15 @@ import h5py
 import numpy as np
 import pytest
 
-from rffi.arrays import phasors
-from rffi.decisions.evaluation import Outcome
+from rffi.datasets.corpus import load_corpus
+from rffi.dsp.arrays import phasors
+from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError, RecordingError
-from rffi.framing.corpus import load_corpus
+from rffi.evaluation.metrics import Outcome
 from rffi.framing.profile import load_profile
 from rffi.recordings.hints import Hints
-from rffi.tuning import Tuning
-from rffi_adaptation.recipes import Recipe
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.recipes import Recipe
+from rffi_adaptation.training.trainer import Options, train
 from support import Lab
 
 BURST = load_profile("burst")

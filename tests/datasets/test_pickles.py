@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from rffi.datasets.pickles import load_pickle
+from rffi.datasets.formats.pickles import load_pickle
 from rffi.errors import RecordingError
 
 

@@ -4,19 +4,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from rffi.datasets.corpus import load_corpus
 from rffi.datasets.cutting import without_margins
-from rffi.decisions.evaluation import Outcome
 from rffi.decisions.identify import Identifier
+from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError, RecordingError
-from rffi.framing.corpus import load_corpus
+from rffi.evaluation.metrics import Outcome
+from rffi.framing.conditioning import condition
 from rffi.framing.profile import load_profile
-from rffi.models.conditioning import condition
 from rffi.models.fitting import least_sigma_hz
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import open_recording
-from rffi.tuning import Tuning
-from rffi_adaptation.recipes import Recipe
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.recipes import Recipe
+from rffi_adaptation.training.trainer import Options, train
 from support import Lab, events, refusal
 
 PROFILES = ("wifi", "wifi-equalised")
@@ -67,7 +67,7 @@ def test_model_of_a_pickle_identifies_a_stream(lab, profile):
     alone = load_corpus([lab.air], corpus.profile, corpus.tuning)
     assert len(mixed) == len(corpus) + 100
     np.testing.assert_allclose(
-        Outcome(model, mixed).verdicts.distance[-100:], Outcome(model, alone).verdicts.distance, rtol=1e-3
+        Outcome(model, mixed).predictions.distance[-100:], Outcome(model, alone).predictions.distance, rtol=1e-3
     )
 
 

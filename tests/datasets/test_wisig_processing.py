@@ -9,18 +9,18 @@ import pytest
 from msgspec import structs
 from scipy.signal import resample_poly
 
+from rffi.datasets.corpus import load_corpus
 from rffi.decisions.identify import Identifier
-from rffi.framing import ofdm
+from rffi.dsp import ofdm
 from rffi.framing.bursts import Cuts
-from rffi.framing.corpus import load_corpus
+from rffi.framing.conditioning import condition, normalise
 from rffi.framing.profile import MARGIN, load_profile
-from rffi.models.conditioning import condition, normalise
 from rffi.models.file import load_model
 from rffi.models.fitting import least_sigma_hz
 from rffi.models.manifest import Manifest
 from rffi.recordings.opening import open_recording
-from rffi_adaptation.recipes import Recipe
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.recipes import Recipe
+from rffi_adaptation.training.trainer import Options, train
 from support import Lab
 
 LATENESS = [(1, 3), (7, 9), (2, 5), (6, 9)]

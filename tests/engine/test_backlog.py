@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rffi.ahead import ahead
 from rffi.errors import RecordingError
 from rffi.framing.backlog import gathered, shed
 from rffi.framing.bursts import Cuts, Framed, Progress
+from rffi.system.ahead import ahead
 
 
 def batch_of(first, count, end=False):

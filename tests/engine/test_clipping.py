@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from rffi.dsp.tuning import Tuning
 from rffi.framing.framer import Framer
 from rffi.framing.measure import clipped_share
 from rffi.framing.profile import load_profile
-from rffi.tuning import Tuning
 
 
 def tone(cycles_per_sample, count=4096):

@@ -13,17 +13,17 @@ import pytest
 from msgspec import structs
 
 from rffi.config.file import load_config
-from rffi.decisions.judge import Judge
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.enrolment.emitters import Changes, enrol
 from rffi.errors import ModelError
 from rffi.events.schema import Round
-from rffi.events.station import Station
 from rffi.models.correction import Correction, shift_cuts
-from rffi.models.enrolment import Changes, enrol
 from rffi.models.file import load_model
-from rffi.models.store import Store
-from rffi_adaptation.adapter import Adapter
-from rffi_adaptation.recipes import Recipe
-from rffi_adaptation.training import Options, train
+from rffi.receiver.session import ReceiverSession
+from rffi.store.models import Store
+from rffi_adaptation.adapter.process import Adapter
+from rffi_adaptation.training.recipes import Recipe
+from rffi_adaptation.training.trainer import Options, train
 from support import events, rffi
 
 FROZEN = Path(__file__).parents[1] / "released/format-1"
@@ -61,13 +61,13 @@ def configure(store, model_path):
 
 
 def served(store, model_path):
-    with closing(Station(load_config(configure(store, model_path)))) as station:
-        return station.models[0]
+    with closing(ReceiverSession(load_config(configure(store, model_path)))) as session:
+        return session.models[0]
 
 
 def share_named(model, label, cuts):
-    verdicts = Judge(model).of_cuts(cuts)
-    return np.mean(verdicts.accepted & (np.array(model.manifest.labels)[verdicts.nearest] == label))
+    predictions = OpenSetClassifier(model).of_cuts(cuts)
+    return np.mean(predictions.accepted & (np.array(model.manifest.labels)[predictions.nearest] == label))
 
 
 def damage(store, *ids):

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
-from rffi.arrays import phasors
+from rffi.dsp.arrays import phasors
+from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError, ProfileError
 from rffi.framing.bursts import Framed
+from rffi.framing.downconverter import Downconverter
 from rffi.framing.framer import Framer
 from rffi.framing.profile import MARGIN, built_in_names, load_profile, profile_path
-from rffi.framing.tuner import Tuner
 from rffi.simulation.hardware import complex_noise
-from rffi.tuning import Tuning
 from support import Lab, frame
 
 ISM = Tuning(250e3, 433.92e6)
@@ -225,8 +225,8 @@ def test_fsk_carrier_does_not_lean_with_the_payload():
 
 @given(st.sampled_from([20e6, 30.72e6, 56e6, 100e6, 25.001e6]), st.floats(-7e6, 7e6))
 def test_resampled_tone_is_the_tone_sampled_at_the_models_rate(rate_hz, tone_hz):
-    tuner = Tuner(load_profile("wifi"), Tuning(rate_hz), Tuning(25e6))
-    (cut,) = tuner(phasors([tone_hz / rate_hz], tuner.width))
+    ddc = Downconverter(load_profile("wifi"), Tuning(rate_hz), Tuning(25e6))
+    (cut,) = ddc(phasors([tone_hz / rate_hz], ddc.width))
     np.testing.assert_allclose(cut * cut[0].conj(), phasors(tone_hz / 25e6, 288), atol=0.03)
 
 

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from rffi.decisions.identify import Identifier
 from rffi.errors import ModelError, RffiError
-from rffi.files import atomic_write
 from rffi.framing.bursts import Cuts, Framed
-from rffi.models.conditioning import condition
+from rffi.framing.conditioning import condition
+from rffi.framing.wire import Unpacker, pack
 from rffi.models.file import load_model
 from rffi.models.inference import Scorer
 from rffi.recordings.opening import open_recording
-from rffi.wire import Unpacker, pack
+from rffi.system.files import atomic_write
 from support import Lab, frame
 
 

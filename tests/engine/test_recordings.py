@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 import sigmf
 
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RecordingError
 from rffi.framing.profile import load_profile
 from rffi.framing.replay import frame_recording
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import find_recordings, open_recording
-from rffi.tuning import Tuning
 
 VALUES = np.random.default_rng(0).uniform(-0.9, 0.9, 2000)
 STORED = {

@@ -11,10 +11,10 @@ import pytest
 
 from rffi.config.file import load_config
 from rffi.errors import RffiError
-from rffi.events.station import Station, serving_model
-from rffi.models.store import Store
-from rffi_adaptation.adapter import Adapter
-from rffi_adaptation.buffer import Buffer
+from rffi.receiver.session import ReceiverSession, serving_model
+from rffi.store.models import Store
+from rffi_adaptation.adapter.buffer import Buffer
+from rffi_adaptation.adapter.process import Adapter
 from services import write_config
 from support import refusal, rffi
 
@@ -48,7 +48,7 @@ def mode(path):
 
 def test_nothing_that_starts_beside_a_receiver_swaps_its_model(tmp_path):
     config = configure(tmp_path / "roof.toml")
-    with closing(Station(config)):
+    with closing(ReceiverSession(config)):
         state, edited = Store(config.store_dir).state(), configure(tmp_path / "roof.toml", "adapted")
         assert "another receiver" in refusal("run", "--config", tmp_path / "roof.toml")
         serving_model(edited)
@@ -60,7 +60,7 @@ def test_nothing_that_starts_beside_a_receiver_swaps_its_model(tmp_path):
 @pytest.mark.parametrize("command", ["run", "adapter", "watch", "models list", "models pin", "enroll --remove tx1"])
 def test_namesake_in_another_folder_is_refused(tmp_path, command):
     first = configure(tmp_path / "a/receiver.toml")
-    Station(first).close()
+    ReceiverSession(first).close()
     state = Store(first.store_dir).state()
     configure(tmp_path / "b/receiver.toml", "adapted")
     assert "a/receiver.toml" in refusal(*command.split(), "--config", tmp_path / "b/receiver.toml", timeout=60)
@@ -75,13 +75,13 @@ def test_folder_of_the_first_release_is_found_and_follows_its_configuration(tmp_
     (tmp_path / "a").rename(tmp_path / "b")
     assert "gate" in serving_model(load_config(tmp_path / "b/receiver.toml")).manifest.labels
     with pytest.raises(RffiError, match=r"belongs to .*b/receiver\.toml"):
-        Station(configure(tmp_path / "a/receiver.toml"))
+        ReceiverSession(configure(tmp_path / "a/receiver.toml"))
 
 
 def test_folder_that_two_configurations_name_is_shared_with_a_warning(tmp_path, caplog):
     for name in ("day", "night"):
         assert not caplog.text
-        Station(configure(tmp_path / f"{name}.toml", top='state_dir = "state"')).close()
+        ReceiverSession(configure(tmp_path / f"{name}.toml", top='state_dir = "state"')).close()
     assert "shares" in caplog.text and "day.toml" in caplog.text
 
 

@@ -5,14 +5,14 @@ import time
 import pytest
 
 from rffi.config.file import load_config
+from rffi.enrolment.emitters import Changes
 from rffi.errors import ModelError, RffiError
 from rffi.events.schema import Round
 from rffi.models.classifier import Classifier
-from rffi.models.enrolment import Changes
 from rffi.models.file import load_model
 from rffi.models.providers import ProviderError
-from rffi.models.store import KEPT_VERSIONS, Store
 from rffi.models.watcher import ModelWatcher
+from rffi.store.models import KEPT_VERSIONS, Store
 
 
 @pytest.fixture

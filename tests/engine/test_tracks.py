@@ -5,18 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rffi.datasets.corpus import stream_corpus
 from rffi.decisions.aggregator import Aggregator
 from rffi.decisions.decision import Arrived, Drifted, Left, only_decisions
-from rffi.decisions.judge import Judge
-from rffi.decisions.strangers import MAX_NAMED, Saved
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.decisions.tracking.strangers import MAX_NAMED, Saved
+from rffi.enrolment.emitters import enrol, remove
 from rffi.errors import ModelError, RecordingError
 from rffi.framing.bursts import Cuts, Framed, Progress
-from rffi.framing.corpus import stream_corpus
+from rffi.framing.wire import Unpacker, pack
 from rffi.models.classifier import Classifier
 from rffi.models.correction import Correction, shift_cuts
-from rffi.models.enrolment import enrol, remove
 from rffi.simulation.scene import Transmission
-from rffi.wire import Unpacker, pack
 from support import decisions, refusal, rffi
 
 
@@ -98,7 +98,9 @@ def test_endless_strangers_make_a_bounded_set_of_tracks(wifi):
 def test_share_to_accept_is_what_is_accepted(wifi):
     cuts = wifi.corpus([150] * 4, seed=3).cuts
     for accept in (0.7, 0.98):
-        assert Judge(wifi.model, accept=accept).of_cuts(cuts).accepted.mean() == pytest.approx(accept, abs=0.1)
+        assert OpenSetClassifier(wifi.model, accept=accept).of_cuts(cuts).accepted.mean() == pytest.approx(
+            accept, abs=0.1
+        )
 
 
 def reasons(lab, cuts):

@@ -8,15 +8,15 @@ import pytest
 
 from file_forms import STEM, metadata, sigmf_pair, wav
 from rffi.config.file import load_config
+from rffi.datasets.corpus import load_corpus
 from rffi.errors import BandError, RffiError
-from rffi.framing.corpus import load_corpus
 from rffi.framing.profile import load_profile, profile_path
+from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import find_recordings
-from rffi.recordings.sigmf_writer import write_sigmf
-from rffi_adaptation.recipes import Recipe
-from rffi_adaptation.training import Options, train
-from rffi_cli.destinations import check_output
+from rffi_adaptation.training.recipes import Recipe
+from rffi_adaptation.training.trainer import Options, train
+from rffi_cli.arguments.destinations import check_output
 from support import Lab, decisions, rffi
 
 ODD = ["front door", "café «ü»", "\"a\" & 'b'", "../<script>alert(1)</script>/x"]

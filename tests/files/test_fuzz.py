@@ -15,14 +15,14 @@ from hypothesis import strategies as st
 
 from file_forms import chunk, metadata, sigmf_pair, wav
 from rffi.config.file import load_config
+from rffi.datasets.corpus import load_corpus
 from rffi.decisions.identify import Identifier
 from rffi.errors import RffiError
-from rffi.framing.corpus import load_corpus
 from rffi.framing.profile import load_profile, profile_path
 from rffi.framing.replay import frame_recording
 from rffi.models.file import load_model
+from rffi.recordings.formats.raw import parse_name
 from rffi.recordings.opening import find_recordings, open_recording
-from rffi.recordings.raw import parse_name
 
 NOISE = (np.random.default_rng(0).standard_normal(4096) * 300).astype("<i2").tobytes()
 WINDOWS = load_profile("continuous")

@@ -10,12 +10,13 @@ import pytest
 from msgspec.structs import replace
 
 from file_forms import metadata, sigmf_pair
-from rffi.decisions import curves, evaluation
 from rffi.errors import ModelError, RffiError
+from rffi.evaluation import curves
+from rffi.evaluation import metrics as evaluation
 from rffi.framing.profile import load_profile
 from rffi.models.file import Model, load_model
 from rffi.models.statistics import PER_EMITTER
-from rffi.recordings import sigmf_archive
+from rffi.recordings.formats.sigmf import archive as sigmf_archive
 from rffi.recordings.opening import open_recording
 from support import events, refusal
 
@@ -72,7 +73,7 @@ def test_manifest_of_too_many_values_is_refused_under_a_memory_cap(ism, tmp_path
 
 def test_many_bursts_of_many_emitters_are_evaluated_under_a_memory_cap(wifi, tmp_path):
     manifest, names = wifi.model.manifest, tuple(f"tx{k}" for k in range(2000))
-    columns = {key: getattr(manifest.statistics, key) for key in PER_EMITTER if key != "doubts"}
+    columns = {key: getattr(manifest.statistics, key) for key in PER_EMITTER if key != "mean_variances"}
     statistics = replace(manifest.statistics, **{key: rows[np.arange(2000) % 4] for key, rows in columns.items()})
     wifi.model.derive("test", labels=names, statistics=statistics, confusion=None).save(tmp_path / "m.rffi")
     examples = np.random.default_rng(0).standard_normal((20_000, 256, 2), np.float32)

@@ -10,11 +10,11 @@ import pytest
 import soundfile
 
 from file_forms import STEM, chunk, wav
+from rffi.datasets.corpus import load_corpus
 from rffi.errors import BandError, RecordingError
-from rffi.framing.corpus import load_corpus
+from rffi.recordings.formats.sigmf.editor import replace_guesses
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import open_recording, open_unlabelled
-from rffi.recordings.sigmf_editor import replace_guesses
 from support import decisions, refusal
 
 TUNED = {"rate_hz": 250e3, "frequency_hz": 433.92e6}

@@ -8,13 +8,13 @@ import pytest
 import sigmf
 
 from file_forms import metadata, sigmf_pair
+from rffi.datasets.corpus import load_corpus
 from rffi.errors import BandError, RecordingError
-from rffi.framing.corpus import load_corpus
 from rffi.recordings.datatypes import component_of
+from rffi.recordings.formats.sigmf.editor import replace_guesses
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import find_recordings, open_recording
 from rffi.recordings.plausibility import check_samples
-from rffi.recordings.sigmf_editor import replace_guesses
 from support import decisions
 
 WIDE = [f"c{kind}_{order}" for kind in ("f32", "f64", "i16", "i32", "u16", "u32") for order in ("le", "be")]

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rffi.decisions.judge import Judge
-from rffi.decisions.strangers import Saved, Stranger, Strangers, cuts_of, load_strangers
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.decisions.tracking.strangers import Saved, Stranger, Strangers, cuts_of, load_strangers
 from rffi.errors import RffiError
-from rffi.wire import pack
-from rffi_adaptation.buffer import Buffer
+from rffi.framing.wire import pack
+from rffi_adaptation.adapter.buffer import Buffer
 
 EDITS = st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255)), min_size=1, max_size=3)
 
@@ -48,7 +48,7 @@ def test_damaged_strangers_are_read_or_refused(wifi, cuts, edits):
     path.write_bytes(edited(pack(Saved(1, 1, [Stranger("unknown-1", 3, cuts)])), edits))
     with suppress(RffiError):
         strangers = Strangers(load_strangers(path))
-        strangers.rebase(Judge(wifi.model))
+        strangers.rebase(OpenSetClassifier(wifi.model))
         assert len(strangers.names) <= 1
         assert cuts_of("unknown-1", path, wifi.model.manifest).samples.shape == cuts.samples.shape
 

@@ -3,12 +3,12 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from rffi.dsp.tuning import Tuning
 from rffi.errors import ModelError
 from rffi.framing.profile import load_profile
 from rffi.models.file import load_model
 from rffi.models.inference import Session
-from rffi.tuning import Tuning
-from rffi_adaptation.wrapping import read_labels, wrap
+from rffi_adaptation.conversion.wrapping import read_labels, wrap
 from support import decisions, refusal, rffi
 
 ISM, TUNING, LABELS = load_profile("ism"), Tuning(250e3), ["a", "b", "c"]

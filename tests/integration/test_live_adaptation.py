@@ -19,9 +19,9 @@ from rffi.decisions.decision import Decision, only_decisions
 from rffi.events.bus import Subscriber
 from rffi.events.schema import AdapterHealth, Health, Round
 from rffi.events.sockets import attach, open_socket
-from rffi.models.store import Store
 from rffi.recordings.opening import open_recording
-from rffi_blocks.service import Service
+from rffi.store.models import Store
+from rffi_blocks.flowgraphs.service import Service
 from support import events, rffi
 
 

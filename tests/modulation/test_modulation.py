@@ -4,14 +4,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rffi.decisions.evaluation import Outcome
-from rffi.framing.corpus import load_corpus
+from rffi.datasets.corpus import load_corpus
+from rffi.evaluation.metrics import Outcome
 from rffi.framing.profile import load_profile
 from rffi.models.correction import shift_cuts
 from rffi.models.file import load_model
 from rffi.recordings.opening import open_recording
-from rffi_adaptation.recipes import Recipe
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.recipes import Recipe
+from rffi_adaptation.training.trainer import Options, train
 from support import events, rffi
 
 

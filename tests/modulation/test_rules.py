@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from rffi.decisions.predictions import softmax
 from rffi.decisions.rules import RULES, rule_named
-from rffi.decisions.verdicts import softmax
 from rffi.errors import RffiError
 from rffi.framing.bursts import BURST
 

@@ -5,19 +5,19 @@ import pytest
 import safetensors.numpy
 import torch
 
-from rffi.decisions.evaluation import Outcome
 from rffi.errors import ModelError, RecordingError
+from rffi.evaluation.metrics import Outcome
 from rffi.models.correction import Correction, shift_cuts
 from rffi.models.file import load_model
-from rffi_adaptation import cscnet, shot
-from rffi_adaptation.adapted import adapted_model
-from rffi_adaptation.descent import Schedule
-from rffi_adaptation.examples import Examples, Labelled
 from rffi_adaptation.experiments import adversarial
 from rffi_adaptation.networks.registry import build_network, load_network
-from rffi_adaptation.published import adapt_as_published
-from rffi_adaptation.recipes import TRANSFER
-from rffi_adaptation.training import Options, class_numbers, train
+from rffi_adaptation.published import cscnet, shot
+from rffi_adaptation.published.adapted import adapted_model
+from rffi_adaptation.published.descent import Schedule
+from rffi_adaptation.published.methods import adapt_as_published
+from rffi_adaptation.training.examples import Examples, Labelled
+from rffi_adaptation.training.recipes import TRANSFER
+from rffi_adaptation.training.trainer import Options, class_numbers, train
 from support import Lab, refusal, rffi
 
 METHODS = pytest.mark.parametrize("method", [cscnet, shot])
@@ -111,7 +111,9 @@ def test_correction_comes_first_and_is_kept(wifi, elsewhere):
 def test_absent_emitter_keeps_usable_statistics(wifi):
     adapted = adapted_model(wifi.model, load_network(wifi.model), wifi.corpus([60, 60, 0, 60], seed=4), "refit")
     silent = Outcome(adapted, wifi.corpus([0, 0, 40], seed=5))
-    nearest_mean = np.square(silent.verdicts.points[:, None] - adapted.manifest.statistics.means).sum(axis=2).argmin(1)
+    nearest_mean = (
+        np.square(silent.predictions.whitened[:, None] - adapted.manifest.statistics.means).sum(axis=2).argmin(1)
+    )
     assert (nearest_mean == 2).all() and silent.summary().accepted_and_right >= 0.5
 
 

@@ -6,7 +6,7 @@ import pytest
 from rffi.errors import RffiError
 from rffi_adaptation.experiments import beds, cross_receiver, cross_receiver_report, reported, transfer, transfer_report
 from rffi_adaptation.experiments.journal import Journal
-from rffi_adaptation.finetuning import EVALUATION, PHASE_1, PHASE_2
+from rffi_adaptation.training.finetuning import EVALUATION, PHASE_1, PHASE_2
 from support import events, refusal
 
 RECEIVERS = ["1-1", "1-19", "14-7", "7-7", "8-8"]

@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rffi.decisions.evaluation import Outcome
+from rffi.enrolment.emitters import remove
 from rffi.errors import ModelError, RecordingError
+from rffi.evaluation.metrics import Outcome
 from rffi.models.correction import Correction, shift_cuts
-from rffi.models.enrolment import remove
 from rffi.models.file import load_model
-from rffi_adaptation.finetuning import finetune, segments
 from rffi_adaptation.networks.registry import load_network
-from rffi_adaptation.recipes import TRANSFER
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.finetuning import finetune, segments
+from rffi_adaptation.training.recipes import TRANSFER
+from rffi_adaptation.training.trainer import Options, train
 from support import events
 
 

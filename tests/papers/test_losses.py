@@ -8,8 +8,8 @@ import torch
 from torch import tensor
 
 from rffi.errors import RffiError
-from rffi_adaptation import cscnet, shot
 from rffi_adaptation.experiments.adversarial import discrepancy, reverse_gradient
+from rffi_adaptation.published import cscnet, shot
 
 LOGITS = torch.log(tensor([[0.5, 0.25, 0.25], [0.1, 0.8, 0.1]])) + tensor([[3.0], [-1.0]])
 LABELS = tensor([0, 2])

@@ -8,13 +8,13 @@ from scipy.signal import get_window
 
 from rffi.decisions.identify import Identifier
 from rffi.errors import RffiError
-from rffi.models.conditioning import condition
+from rffi.framing.conditioning import condition
 from rffi.models.inference import Session
 from rffi.recordings.opening import open_recording
 from rffi_adaptation.networks.registry import build_network, load_network
 from rffi_adaptation.networks.resnet import Spectrogram
-from rffi_adaptation.recipes import recipe_named
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.recipes import recipe_named
+from rffi_adaptation.training.trainer import Options, train
 from support import Lab
 
 
@@ -41,7 +41,7 @@ def test_onnx_agrees_with_torch_at_any_batch_size(lab):
 
 
 def test_network_runs_in_a_flowgraph(lab):
-    from rffi_blocks.replay import Replay
+    from rffi_blocks.flowgraphs.replay import Replay
 
     recording, live = open_recording(lab.record("air", [2, 1], seed=2)), []
     Replay(recording, [lab.model], live.extend).play()

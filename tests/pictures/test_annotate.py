@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import sigmf
 
-from rffi.decisions.annotating import annotate
+from rffi.annotation.sigmf import annotate
+from rffi.datasets.corpus import load_corpus
 from rffi.decisions.identify import Identifier
 from rffi.errors import RffiError
-from rffi.framing.corpus import load_corpus
-from rffi.recordings import sigmf_editor
+from rffi.recordings.formats.sigmf import editor as sigmf_editor
+from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import find_recordings, open_recording
-from rffi.recordings.sigmf_writer import write_sigmf
 from support import events, rffi
 
 RAW = "g001_433.92M_250k"

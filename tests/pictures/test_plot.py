@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from rffi.arrays import phasors
+from rffi.annotation.timeline import Timeline
 from rffi.decisions.decision import Burst
-from rffi.decisions.timeline import Timeline
+from rffi.dsp.arrays import phasors
 from rffi.recordings.opening import open_recording
 from rffi.recordings.spectrogram import spectrogram_db
-from rffi_cli.drawing import colours
-from rffi_cli.plot import Plot
+from rffi_cli.pictures.drawing import colours
+from rffi_cli.pictures.plot import Plot
 from support import events, refusal, rffi
 
 

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rffi.decisions import curves
-from rffi.decisions.evaluation import Outcome
+from rffi.evaluation import curves
+from rffi.evaluation.metrics import Outcome
 from rffi.framing.bursts import BURST
-from rffi_cli import charts
-from rffi_cli.drawing import png, style
-from rffi_cli.report import write_report
+from rffi_cli.pictures import charts
+from rffi_cli.pictures.drawing import png, style
+from rffi_cli.pictures.report import write_report
 from support import events, refusal
 
 

@@ -12,17 +12,17 @@ import zmq
 
 from rffi.config.file import load_config
 from rffi.decisions.identify import Identifier
-from rffi.decisions.judge import Judge
-from rffi.decisions.strangers import Strangers, cuts_of
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.decisions.tracking.strangers import Strangers, cuts_of
+from rffi.enrolment.emitters import enrol
 from rffi.events.bus import Subscriber
 from rffi.events.sockets import attach, open_socket
-from rffi.events.station import Station
-from rffi.models.enrolment import enrol
 from rffi.models.file import load_model
-from rffi.models.store import Store
+from rffi.receiver.session import ReceiverSession
 from rffi.recordings.opening import open_recording
+from rffi.store.models import Store
+from rffi_adaptation.adapter.buffer import Buffer
 from rffi_adaptation.auto.round import adapt
-from rffi_adaptation.buffer import Buffer
 from services import eventually
 
 FROZEN = Path(__file__).with_name("format-1")
@@ -71,8 +71,8 @@ def test_modulation_model_names_the_modulations():
 
 
 def test_store_serves_its_adapted_model_with_the_enrolment_and_the_removal(config):
-    with closing(Station(config)) as station:
-        assert answers(station.models[0], "roof") == WIFI | {"tx0": None, "tx4": "gate", "tx5": None}
+    with closing(ReceiverSession(config)) as session:
+        assert answers(session.models[0], "roof") == WIFI | {"tx0": None, "tx4": "gate", "tx5": None}
     store = Store(config.store_dir)
     state = store.state()
     assert [version.origin for version in state.versions] == ["imported", "adapted", "enrolled", "adapted"]
@@ -81,10 +81,10 @@ def test_store_serves_its_adapted_model_with_the_enrolment_and_the_removal(confi
 
 
 def test_strangers_keep_their_names_and_can_be_enrolled(config):
-    with closing(Station(config)) as station:
-        model, saved = station.models[0], station.strangers
+    with closing(ReceiverSession(config)) as session:
+        model, saved = session.models[0], session.strangers
     names, strangers = {stranger.name for stranger in saved.strangers}, Strangers(saved)
-    strangers.rebase(Judge(model))
+    strangers.rebase(OpenSetClassifier(model))
     assert strangers.names == names and len(names) == 2
     for name in names:
         model = enrol(model, name, cuts_of(name, config.strangers_path, model.manifest))

@@ -6,8 +6,8 @@ from contextlib import suppress
 from rich.console import Console
 
 from rffi.decisions.decision import TrackState
-from rffi_cli.journal import PROBLEMS_EVERY_S, Journal
-from rffi_cli.live import Panel, draw
+from rffi_cli.terminal.journal import PROBLEMS_EVERY_S, Journal
+from rffi_cli.terminal.live import Panel, draw
 from services import eventually, health, write_config
 
 

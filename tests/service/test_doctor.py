@@ -9,8 +9,8 @@ import pytest
 from rffi.deployment import doctor, gpu_access
 from rffi.deployment.doctor import examine
 from rffi.deployment.install import carry_out, plan_install
-from rffi.deployment.machine import Probe, judge_gnuradio
-from rffi.shipped import shipped
+from rffi.deployment.machine import Probe, open_set_gnuradio
+from rffi.system.shipped import shipped
 from services import write_config
 from support import events
 
@@ -45,7 +45,7 @@ def test_stale_blocks_and_a_broken_model_are_found(tmp_path):
     ],
 )
 def test_broken_gnu_radio_gets_its_remedy(probe, check, remedy):
-    (failure,) = [finding for finding in judge_gnuradio(probe) if finding.status == "failed"]
+    (failure,) = [finding for finding in open_set_gnuradio(probe) if finding.status == "failed"]
     assert failure.check == check and remedy in failure.message
 
 

@@ -11,16 +11,16 @@ import pytest
 import zmq
 
 from rffi.config.file import load_config
+from rffi.dsp.tuning import Tuning
 from rffi.events.bus import Publisher, Subscriber
 from rffi.events.schema import Round
 from rffi.events.sockets import attach, open_socket
 from rffi.events.tap import Tapped, TapReceiver
 from rffi.framing.bursts import Cuts
+from rffi.framing.wire import pack
 from rffi.models.file import load_model
-from rffi.models.store import Store
-from rffi.tuning import Tuning
-from rffi.wire import pack
-from rffi_adaptation.adapter import Adapter
+from rffi.store.models import Store
+from rffi_adaptation.adapter.process import Adapter
 from services import eventually, health, write_config
 
 

@@ -9,7 +9,7 @@ from rffi.config.file import load_config
 from rffi.deployment.install import carry_out, plan_install
 from rffi.deployment.instances import obstacle
 from rffi.errors import RffiError
-from rffi.shipped import shipped
+from rffi.system.shipped import shipped
 from services import run_tool
 from support import rffi
 

@@ -11,8 +11,8 @@ from rffi.config.file import Config, ModelTable, load_config
 from rffi.decisions.decision import TrackState
 from rffi.errors import RffiError
 from rffi.events.bus import Message
-from rffi.events.roster import Roster
 from rffi.events.schema import VERSION, Health, Origin
+from rffi.receiver.registry import ReceiverRegistry
 from rffi_exporter.metrics import FAMILIES, MAX_REASONS, Metrics
 from services import ROOT, health, run_tool
 from support import refusal
@@ -24,15 +24,15 @@ class Bench:
     def __init__(self, folder):
         self.clock_s = 0.0
         config = Config(model=ModelTable(path=Path("unused")), name=NAME, state_dir=folder)
-        self.roster = Roster([config], clock=lambda: self.clock_s)
-        self.registry = CollectorRegistry()
-        self.registry.register(Metrics(self.roster, max_emitters=5))
+        self.registry = ReceiverRegistry([config], clock=lambda: self.clock_s)
+        self.collectors = CollectorRegistry()
+        self.collectors.register(Metrics(self.registry, max_emitters=5))
 
     def hear(self, receiver=NAME, **changes):
-        self.roster.take(Message(Origin(VERSION, receiver, "run"), health(**changes), b""))
+        self.registry.take(Message(Origin(VERSION, receiver, "run"), health(**changes), b""))
 
     def text(self):
-        return generate_latest(self.registry).decode()
+        return generate_latest(self.collectors).decode()
 
     def values(self, name, label="receiver"):
         samples = [sample for family in text_string_to_metric_families(self.text()) for sample in family.samples]
@@ -42,7 +42,7 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path):
     bench = Bench(tmp_path)
-    with closing(bench.roster):
+    with closing(bench.registry):
         yield bench
 
 
@@ -126,5 +126,5 @@ def test_fault_reads_as_unhealthy_and_a_report_that_has_no_such_field_as_healthy
     bench.hear(fault="samples arrive at about 1 MS/s")
     assert bench.values("rffi_receiver_up") == {NAME: 1} and bench.values("rffi_receiver_healthy") == {NAME: 0}
     released = {key: value for key, value in msgspec.to_builtins(health()).items() if key != "fault"}
-    bench.roster.take(Message(Origin(VERSION, NAME, "run"), msgspec.convert(released, Health), b""))
+    bench.registry.take(Message(Origin(VERSION, NAME, "run"), msgspec.convert(released, Health), b""))
     assert bench.values("rffi_receiver_healthy") == {NAME: 1}

@@ -6,7 +6,7 @@ import shutil
 from collections import Counter
 from urllib.parse import urlencode
 
-from rffi.shipped import shipped
+from rffi.system.shipped import shipped
 from services import eventually, fetch, free_port, run_tool, tool, write_config
 
 DEPLOY = shipped("exporter/deploy")

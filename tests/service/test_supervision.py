@@ -14,19 +14,23 @@ from msgspec.structs import replace
 
 from rffi.config.file import ModelTable, load_config
 from rffi.errors import RffiError
-from rffi.events.roster import Roster
 from rffi.events.sockets import attach, open_socket
-from rffi.events.station import Station
-from rffi.models.store import Store
-from rffi_blocks.service import Service
+from rffi.receiver.registry import ReceiverRegistry
+from rffi.receiver.session import ReceiverSession
+from rffi.store.models import Store
+from rffi_blocks.flowgraphs.service import Service
 from services import eventually, write_config
 
 # The command, with a fault put in once some samples have flowed.
 FAULTY = """
 import sys, threading, time
-from rffi_blocks import base, emulated_radio, service, tap
-from rffi_cli import main, outlet
-from rffi.events.station import Station
+from rffi_blocks import emulated_radio, tap
+from rffi_blocks.base import block as base
+from rffi_blocks.flowgraphs import service
+from rffi_cli import main
+from rffi_cli.runners import service as runner
+from rffi_cli.terminal import background_writer
+from rffi.receiver.session import ReceiverSession
 
 def after_a_while(owner, method, fault):
     working, calls = getattr(owner, method), iter(range(10))
@@ -89,7 +93,7 @@ def test_end_of_a_recording_is_a_clean_exit(ism, processes, tmp_path, radio):
         ('after_a_while(emulated_radio.EmulatedRadio, "step", stall)', "radio has stalled"),
         ('after_a_while(emulated_radio.EmulatedRadio, "step", lambda: base.DONE)', "radio ended its stream"),
         ('after_a_while(tap.Tap, "step", lambda: 1 / 0)', "ZeroDivisionError"),
-        ('after_a_while(Station, "_report", lambda: 1 / 0)', "ZeroDivisionError"),
+        ('after_a_while(ReceiverSession, "_report", lambda: 1 / 0)', "ZeroDivisionError"),
     ],
     ids=["stalled radio", "ended radio", "dead tap", "dead health reports"],
 )
@@ -111,14 +115,14 @@ def test_watchdog_is_not_fed_without_samples(ism, processes, manager, tmp_path):
 def test_unread_output_neither_stalls_the_radio_nor_the_stop(ism, processes, tmp_path):
     config, (unread, pipe) = write_config(tmp_path / "roof.toml", ism, {"speed": 20}), os.pipe()
     fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
-    fault = "outlet.MAX_EVENTS = 10; from rffi_cli import serving; serving.STOP_S = 0.1"
+    fault = "background_writer.MAX_EVENTS = 10; runner.STOP_S = 0.1"
     service = run_with(processes, fault, config, "--json", stdout=pipe)
 
     def dropped():
-        roster.receive(0.1)
-        return "roof" in roster.receivers and roster.receivers["roof"].report.counts.get("output_dropped", 0) > 200
+        registry.receive(0.1)
+        return "roof" in registry.receivers and registry.receivers["roof"].report.counts.get("output_dropped", 0) > 200
 
-    with closing(Roster([load_config(config)])) as roster:
+    with closing(ReceiverRegistry([load_config(config)])) as registry:
         eventually(dropped, "decisions to go on")
     processes.stop("run", service)
     assert "were not written" in processes.err("run")
@@ -130,10 +134,10 @@ def test_full_disk_under_the_output_does_not_stop_the_radio(ism, processes, tmp_
     config = write_config(tmp_path / "roof.toml", ism, {"speed": 20})
 
     def dropped():
-        roster.receive(0.1)
-        return "roof" in roster.receivers and roster.receivers["roof"].report.counts.get("output_dropped", 0) > 100
+        registry.receive(0.1)
+        return "roof" in registry.receivers and registry.receivers["roof"].report.counts.get("output_dropped", 0) > 100
 
-    with Path("/dev/full").open("wb") as full, closing(Roster([load_config(config)])) as roster:
+    with Path("/dev/full").open("wb") as full, closing(ReceiverRegistry([load_config(config)])) as registry:
         service = run_with(processes, "", config, "--json", stdout=full)
         eventually(dropped, "decisions to go on")
         assert service.poll() is None
@@ -149,10 +153,10 @@ def test_burst_that_is_open_at_a_stop_is_decided_counted_and_saved(ism, processe
     )
 
     def all_taken():
-        roster.receive(0.1)
-        return "roof" in roster.receivers and roster.receivers["roof"].report.samples == len(samples)
+        registry.receive(0.1)
+        return "roof" in registry.receivers and registry.receivers["roof"].report.samples == len(samples)
 
-    with open_socket(zmq.PUSH, 10) as sender, closing(Roster([load_config(path)])) as roster:
+    with open_socket(zmq.PUSH, 10) as sender, closing(ReceiverRegistry([load_config(path)])) as registry:
         attach(sender, f"ipc://{tmp_path}/iq", bind=True)
         service = processes.rffi("run", "run", "--config", path, "--json")
         sender.send(samples.tobytes())
@@ -167,8 +171,8 @@ def test_second_receiver_is_refused_before_it_touches_the_store_or_the_radio(ism
     config, opened = load_config(write_config(tmp_path / "roof.toml", ism)), []
     ism.model.derive("test").save(tmp_path / "other.rffi")
     second = replace(config, model=ModelTable(path=tmp_path / "other.rffi"))
-    monkeypatch.setattr("rffi_blocks.service.open_radio", lambda *arguments: opened.append(arguments))
-    with closing(Station(config)), pytest.raises(RffiError, match="another receiver"):
+    monkeypatch.setattr("rffi_blocks.flowgraphs.service.open_radio", lambda *arguments: opened.append(arguments))
+    with closing(ReceiverSession(config)), pytest.raises(RffiError, match="another receiver"):
         Service(second)
     assert not opened and Store(config.store_dir).state().current == ism.model.id
 

@@ -4,7 +4,7 @@ import sys
 
 UNPLUGGED_USRP = """
 import os, sys, time
-from rffi.tuning import Tuning
+from rffi.dsp.tuning import Tuning
 from rffi_blocks import emulated_radio, radios
 from rffi_cli.main import main
 

@@ -10,15 +10,15 @@ import torch
 from torch import nn
 
 from rffi.models.inference import Scorer, Session
-from rffi_adaptation import quantising
-from rffi_adaptation.adapted import adapted_model
 from rffi_adaptation.auto import refinement
-from rffi_adaptation.export import export
-from rffi_adaptation.finetuning import finetune
+from rffi_adaptation.conversion import quantising
+from rffi_adaptation.conversion.export import export
+from rffi_adaptation.conversion.quantising import frame_predictions, quantised
 from rffi_adaptation.networks.compact import Compact
 from rffi_adaptation.networks.registry import build_network, load_network
-from rffi_adaptation.quantising import frame_verdicts, quantised
-from rffi_adaptation.training import class_numbers
+from rffi_adaptation.published.adapted import adapted_model
+from rffi_adaptation.training.finetuning import finetune
+from rffi_adaptation.training.trainer import class_numbers
 
 
 def is_int8(model):
@@ -82,7 +82,7 @@ class TestInt8:
             model, cuts = quantised(wifi.model, corpus.cuts, held), corpus.cuts.select(held)
         assert is_int8(model) and model.weights == wifi.model.weights and model.id != wifi.model.id
         assert not caplog.records
-        share = (frame_verdicts(model, cuts) == frame_verdicts(wifi.model, cuts)).all(axis=1).mean()
+        share = (frame_predictions(model, cuts) == frame_predictions(wifi.model, cuts)).all(axis=1).mean()
         assert share > 0.97 and f"{share:.2%} of {len(cuts)}" in model.manifest.lineage[-1].note
         monkeypatch.setattr(quantising, "MIN_AGREEMENT", share)
         assert quantised(wifi.model, corpus.cuts, held).id == model.id
@@ -94,7 +94,7 @@ class TestInt8:
         with torch.no_grad():
             network.extractor[-1].weight *= 1.1
         skewed, _ = export(network, np.ones((2, 2, 256), np.float32))
-        same = frame_verdicts(replace(wifi.model, onnx=skewed), cuts) == frame_verdicts(wifi.model, cuts)
+        same = frame_predictions(replace(wifi.model, onnx=skewed), cuts) == frame_predictions(wifi.model, cuts)
         assert same[:, 0].mean() >= 0.995 > same[:, 1].mean()
         monkeypatch.setattr(quantising, "to_int8", lambda *_: skewed)
         assert quantised(wifi.model, corpus.cuts, held) is wifi.model

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rffi.arrays import Floats, Indices, Mask, mean_power
-from rffi.decisions.judge import Judge
-from rffi.decisions.verdicts import Verdicts, corrected_bursts
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.decisions.predictions import Predictions, corrected_bursts
+from rffi.dsp.arrays import Floats, Indices, Mask, mean_power
 from rffi.framing.bursts import Cuts
 from rffi.models.file import Model
 from rffi.models.statistics import noise_ratio
-from rffi_adaptation.augmentation import add_noise
-from rffi_adaptation.auto.census import Census
-from rffi_adaptation.auto.groups import squared_distances
+from rffi_adaptation.auto.assignment import Assignment
+from rffi_adaptation.auto.clustering import squared_distances
 from rffi_adaptation.auto.matching import FREE, STRANGER
+from rffi_adaptation.training.augmentation import add_noise
 
 _COLLISIONS = 200
 _LEAST_NOISE = 0.003
@@ -21,11 +21,11 @@ _LESS_REJECTION = 0.1
 
 
 @dataclass(frozen=True)
-class Marks:
+class Metrics:
     """How one model does. Shares are means over the emitters heard, so that a rare one counts in full."""
 
     agreement: float
-    """Named as the census names them, as they are and with their noise doubled."""
+    """Named as their clusters are, as they are and with their noise doubled."""
     worst_agreement: float
     accepted: float
     """Named so, and accepted."""
@@ -44,60 +44,60 @@ class Marks:
 
 
 class Gate:
-    def __init__(self, raw: Cuts, census: Census, anchors: Indices, rng: np.random.Generator) -> None:
-        self._census, self._anchors = census, anchors[anchors != FREE]
+    def __init__(self, raw: Cuts, assignment: Assignment, anchors: Indices, rng: np.random.Generator) -> None:
+        self._assignment, self._anchors = assignment, anchors[anchors != FREE]
         self._anchor_cuts = raw.select(anchors != FREE)
-        self._cuts, self._classes = raw.select(census.held), census.classes[census.held]
-        # The census was taken on these very samples, which would favour its model. Fresh noise evens that out.
+        self._cuts, self._classes = raw.select(assignment.held), assignment.classes[assignment.held]
+        # The assignment was made on these very samples, which would favour its model. Fresh noise evens that out.
         self._noisier = add_noise(self._cuts, np.maximum(noise_ratio(self._cuts.bursts), _LEAST_NOISE), rng)
         self._impostors = _collisions(self._cuts, self._classes, rng)
 
     @property
     def unmeasured(self) -> set[str]:
-        """The marks that there are no bursts for. They are 1 for every model."""
+        """The metrics that there are no bursts for. They are 1 for every model."""
         counts = {"strangers_rejected": (self._classes == STRANGER).sum(), "anchors_right": len(self._anchors)}
         return {name for name, count in (counts | {"impostors_rejected": len(self._impostors)}).items() if not count}
 
-    def mark(self, model: Model) -> Marks:
-        judge, classes = Judge(model), self._classes
-        verdicts = judge.of_cuts(self._cuts)
-        noisier = judge.of_cuts(self._noisier)
-        right = verdicts.nearest == classes
-        silent = np.setdiff1d(np.arange(len(judge.labels)), self._census.heard)
-        anchored = judge.of_cuts(self._anchor_cuts)
-        return Marks(
+    def measure(self, model: Model) -> Metrics:
+        open_set, classes = OpenSetClassifier(model), self._classes
+        predictions = open_set.of_cuts(self._cuts)
+        noisier = open_set.of_cuts(self._noisier)
+        right = predictions.nearest == classes
+        silent = np.setdiff1d(np.arange(len(open_set.labels)), self._assignment.heard)
+        anchored = open_set.of_cuts(self._anchor_cuts)
+        return Metrics(
             agreement=float(self._by_emitter(right).mean() + self._by_emitter(noisier.nearest == classes).mean()) / 2,
             worst_agreement=float(self._by_emitter(right).min()),
-            accepted=float(self._by_emitter(right & verdicts.accepted).mean()),
-            misnamed=float(self._by_emitter(~right & verdicts.accepted).mean()),
-            margin=self._margin(judge, noisier),
-            strangers_rejected=_share(~verdicts.accepted[classes == STRANGER]),
-            impostors_rejected=_share(~judge.of_cuts(self._impostors).accepted),
-            silent_crowding=float(self._by_emitter(verdicts.accepted & np.isin(verdicts.nearest, silent)).max()),
-            silent_clearance=self._clearance(judge, silent),
+            accepted=float(self._by_emitter(right & predictions.accepted).mean()),
+            misnamed=float(self._by_emitter(~right & predictions.accepted).mean()),
+            margin=self._margin(open_set, noisier),
+            strangers_rejected=_share(~predictions.accepted[classes == STRANGER]),
+            impostors_rejected=_share(~open_set.of_cuts(self._impostors).accepted),
+            silent_crowding=float(self._by_emitter(predictions.accepted & np.isin(predictions.nearest, silent)).max()),
+            silent_clearance=self._clearance(open_set, silent),
             anchors_right=_share(np.where(self._anchors >= 0, anchored.nearest == self._anchors, ~anchored.accepted)),
         )
 
     def _by_emitter(self, mask: Mask) -> Floats:
-        return np.array([mask[self._classes == emitter].mean() for emitter in self._census.heard])
+        return np.array([mask[self._classes == emitter].mean() for emitter in self._assignment.heard])
 
-    def _margin(self, judge: Judge, verdicts: Verdicts) -> float:
+    def _margin(self, open_set: OpenSetClassifier, predictions: Predictions) -> float:
         rows = np.flatnonzero(self._classes >= 0)
-        distances = squared_distances(verdicts.points[rows], judge.manifest.statistics.means)
+        distances = squared_distances(predictions.whitened[rows], open_set.manifest.statistics.means)
         own = distances[np.arange(len(rows)), self._classes[rows]]
         distances[np.arange(len(rows)), self._classes[rows]] = 1e12
         return float(np.quantile(np.log(distances.min(axis=1) / own), 0.1))
 
-    def _clearance(self, judge: Judge, silent: Indices) -> float:
-        statistics, heard = judge.manifest.statistics, self._census.heard
-        as_bursts = np.repeat(corrected_bursts(judge.manifest, self._cuts.bursts[:1]), len(silent))
+    def _clearance(self, open_set: OpenSetClassifier, silent: Indices) -> float:
+        statistics, heard = open_set.manifest.statistics, self._assignment.heard
+        as_bursts = np.repeat(corrected_bursts(open_set.manifest, self._cuts.bursts[:1]), len(silent))
         as_bursts["offset_hz"], as_bursts["snr_db"] = statistics.offsets_hz[silent], np.nan
         as_bursts["silence"] = 1 - np.sqrt(statistics.least_duties * statistics.most_duties)[silent]
         distances = [statistics.distances(statistics.means[silent], as_bursts, np.full(len(silent), k)) for k in heard]
-        return float(np.min(distances, initial=1e3 * judge.limit)) / judge.limit
+        return float(np.min(distances, initial=1e3 * open_set.limit)) / open_set.limit
 
 
-def objection(candidate: Marks, before: Marks, base: Marks) -> str | None:
+def failed_check(candidate: Metrics, before: Metrics, base: Metrics) -> str | None:
     """Why `candidate` may not replace `before`, the last model to pass, which is `base` at first."""
     if candidate.anchors_right < max(before.anchors_right, base.anchors_right):
         return "it names fewer anchor bursts rightly"

@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from rffi.arrays import Floats, Indices
+from rffi.dsp.arrays import Floats, Indices
 from rffi.models.correction import wrap_hz
 from rffi.models.statistics import Statistics
-from rffi_adaptation.auto.groups import squared_distances
+from rffi_adaptation.auto.clustering import squared_distances
 
 STRANGER, UNSURE = -1, -2
 FREE = -3
@@ -89,7 +89,7 @@ class Matcher:
         return near_hz + float(np.average(left_hz, weights=weights))
 
     def match(self, centres: Floats, shift_hz: float) -> Match:
-        """For groups whose points, once corrected by `shift_hz` and perhaps more, lie round `centres`.
+        """For groups whose embeddings, once corrected by `shift_hz` and perhaps more, lie round `centres`.
 
         How close the right emitter should be is fitted too. Where the shape says nothing, only carriers count.
         """

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from rffi.arrays import Floats, mean_power
+from rffi.dsp.arrays import Floats, mean_power
 from rffi.framing.bursts import Cuts, burst_mean
 from rffi.models.correction import Correction, to_pair
 

@@ -1,7 +1,7 @@
 """The last step of a round: CSCNet, made safe.
 
 The losses and the frozen classifier are the paper's. What differs:
-- Pseudo-labels come from the census, so strangers are left out, and no burst is handed to a silent emitter.
+- Pseudo-labels come from the assignment, so strangers are left out, and no burst is handed to a silent emitter.
 - Emitters are drawn evenly, however uneven the traffic.
 - The cross-entropy is smoothed as in training. Without that, embeddings grow and scatter, and rejection suffers.
 - BatchNorm stays frozen, because its statistics would learn the traffic.
@@ -18,24 +18,24 @@ from msgspec import structs
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from rffi.arrays import Indices, Mask
-from rffi.decisions.judge import Judge
+from rffi.datasets.corpus import Corpus
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.dsp.arrays import Indices, Mask
 from rffi.framing.bursts import Cuts, burst_mean
-from rffi.framing.corpus import Corpus
 from rffi.models.file import Model
 from rffi.models.fitting import members
 from rffi.models.inference import Scorer
-from rffi_adaptation import cscnet
-from rffi_adaptation.augmentation import Augmentation
 from rffi_adaptation.auto.matching import UNSURE
-from rffi_adaptation.calibration import calibrate
-from rffi_adaptation.devices import threads_for
-from rffi_adaptation.examples import Examples, Labelled
-from rffi_adaptation.export import export
+from rffi_adaptation.conversion.export import export
+from rffi_adaptation.conversion.quantising import quantised
 from rffi_adaptation.networks.base import Network
+from rffi_adaptation.networks.devices import threads_for
 from rffi_adaptation.networks.registry import load_network
-from rffi_adaptation.quantising import quantised
-from rffi_adaptation.recipes import Recipe
+from rffi_adaptation.published import cscnet
+from rffi_adaptation.training.augmentation import Augmentation
+from rffi_adaptation.training.calibration import calibrate
+from rffi_adaptation.training.examples import Examples, Labelled
+from rffi_adaptation.training.recipes import Recipe
 
 MIN_BURSTS = 20
 """From each emitter."""
@@ -48,16 +48,16 @@ _FOR_THRESHOLD = 0.2
 
 
 def pseudo_labels(model: Model, raw: Cuts, classes: Indices) -> Indices:
-    """The census's `classes`. An emitter that it could not place also gets the unsure bursts accepted under its name.
+    """The assigned `classes`. An emitter without a cluster also gets the unsure bursts accepted under its name.
 
     That takes most of those nearest to it, so no transmitter gains a name that `model` does not give it already.
     """
     classes, unsure = classes.copy(), np.flatnonzero(classes == UNSURE)
-    verdicts = Judge(model).of_cuts(raw.select(unsure))
-    for emitter in np.setdiff1d(verdicts.nearest, classes):
-        nearest = verdicts.nearest == emitter
-        if verdicts.accepted[nearest].mean() > _MOST:
-            classes[unsure[nearest & verdicts.accepted]] = emitter
+    predictions = OpenSetClassifier(model).of_cuts(raw.select(unsure))
+    for emitter in np.setdiff1d(predictions.nearest, classes):
+        nearest = predictions.nearest == emitter
+        if predictions.accepted[nearest].mean() > _MOST:
+            classes[unsure[nearest & predictions.accepted]] = emitter
     return classes
 
 
@@ -86,8 +86,8 @@ def refine(model: Model, corrected: Corpus, classes: Indices, device: torch.devi
     )
     # The spreads allow for everyday changes, but the means belong where the emitters are now.
     embeddings = Scorer(Model(manifest, onnx, weights)).run(corrected.cuts)[1]
-    points = burst_mean(corrected.cuts.bursts, fitted.statistics.points(embeddings))
-    means = np.array([points[rows].mean(axis=0) for rows in members(classes)])
+    whitened = burst_mean(corrected.cuts.bursts, fitted.statistics.whiten(embeddings))
+    means = np.array([whitened[rows].mean(axis=0) for rows in members(classes)])
     child = model.derive(
         "cscnet",
         f"{len(corrected)} bursts",

@@ -3,40 +3,40 @@
 import numpy as np
 from msgspec.structs import replace
 
-from rffi.arrays import Floats, Records
+from rffi.dsp.arrays import Floats, Records
 from rffi.models.correction import wrap_hz
 from rffi.models.fitting import Cluster
 from rffi.models.statistics import Statistics
-from rffi_adaptation.auto.census import Census
+from rffi_adaptation.auto.assignment import Assignment
 
-_MOST_DOUBT = 2.0
+_MOST_MEAN_VARIANCE = 2.0
 """The most by which doubt widens what is accepted as a silent emitter. More would let strangers in."""
 
 
-def refit(base: Statistics, census: Census, bursts: Records) -> Statistics:
+def refit(base: Statistics, assignment: Assignment, bursts: Records) -> Statistics:
     """Emitters that were heard get their own estimates. Silent ones move as those did, and are held less certain.
 
     The threshold stays, since distances count in each emitter's own spread.
     """
-    heard = census.heard
-    rows = [(census.classes == emitter) & ~census.held for emitter in heard]
-    clusters = [Cluster.of(census.points[which], bursts[which], base.rate_hz) for which in rows]
+    heard = assignment.heard
+    rows = [(assignment.classes == emitter) & ~assignment.held for emitter in heard]
+    clusters = [Cluster.of(assignment.whitened[which], bursts[which], base.rate_hz) for which in rows]
     moves = np.array([cluster.mean for cluster in clusters]) - base.means[heard]
-    common, doubt = _common_move(moves)
+    common, mean_variance = _common_move(moves)
     # Spreads never shrink: a few hours of bursts show less of what a month brings than training allowed for.
     usual_spreads = base.spreads * max(np.median([cluster.spread for cluster in clusters] / base.spreads[heard]), 1)
     noisier = np.median([cluster.noise_ratio for cluster in clusters] - base.noise_ratios[heard])
 
-    means, doubts = base.means + common, np.full(len(base.means), doubt)
-    spreads = np.minimum(usual_spreads + doubt, _MOST_DOUBT * usual_spreads)
+    means, mean_variances = base.means + common, np.full(len(base.means), mean_variance)
+    spreads = np.minimum(usual_spreads + mean_variance, _MOST_MEAN_VARIANCE * usual_spreads)
     noise_ratios = np.maximum(base.noise_ratios + noisier, 0)
     offsets_hz, sigmas_hz = base.offsets_hz.copy(), base.offset_sigmas_hz.copy()
     for emitter, cluster in zip(heard, clusters, strict=True):
         spreads[emitter] = max(cluster.shrunk(cluster.spread, usual_spreads[emitter]), base.spreads[emitter])
-        trust = doubt / (doubt + spreads[emitter] / cluster.bursts)
+        trust = mean_variance / (mean_variance + spreads[emitter] / cluster.bursts)
         means[emitter] += trust * (cluster.mean - means[emitter])
-        doubts[emitter], noise_ratios[emitter] = 0, cluster.noise_ratio
-        moved_hz = wrap_hz(cluster.offset_hz - census.correction.frequency_hz - offsets_hz[emitter], base.rate_hz)
+        mean_variances[emitter], noise_ratios[emitter] = 0, cluster.noise_ratio
+        moved_hz = wrap_hz(cluster.offset_hz - assignment.correction.frequency_hz - offsets_hz[emitter], base.rate_hz)
         offsets_hz[emitter] += cluster.shrunk(float(moved_hz), 0)
         sigmas_hz[emitter] = max(sigmas_hz[emitter], cluster.shrunk(cluster.offset_sigma_hz, sigmas_hz[emitter]))
     return replace(
@@ -46,7 +46,7 @@ def refit(base: Statistics, census: Census, bursts: Records) -> Statistics:
         noise_ratios=noise_ratios,
         offsets_hz=offsets_hz,
         offset_sigmas_hz=sigmas_hz,
-        doubts=doubts if doubts.any() else None,
+        mean_variances=mean_variances if mean_variances.any() else None,
     )
 
 

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from rffi.arrays import Indices
+from rffi.datasets.corpus import Corpus
+from rffi.datasets.labelling import UNLABELLED
+from rffi.dsp.arrays import Indices
 from rffi.errors import ModelError
 from rffi.events.schema import Round, Verdict
 from rffi.framing.bursts import KEPT_FRAMES, Cuts
-from rffi.framing.corpus import Corpus
-from rffi.framing.labelling import UNLABELLED
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
 from rffi_adaptation.auto import refinement
-from rffi_adaptation.auto.census import Census, TooEarly, take_census
-from rffi_adaptation.auto.gate import Gate, Marks, objection
+from rffi_adaptation.auto.assignment import Assignment, TooEarly, cluster_and_assign
+from rffi_adaptation.auto.gate import Gate, Metrics, failed_check
 from rffi_adaptation.auto.matching import FREE, STRANGER
 from rffi_adaptation.auto.refit import refit
-from rffi_adaptation.devices import pick_device
+from rffi_adaptation.networks.devices import pick_device
 
 STEPS = ("correction", "statistics", "cscnet")
 
@@ -63,10 +63,10 @@ def adapt(
         return Round(verdict=verdict, reason=reason, base=base.id, bursts=len(raw), cpu_s=cpu_s, **findings)
 
     try:
-        census = take_census(Scorer(base), cuts, anchored, rng)
+        assignment = cluster_and_assign(Scorer(base), cuts, anchored, rng)
     except TooEarly as missing:
         return Result(None, report("waiting", str(missing)), {})
-    steps = _Steps(base, cuts, census, Gate(cuts, census, anchored, rng))
+    steps = _Steps(base, cuts, assignment, Gate(cuts, assignment, anchored, rng))
     model, verdict, reason = steps.run(serving or base, torch_device, rng)
     outcome = report(
         verdict,
@@ -90,35 +90,38 @@ def _with_anchors(raw: Cuts, anchors: Corpus | None, labels: tuple[str, ...]) ->
 
 
 class _Steps:
-    """What follows the census. Each step makes a candidate, which the gate judges against the last that passed."""
+    """What follows the assignment. Each step makes a candidate, which the gate judges against the last that passed."""
 
-    def __init__(self, base: Model, raw: Cuts, census: Census, gate: Gate) -> None:
-        self._base, self._raw, self._census, self._gate = base, raw, census, gate
-        counts = Counter(census.classes.tolist())
+    def __init__(self, base: Model, raw: Cuts, assignment: Assignment, gate: Gate) -> None:
+        self._base, self._raw, self._assignment, self._gate = base, raw, assignment, gate
+        counts = Counter(assignment.classes.tolist())
         self.heard = {label: counts[number] for number, label in enumerate(base.manifest.labels) if counts[number]}
         self.figures = {
-            "frequency_hz": census.correction.frequency_hz,
-            "evidence": census.evidence,
-            "lead": census.lead,
+            "frequency_hz": assignment.correction.frequency_hz,
+            "evidence": assignment.evidence,
+            "lead": assignment.lead,
         }
         self.passed: dict[str, Model] = {}
         self._notes: list[str] = []
-        self._base_marks = self._mark("base", base)
-        self._best, self._best_marks = base, self._base_marks
+        self._base_metrics = self._measure("base", base)
+        self._best, self._best_metrics = base, self._base_metrics
 
     def run(self, serving: Model, device: torch.device, rng: np.random.Generator) -> tuple[Model | None, Verdict, str]:
         """What to serve in place of `serving`, if anything, with the verdict and its reason."""
         self._correct()
-        if self._base_marks.accepted >= _FITS and self._base_marks.agreement >= self._best_marks.agreement - 0.002:
+        if (
+            self._base_metrics.accepted >= _FITS
+            and self._base_metrics.agreement >= self._best_metrics.agreement - 0.002
+        ):
             back = self._base if serving.id != self._base.id else None
             return back, "accepted" if back else "unchanged", "the base model fits this receiver"
         if "statistics" in self.passed:
             self._refine(device, rng)
         if not self.passed:
             return None, "rejected", "; ".join(self._notes)
-        if self._is_rival(serving) and not _beats(self._best_marks, self._mark("serving", serving)):
+        if self._is_rival(serving) and not _beats(self._best_metrics, self._measure("serving", serving)):
             return None, "unchanged", "the model in use does as well"
-        summary = f"corrected by {-self._census.correction.frequency_hz:+.0f} Hz from {len(self.heard)} emitters"
+        summary = f"corrected by {-self._assignment.correction.frequency_hz:+.0f} Hz from {len(self.heard)} emitters"
         return self._best, "accepted", "; ".join([summary, *self._notes])
 
     def _is_rival(self, serving: Model) -> bool:
@@ -128,48 +131,48 @@ class _Steps:
 
     def _correct(self) -> None:
         note = f"{len(self._raw)} bursts"
-        changes = {"correction": self._census.correction, "nearest_from": "statistics"}
+        changes = {"correction": self._assignment.correction, "nearest_from": "statistics"}
         corrected = self._base.derive("correction", note, None, **changes)
         if self._try("correction", corrected).silent_crowding > _CROWDED:
             self._notes.append("statistics refused: two emitters may have been taken for one")
         else:
-            statistics = refit(self._base.manifest.statistics, self._census, self._raw.bursts)
+            statistics = refit(self._base.manifest.statistics, self._assignment, self._raw.bursts)
             self._try("statistics", self._base.derive("statistics", note, None, statistics=statistics, **changes))
 
     def _refine(self, device: torch.device, rng: np.random.Generator) -> None:
-        manifest, census = self._base.manifest, self._census
-        classes = refinement.pseudo_labels(self._best, self._raw, census.classes)
+        manifest, assignment = self._base.manifest, self._assignment
+        classes = refinement.pseudo_labels(self._best, self._raw, assignment.classes)
         counts = np.bincount(classes[classes >= 0], minlength=len(manifest.labels))
         if short := [manifest.labels[number] for number in np.flatnonzero(counts < refinement.MIN_BURSTS)]:
             names = ", ".join(short[:8]) + (f" and {len(short) - 8} more" if short[8:] else "")
             self._notes.append(f"cscnet waits for {refinement.MIN_BURSTS} bursts from {names}")
             return
-        rows = (classes >= 0) & ~census.held
-        cuts = census.correction.apply(self._raw.select(rows), manifest.tuning.rate_hz)
+        rows = (classes >= 0) & ~assignment.held
+        cuts = assignment.correction.apply(self._raw.select(rows), manifest.tuning.rate_hz)
         nowhere = np.zeros(len(cuts), int)
         corpus = Corpus(manifest.profile, manifest.tuning, cuts, np.full(len(cuts), UNLABELLED), nowhere, [""], [""])
         self._try("cscnet", refinement.refine(self._best, corpus, classes[rows], device, rng))
 
-    def _try(self, step: str, candidate: Model) -> Marks:
-        marks = self._mark(step, candidate)
-        problem = objection(marks, self._best_marks, self._base_marks)
-        if not problem and step == "cscnet" and marks.margin <= self._best_marks.margin:
+    def _try(self, step: str, candidate: Model) -> Metrics:
+        metrics = self._measure(step, candidate)
+        problem = failed_check(metrics, self._best_metrics, self._base_metrics)
+        if not problem and step == "cscnet" and metrics.margin <= self._best_metrics.margin:
             problem = "it separates emitters no better"
         if problem:
             self._notes.append(f"{step} refused: {problem}")
         else:
-            self._best, self._best_marks, self.passed[step] = candidate, marks, candidate
-        return marks
+            self._best, self._best_metrics, self.passed[step] = candidate, metrics, candidate
+        return metrics
 
-    def _mark(self, name: str, model: Model) -> Marks:
-        marks = self._gate.mark(model)
+    def _measure(self, name: str, model: Model) -> Metrics:
+        metrics = self._gate.measure(model)
         self.figures |= {
-            f"{name}.{key}": value for key, value in asdict(marks).items() if key not in self._gate.unmeasured
+            f"{name}.{key}": value for key, value in asdict(metrics).items() if key not in self._gate.unmeasured
         }
-        return marks
+        return metrics
 
 
-def _beats(candidate: Marks, serving: Marks) -> bool:
+def _beats(candidate: Metrics, serving: Metrics) -> bool:
     """By enough to be worth a swap. The model in use may know emitters that are silent now."""
     return (
         candidate.anchors_right > serving.anchors_right

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from rffi_adaptation.descent import OnPass, Pass, Schedule
-from rffi_adaptation.devices import threads_for
-from rffi_adaptation.examples import Examples, Labelled, shuffled_batches
 from rffi_adaptation.networks.base import Network
+from rffi_adaptation.networks.devices import threads_for
+from rffi_adaptation.published.descent import OnPass, Pass, Schedule
+from rffi_adaptation.training.examples import Examples, Labelled, shuffled_batches
 
 _DISCRIMINATOR = 128
 _NEW_LAYER_SPEED = 10

@@ -7,10 +7,10 @@ from itertools import count
 import msgspec
 import numpy as np
 
-from rffi.arrays import Indices, Samples
+from rffi.datasets.corpus import Corpus, load_corpus, stream_corpus
 from rffi.datasets.cutting import without_margins
-from rffi.framing.corpus import Corpus, load_corpus, stream_corpus
-from rffi.framing.labelling import Task
+from rffi.datasets.labelling import Task
+from rffi.dsp.arrays import Indices, Samples
 from rffi.framing.profile import load_profile
 from rffi.recordings.hints import Hints
 from rffi.recordings.recording import Annotation

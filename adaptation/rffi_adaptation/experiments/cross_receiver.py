@@ -7,25 +7,25 @@ import numpy as np
 import torch
 from msgspec import Struct
 
-from rffi.decisions.curves import tsne
-from rffi.decisions.evaluation import Outcome
+from rffi.datasets.corpus import Corpus
 from rffi.errors import RecordingError, RffiError
+from rffi.evaluation.curves import tsne
+from rffi.evaluation.metrics import Outcome
 from rffi.framing.bursts import per_frame
-from rffi.framing.corpus import Corpus
 from rffi.models.file import Model
-from rffi_adaptation import cscnet, shot
-from rffi_adaptation.adapted import adapted_model
-from rffi_adaptation.augmentation import add_noise
-from rffi_adaptation.descent import OnPass, Pass, Schedule
-from rffi_adaptation.devices import pick_device
-from rffi_adaptation.examples import Examples, Labelled
 from rffi_adaptation.experiments import adversarial, beds
 from rffi_adaptation.experiments.journal import Journal
 from rffi_adaptation.networks.base import Network
+from rffi_adaptation.networks.devices import pick_device
 from rffi_adaptation.networks.registry import load_network
-from rffi_adaptation.recipes import PAPER
-from rffi_adaptation.splitting import hold_out
-from rffi_adaptation.training import Options, class_numbers, train
+from rffi_adaptation.published import cscnet, shot
+from rffi_adaptation.published.adapted import adapted_model
+from rffi_adaptation.published.descent import OnPass, Pass, Schedule
+from rffi_adaptation.training.augmentation import add_noise
+from rffi_adaptation.training.examples import Examples, Labelled
+from rffi_adaptation.training.recipes import PAPER
+from rffi_adaptation.training.splitting import hold_out
+from rffi_adaptation.training.trainer import Options, class_numbers, train
 
 Pair = tuple[str, str]
 """A source receiver and a target receiver."""

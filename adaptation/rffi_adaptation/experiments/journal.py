@@ -8,8 +8,8 @@ from urllib.parse import quote
 import msgspec
 
 from rffi.errors import RffiError
-from rffi.files import atomic_write
 from rffi.models.file import Model, load_model
+from rffi.system.files import atomic_write
 
 T = TypeVar("T")
 

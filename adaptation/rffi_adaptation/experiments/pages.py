@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from msgspec import Struct
 
-from rffi.files import atomic_write
+from rffi.system.files import atomic_write
 
 PAGE = "report.md"
 

@@ -6,19 +6,19 @@ from functools import cache, cached_property
 import numpy as np
 from msgspec import Struct
 
-from rffi.arrays import Indices
-from rffi.decisions.curves import by_frames
-from rffi.decisions.evaluation import Outcome
+from rffi.datasets.corpus import Corpus
+from rffi.datasets.labelling import Task
+from rffi.dsp.arrays import Indices
 from rffi.errors import RffiError
+from rffi.evaluation.curves import by_frames
+from rffi.evaluation.metrics import Outcome
 from rffi.framing.bursts import Cuts, first_rows, per_frame
-from rffi.framing.corpus import Corpus
-from rffi.framing.labelling import Task
 from rffi.models.file import Model
 from rffi_adaptation.experiments import beds
 from rffi_adaptation.experiments.journal import Journal
-from rffi_adaptation.finetuning import EVALUATION, PHASE_1, PHASE_2, finetune, segments
-from rffi_adaptation.recipes import TRANSFER
-from rffi_adaptation.training import Options, train
+from rffi_adaptation.training.finetuning import EVALUATION, PHASE_1, PHASE_2, finetune, segments
+from rffi_adaptation.training.recipes import TRANSFER
+from rffi_adaptation.training.trainer import Options, train
 
 _TRAINING_FRAMES = 3
 """Of each burst. More would add less than other bursts do. Scoring uses all."""

@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 from matplotlib.figure import Figure
 
-from rffi.framing.labelling import Task
+from rffi.datasets.labelling import Task
 from rffi_adaptation.experiments import reported
 from rffi_adaptation.experiments.beds import RADIOS
 from rffi_adaptation.experiments.journal import Journal

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rffi.errors import NoBursts, RffiError
-from rffi_cli import hint_options, options
+from rffi_cli.arguments import hint_options, options
 
 if TYPE_CHECKING:
+    from rffi.datasets.corpus import Corpus
     from rffi.framing.bursts import Cuts
-    from rffi.framing.corpus import Corpus
     from rffi.models.file import Model
     from rffi.recordings.hints import Hints
-    from rffi_adaptation.descent import Pass
+    from rffi_adaptation.published.descent import Pass
 
 LOSSES = "The losses of cscnet"
 
@@ -44,11 +44,11 @@ def command(
     hints: "Hints",
 ) -> None:
     """Adapt a model to another receiver, without labels and without its training data."""
+    from rffi.datasets.corpus import load_corpus
     from rffi.framing.bursts import Cuts
-    from rffi.framing.corpus import load_corpus
     from rffi.models.file import load_model
-    from rffi_cli.destinations import check_enrolments, check_output
-    from rffi_cli.output import note
+    from rffi_cli.arguments.destinations import check_enrolments, check_output
+    from rffi_cli.terminal.output import note
 
     check_output(out, [*data, *(anchors or []), model_path], force)
     if method is not Method.cscnet and not (cross_entropy and entropy and contrastive):
@@ -71,8 +71,8 @@ def command(
     corpus = load_corpus(data, *framing)
 
     # After the data, which may be at fault: torch is slow to load.
-    from rffi_adaptation import cscnet, shot
-    from rffi_adaptation.published import adapt_as_published
+    from rffi_adaptation.published import cscnet, shot
+    from rffi_adaptation.published.methods import adapt_as_published
 
     settings = (
         cscnet.Settings(epochs=epochs, cross_entropy=cross_entropy, entropy=entropy, contrastive=contrastive)
@@ -85,7 +85,7 @@ def command(
 
 
 def _show(done: "Pass") -> None:
-    from rffi_cli.output import note
+    from rffi_cli.terminal.output import note
 
     if done.number == 1 or done.number % 10 == 0:
         note(f"Epoch {done.number} of {done.limit}: loss {done.loss:.3f}")
@@ -95,8 +95,8 @@ def _auto(
     model: "Model", raw: "Cuts", anchors: "Corpus | None", out: Path, seed: int, device: str, as_json: bool
 ) -> None:
     from rffi_adaptation.auto.round import adapt
-    from rffi_cli.output import note, write_json
-    from rffi_cli.rounds import show_round
+    from rffi_cli.terminal.output import note, write_json
+    from rffi_cli.terminal.rounds import show_round
 
     result = adapt(model, raw, anchors, seed=seed, device=device)
     (result.model or model).save(out)

@@ -1,4 +1,4 @@
-from rffi_cli import options
+from rffi_cli.arguments import options
 
 
 def command(config_path: options.ConfigPath, as_json: options.Json = False) -> None:
@@ -9,8 +9,8 @@ def command(config_path: options.ConfigPath, as_json: options.Json = False) -> N
 
     from rffi.config.file import load_config
     from rffi.events.schema import Round
-    from rffi_cli.output import note, write_json
-    from rffi_cli.rounds import round_line
+    from rffi_cli.terminal.output import note, write_json
+    from rffi_cli.terminal.rounds import round_line
 
     def show(verdict: Round) -> None:
         if as_json:
@@ -23,7 +23,7 @@ def command(config_path: options.ConfigPath, as_json: options.Json = False) -> N
         note(f"{config_path}: the adapter is not enabled, so the receiver will send it nothing.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # which also ends a round in progress
     with suppress(KeyboardInterrupt):
-        from rffi_adaptation.adapter import Adapter, yield_the_processor
+        from rffi_adaptation.adapter.process import Adapter, yield_the_processor
 
         yield_the_processor()
         Adapter(config, show).run(threading.Event())

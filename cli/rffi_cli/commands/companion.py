@@ -16,6 +16,6 @@ def command(
     ] = False,
 ) -> None:
     """Open GNU Radio Companion with the RFFI blocks."""
-    from rffi_cli.launcher import launch
+    from rffi_cli.runners.companion import launch
 
     launch(flowgraphs or [], compile_only)

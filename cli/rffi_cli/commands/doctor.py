@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from rffi_cli import options
+from rffi_cli.arguments import options
 
 
 def command(
@@ -14,7 +14,7 @@ def command(
 ) -> None:
     """Check this installation, and say how to mend it. The status is 1 if a check failed."""
     from rffi.deployment.doctor import examine
-    from rffi_cli.output import printable, write_json
+    from rffi_cli.terminal.output import printable, write_json
 
     failed = False
     for finding in examine(config, model, radios):

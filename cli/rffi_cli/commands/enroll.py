@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rffi.errors import RffiError
-from rffi_cli import hint_options
+from rffi_cli.arguments import hint_options
 
 if TYPE_CHECKING:
     from rffi.recordings.hints import Hints
@@ -34,13 +34,13 @@ def command(
         raise RffiError("There is nothing to do. Give recordings, --track or --remove.")
 
     from rffi.config.file import load_config
-    from rffi.decisions.strangers import cuts_of
-    from rffi.framing.corpus import load_corpus
-    from rffi.models.enrolment import Changes
+    from rffi.datasets.corpus import load_corpus
+    from rffi.decisions.tracking.strangers import cuts_of
+    from rffi.enrolment.emitters import Changes
     from rffi.models.file import load_model
-    from rffi.models.store import open_store
-    from rffi_cli.destinations import check_enrolments, check_output
-    from rffi_cli.output import note, printable
+    from rffi.store.models import open_store
+    from rffi_cli.arguments.destinations import check_enrolments, check_output
+    from rffi_cli.terminal.output import note, printable
 
     name = None if name is None else _label("--name", name)
     changes = Changes(remove=[_label("--remove", text) for text in remove or ()], force=force)

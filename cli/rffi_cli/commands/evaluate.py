@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rffi_cli import hint_options, options
+from rffi_cli.arguments import hint_options, options
 
 if TYPE_CHECKING:
     from rffi.recordings.hints import Hints
@@ -22,13 +22,13 @@ def command(
     hints: "Hints",
 ) -> None:
     """Score a model on labelled recordings. Labels that it lacks count as strangers."""
+    from rffi.datasets.corpus import load_corpus
     from rffi.decisions.aggregator import check_accept
-    from rffi.decisions.evaluation import Outcome
-    from rffi.framing.corpus import load_corpus
+    from rffi.evaluation.metrics import Outcome
     from rffi.models.file import load_model
-    from rffi_cli.destinations import check_output, check_suffix
-    from rffi_cli.output import note
-    from rffi_cli.scores import show_evaluation
+    from rffi_cli.arguments.destinations import check_output, check_suffix
+    from rffi_cli.terminal.output import note
+    from rffi_cli.terminal.scores import show_evaluation
 
     if report:
         check_output(report, [*data, model_path], force)
@@ -39,7 +39,7 @@ def command(
     outcome = Outcome(model, corpus, rule, check_accept(accept))
     show_evaluation(outcome.summary(), as_json)
     if report:
-        from rffi_cli.report import write_report  # matplotlib is slow to import
+        from rffi_cli.pictures.report import write_report  # matplotlib is slow to import
 
         write_report(report, outcome, data, rule)
         note(f"Wrote {report}.")

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rffi.errors import RffiError
-from rffi_cli import options
-from rffi_cli.options import Task
+from rffi_cli.arguments import options
+from rffi_cli.arguments.options import Task
 
 if TYPE_CHECKING:
     from msgspec import Struct
@@ -79,10 +79,10 @@ def transfer(
 
 
 def _journal(folder: Path, plan: "Struct") -> "Journal":
-    from rffi.files import check_writable
+    from rffi.system.files import check_writable
     from rffi_adaptation.experiments.journal import Journal
     from rffi_adaptation.experiments.pages import PAGE
-    from rffi_cli.output import note
+    from rffi_cli.terminal.output import note
 
     journal = Journal(folder, plan, note)
     check_writable(folder / PAGE)
@@ -101,7 +101,7 @@ def _pairs(texts: list[str] | None, example: str) -> tuple[tuple[str, str], ...]
 
 def _show(tables: list["Table"], folder: Path, as_json: bool) -> None:
     from rffi_adaptation.experiments.pages import PAGE
-    from rffi_cli.output import note, print_table, write_json
+    from rffi_cli.terminal.output import note, print_table, write_json
 
     if as_json:
         write_json(tables)

@@ -18,8 +18,8 @@ def command(
     from contextlib import closing, suppress
 
     from rffi.config.exporter import ExporterTable
-    from rffi.events.roster import load_configs
-    from rffi_cli.output import note, printable
+    from rffi.receiver.registry import load_configs
+    from rffi_cli.terminal.output import note, printable
     from rffi_exporter.service import Exporter
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rffi_cli import hint_options, options
+from rffi_cli.arguments import hint_options, options
 
 if TYPE_CHECKING:
     from rffi.recordings.hints import Hints
@@ -25,13 +25,13 @@ def command(
     hints: "Hints",
 ) -> None:
     """Transfer a model to another radio with labelled recordings, and score it on the bursts held out."""
-    from rffi.decisions.evaluation import Outcome
-    from rffi.framing.corpus import load_corpus
+    from rffi.datasets.corpus import load_corpus
+    from rffi.evaluation.metrics import Outcome
     from rffi.models.file import load_model
-    from rffi_cli.destinations import check_enrolments, check_output
-    from rffi_cli.output import note, percent
-    from rffi_cli.progress import epoch_bar
-    from rffi_cli.scores import show_evaluation
+    from rffi_cli.arguments.destinations import check_enrolments, check_output
+    from rffi_cli.terminal.output import note, percent
+    from rffi_cli.terminal.progress import epoch_bar
+    from rffi_cli.terminal.scores import show_evaluation
 
     check_output(out, [*data, model_path], force)
     model = load_model(model_path)
@@ -41,7 +41,7 @@ def command(
     check_enrolments(out, corpus.labels, force)
 
     # After the data, which may be at fault: torch is slow to load.
-    from rffi_adaptation.finetuning import finetune, paper_split
+    from rffi_adaptation.training.finetuning import finetune, paper_split
 
     corpus, evaluation = paper_split(corpus, seed) if split else (corpus, None)
     with epoch_bar("Fine-tuning") as on_epoch:

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rffi_cli import hint_options, options
+from rffi_cli.arguments import hint_options, options
 
 if TYPE_CHECKING:
     from rffi.recordings.hints import Hints
@@ -30,16 +30,16 @@ def command(
     from rffi.decisions.identify import Identifier
     from rffi.models.file import load_model
     from rffi.recordings.opening import open_unlabelled
-    from rffi_cli.destinations import open_plot
-    from rffi_cli.listing import Listing
-    from rffi_cli.output import note, note_tally
+    from rffi_cli.arguments.destinations import open_plot
+    from rffi_cli.terminal.listing import Listing
+    from rffi_cli.terminal.output import note, note_tally
 
     loaded = [load_model(path) for path in models]
     identifier, show = Identifier(loaded, rule, accept, threads, provider), Listing(as_json)
     recordings = open_unlabelled(files, hints)
     if annotating:
-        from rffi.decisions.annotating import annotate  # the sigmf package is slow to import
-        from rffi.recordings.sigmf_editor import check_annotatable
+        from rffi.annotation.sigmf import annotate  # the sigmf package is slow to import
+        from rffi.recordings.formats.sigmf.editor import check_annotatable
 
         for recording in recordings:
             check_annotatable(recording)

@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING
 
-from rffi_cli import hint_options, options
+from rffi_cli.arguments import hint_options, options
 
 if TYPE_CHECKING:
     from rffi.recordings.hints import Hints
@@ -18,13 +18,13 @@ def command(
 ) -> None:
     """Show the bursts that a profile finds. Needs no model."""
     from rffi.decisions.decision import Burst, burst_columns
-    from rffi.decisions.tally import Tally
     from rffi.framing.profile import load_profile
     from rffi.framing.replay import frame_recording
+    from rffi.framing.tally import Tally
     from rffi.recordings.opening import open_unlabelled
-    from rffi_cli.destinations import open_plot
-    from rffi_cli.listing import Listing
-    from rffi_cli.output import note_tally
+    from rffi_cli.arguments.destinations import open_plot
+    from rffi_cli.terminal.listing import Listing
+    from rffi_cli.terminal.output import note_tally
 
     settings, show, tally = load_profile(profile), Listing(as_json), Tally()
     recordings = open_unlabelled(files, hints)

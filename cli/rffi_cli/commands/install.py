@@ -15,7 +15,7 @@ def command(
 
     from rffi.deployment.install import carry_out, plan_install
     from rffi.deployment.instances import CONFIG_DIR, USER
-    from rffi_cli.output import note
+    from rffi_cli.terminal.output import note
 
     plan = plan_install(name, root, model)
     if not dry_run:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rffi.errors import RffiError
-from rffi_cli import options
-from rffi_cli.output import note, print_table, printable, write_json
+from rffi_cli.arguments import options
+from rffi_cli.terminal.output import note, print_table, printable, write_json
 
 if TYPE_CHECKING:
     from rffi.models.file import Model
-    from rffi.models.index import State
     from rffi.models.manifest import Manifest
-    from rffi.models.store import Store
+    from rffi.store.index import State
+    from rffi.store.models import Store
 
 command = typer.Typer(help="List, show, import, pin and roll back a receiver's models.", no_args_is_help=True)
 
@@ -21,7 +21,7 @@ ModelId = Annotated[str | None, typer.Argument(metavar="[ID]", help="Or its firs
 
 def _store(config_path: Path) -> "Store":
     from rffi.config.file import load_config
-    from rffi.models.store import open_store
+    from rffi.store.models import open_store
 
     return open_store(load_config(config_path))
 
@@ -32,8 +32,8 @@ def _read_store(config_path: Path) -> "tuple[State, Callable[[str], Model]]":
     from rffi.config.state_folder import check_state_folder
     from rffi.events.schema import now
     from rffi.models.file import load_model
-    from rffi.models.index import State, Version
-    from rffi.models.store import Store
+    from rffi.store.index import State, Version
+    from rffi.store.models import Store
 
     config = load_config(config_path)
     check_state_folder(config)
@@ -53,7 +53,7 @@ def _to_the_second(iso_time: str) -> str:
 @command.command("list")
 def list_models(config: options.ConfigPath, as_json: options.Json = False) -> None:
     """List the stored models, and the latest verdicts of the adapter."""
-    from rffi_cli.rounds import round_line
+    from rffi_cli.terminal.rounds import round_line
 
     state, _ = _read_store(config)
     if as_json:
@@ -84,7 +84,7 @@ def show(
     import msgspec
 
     from rffi.models.file import load_model
-    from rffi_cli.rounds import show_round
+    from rffi_cli.terminal.rounds import show_round
 
     verdict = None
     if config and not (model and Path(model).is_file()):

@@ -6,7 +6,7 @@ import typer
 def command(name: Annotated[str | None, typer.Argument(help="The profile to print.")] = None) -> None:
     """List the built-in profiles, or print one to copy and edit."""
     from rffi.framing.profile import built_in_names, load_profile, profile_path
-    from rffi_cli.output import print_table
+    from rffi_cli.terminal.output import print_table
 
     if name:
         load_profile(name)

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rffi_cli import options
+from rffi_cli.arguments import options
 
 _RADIO = "The radio. These override the [radio] table of --config"
 
@@ -42,10 +42,10 @@ def command(
     path: Annotated[Path | None, _setting("file, emulated: a recording.")] = None,
 ) -> None:
     """Record a radio as SigMF, labelled for training."""
-    from rffi_cli.output import reserve_stdout
+    from rffi_cli.terminal.output import reserve_stdout
 
     reserve_stdout()
-    from rffi_cli.recording import choose_radio, record
+    from rffi_cli.runners.record import choose_radio, record
 
     given = {"kind": kind, "rate": rate, "frequency": frequency, "args": args, "antenna": antenna, "gain": gain}
     given |= {"bandwidth": bandwidth, "clock_source": clock_source, "lo_offset": lo_offset, "driver": driver}

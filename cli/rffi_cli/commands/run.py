@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rffi.errors import RffiError
-from rffi_cli import hint_options, options
+from rffi_cli.arguments import hint_options, options
 
 if TYPE_CHECKING:
     from rffi.recordings.hints import Hints
@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Say which transmitter sent each burst, through GNU Radio, from a radio or from recordings."""
     from rffi.recordings.hints import Hints
-    from rffi_cli.output import reserve_stdout
+    from rffi_cli.terminal.output import reserve_stdout
 
     has_options = accept is not None or rule != options.DEFAULT_RULE or threads or provider or hints != Hints()
     if (config and (models or inputs or has_options)) or not (config or (models and inputs)):
@@ -38,18 +38,18 @@ def command(
 
     reserve_stdout()
     if config:
-        from rffi_cli.serving import serve
+        from rffi_cli.runners.service import serve
 
         serve(config, as_json)
         return
 
     from rffi.decisions.aggregator import check_accept
-    from rffi.decisions.tally import Tally
+    from rffi.framing.tally import Tally
     from rffi.models.file import load_model
     from rffi.recordings.opening import open_unlabelled
-    from rffi_blocks.replay import Replay
-    from rffi_cli.listing import Listing
-    from rffi_cli.output import note_tally
+    from rffi_blocks.flowgraphs.replay import Replay
+    from rffi_cli.terminal.listing import Listing
+    from rffi_cli.terminal.output import note_tally
 
     loaded, show, tally = [load_model(path) for path in models or ()], Listing(as_json), Tally()
     for recording in open_unlabelled(inputs or (), hints):

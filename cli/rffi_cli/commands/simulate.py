@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from rffi_cli import options
+from rffi_cli.arguments import options
 
 
 def command(
@@ -25,10 +25,10 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write a labelled SigMF recording of simulated transmitters."""
-    from rffi.recordings.sigmf_writer import check_replaceable, write_sigmf
+    from rffi.recordings.formats.sigmf.writer import check_replaceable, write_sigmf
     from rffi.simulation.bands import band_named
     from rffi.simulation.scene import Scene
-    from rffi_cli.output import note, write_json
+    from rffi_cli.terminal.output import note, write_json
 
     check_replaceable(out, "Simulated")
     scene = Scene(band_named(band, rate), hardware)

@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rffi_cli import hint_options, options
-from rffi_cli.options import Task
+from rffi_cli.arguments import hint_options, options
+from rffi_cli.arguments.options import Task
 
 if TYPE_CHECKING:
     from rffi.recordings.hints import Hints
@@ -29,14 +29,14 @@ def command(
     """Train a model on labelled recordings, and score it on the bursts held out."""
     from dataclasses import replace
 
-    from rffi.decisions.evaluation import Outcome
-    from rffi.framing.corpus import load_corpus
+    from rffi.datasets.corpus import load_corpus
+    from rffi.evaluation.metrics import Outcome
     from rffi.framing.profile import load_profile
-    from rffi_adaptation.recipes import recipe_named
-    from rffi_cli.destinations import check_enrolments, check_output
-    from rffi_cli.output import note
-    from rffi_cli.progress import epoch_bar
-    from rffi_cli.scores import show_evaluation
+    from rffi_adaptation.training.recipes import recipe_named
+    from rffi_cli.arguments.destinations import check_enrolments, check_output
+    from rffi_cli.terminal.output import note
+    from rffi_cli.terminal.progress import epoch_bar
+    from rffi_cli.terminal.scores import show_evaluation
 
     check_output(out, [*data, profile], force)
     settings = recipe_named(recipe)
@@ -45,7 +45,7 @@ def command(
     check_enrolments(out, corpus.labels, force)
 
     # After the data, which may be at fault: torch is slow to load.
-    from rffi_adaptation.training import Options, train
+    from rffi_adaptation.training.trainer import Options, train
 
     with epoch_bar() as on_epoch:
         trained = train(corpus, Options(net, task.value, settings, accept, seed, device), on_epoch)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from rffi_cli import options
+from rffi_cli.arguments import options
 
 
 def command(
@@ -15,24 +15,24 @@ def command(
     import sys
     from contextlib import closing, nullcontext, suppress
 
-    from rffi.events.roster import Roster, load_configs
-    from rffi_cli.journal import NEWS, Journal
-    from rffi_cli.live import live_table, panels_of
+    from rffi.receiver.registry import ReceiverRegistry, load_configs
+    from rffi_cli.terminal.journal import NEWS, Journal
+    from rffi_cli.terminal.live import live_table, panels_of
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     on_terminal = sys.stdout.isatty() and not as_json
-    roster = Roster(load_configs(configs), None if as_json else NEWS)
-    journals = {name: Journal(name) for name in roster.configs}
-    table = live_table(lambda: panels_of(roster)) if on_terminal else nullcontext()
-    with suppress(KeyboardInterrupt), closing(roster), table:
+    registry = ReceiverRegistry(load_configs(configs), None if as_json else NEWS)
+    journals = {name: Journal(name) for name in registry.configs}
+    table = live_table(lambda: panels_of(registry)) if on_terminal else nullcontext()
+    with suppress(KeyboardInterrupt), closing(registry), table:
         while True:
-            messages = roster.receive(0.5)
+            messages = registry.receive(0.5)
             if as_json:
                 sys.stdout.buffer.writelines(message.json + b"\n" for message in messages)
                 sys.stdout.buffer.flush()
             elif not on_terminal:
                 for message in messages:
                     journals[message.origin.receiver]([message.event])
-                for name, heard in roster.receivers.items():
-                    if not roster.is_up(heard):
+                for name, heard in registry.receivers.items():
+                    if not registry.is_up(heard):
                         journals[name].fell_silent()

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from rffi_cli import options
-from rffi_cli.options import Task
+from rffi_cli.arguments import options
+from rffi_cli.arguments.options import Task
 
 
 def command(
@@ -21,9 +21,9 @@ def command(
     """Make a model file of your own ONNX classifier. It names every burst, and can neither reject nor adapt."""
     from rffi.framing.profile import load_profile
     from rffi.recordings.hints import Hints
-    from rffi_adaptation.wrapping import read_labels, wrap
-    from rffi_cli.destinations import check_enrolments, check_output
-    from rffi_cli.output import note
+    from rffi_adaptation.conversion.wrapping import read_labels, wrap
+    from rffi_cli.arguments.destinations import check_enrolments, check_output
+    from rffi_cli.terminal.output import note
 
     check_output(out, [classifier, f"{classifier}.data", labels, profile], force)
     tuning = Hints().tuning(str(classifier), rate, frequency)

@@ -1,0 +1,1 @@
+"""The process that adapts a running receiver's model."""

@@ -1,0 +1,165 @@
+"""A user's own ONNX classifier as a model file, for inference only. It needs no torch."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import onnx
+
+from rffi.dsp.arrays import Floats
+from rffi.dsp.tuning import Tuning
+from rffi.dsp.units import format_hz
+from rffi.errors import ModelError, RffiError
+from rffi.framing.conditioning import normalise
+from rffi.framing.profile import Profile
+from rffi.models.file import MAX_NETWORK_BYTES, Model, check_self_contained
+from rffi.models.inference import Session, open_session
+from rffi.models.manifest import IMPORTED, MAX_LABELS, Manifest, Step
+from rffi.models.statistics import Statistics, Threshold
+from rffi.recordings.recording import as_label, as_unicode
+from rffi.system.settings import read_text
+from rffi_adaptation.conversion.foreign_graph import Layout, input_layout, rewritten
+
+_PROBES = 5
+
+
+def read_labels(given: str) -> list[str]:
+    """From a file with one on each line, or from `a,b,c`."""
+    is_file = os.path.isfile(given)  # noqa: PTH113
+    parts = read_text(Path(given), ModelError).strip().split("\n") if is_file else given.split(",")
+    labels, name = [as_label(part) or "" for part in parts], given if is_file else "--labels"
+    if not 2 <= len(labels) <= MAX_LABELS:
+        raise ModelError(
+            f"{name}: gives {len(labels)} label(s), and a classifier has 2 to {MAX_LABELS}. "
+            "Name a file with one on each line, or write them like a,b,c."
+        )
+    if "" in labels:
+        raise ModelError(f"{name}: label {labels.index('') + 1} is empty. Give each output a name, or drop the gap.")
+    label, count = Counter(labels).most_common(1)[0]
+    if count > 1:
+        raise ModelError(f"{name}: gives {label!r} {count} times. Give each output a name of its own.")
+    return labels
+
+
+def wrap(
+    path: Path,
+    labels: Sequence[str],
+    profile: Profile,
+    tuning: Tuning,
+    task: Literal["emitter", "modulation"] = "emitter",
+    output: str | None = None,
+) -> Model:
+    """The classifier at `path`, whose scores are in the order of `labels`. `output` chooses among several."""
+    name = str(path)
+    if profile.tuning_for(tuning) != tuning:
+        rates = " or ".join(format_hz(rate_hz, "S/s") for rate_hz in profile.rates_hz)
+        raise ModelError(f"{name}: the {profile.name} profile works at {rates}. Correct --rate, or use another.")
+    original = _load(path)
+    layout = input_layout(name, original.graph, profile.frame_samples)
+    noise = np.random.default_rng(0).standard_normal((_PROBES, 2 * profile.frame_samples), np.float32)
+    frames = normalise(noise.view(np.complex64), profile.normalise)
+    output, scores = _choose(name, _outputs(name, original, layout, frames), len(labels), output)
+    network = _network(name, original, layout, output, frames, scores)
+    check_self_contained(name, network)
+    manifest = Manifest(
+        task=task,
+        labels=tuple(labels),
+        profile=profile,
+        tuning=tuning,
+        network=IMPORTED,
+        recipe=IMPORTED,
+        nearest_from="classifier",
+        classifier_labels=tuple(labels),
+        statistics=_placeholders(len(labels), tuning.rate_hz),
+        lineage=(Step("wrap", None, as_unicode(path.name)),),
+    )
+    return Model.create(manifest, network, b"")
+
+
+@contextmanager
+def _failing_as(message: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except RffiError:
+        raise
+    except Exception as error:  # those of protobuf, onnx and ONNX Runtime share no narrower base
+        raise ModelError(f"{message} ({' '.join(str(error).split())[:300]}). {remedy}.") from error
+
+
+def _load(path: Path) -> onnx.ModelProto:
+    """With its external data, which `onnx` takes only from the classifier's own folder."""
+    if not os.path.isfile(path):  # noqa: PTH113
+        raise ModelError(f"{path}: no such file. Name an ONNX classifier.")
+    too_large = ModelError(f"{path}: exceeds {MAX_NETWORK_BYTES >> 20} MB. Export a smaller network.")
+    if path.stat().st_size > MAX_NETWORK_BYTES:
+        raise too_large
+    with _failing_as(f"{path}: is not a whole ONNX model", "Export it again, with any data file beside it"):
+        model = onnx.load(path, format="protobuf")
+        if not model.graph.node:
+            raise ValueError("it has no graph")
+        if model.ByteSize() > MAX_NETWORK_BYTES:
+            raise too_large
+    return model
+
+
+def _outputs(name: str, model: onnx.ModelProto, layout: Layout, frames: Floats) -> dict[str, Floats]:
+    """What the unchanged classifier makes of each of `frames` alone: [frames, values] for each output of floats."""
+    with _failing_as(f"{name}: does not run in ONNX Runtime", "Export it with standard operators"):
+        session = open_session(model.SerializeToString())
+        rows = [session.run(None, {layout.name: layout.arrange(frame[None])}) for frame in frames]
+        return {
+            entry.name: np.stack(values).reshape(len(frames), -1).astype(np.float32)
+            for entry, values in zip(session.get_outputs(), zip(*rows, strict=True), strict=True)
+            if isinstance(values[0], np.ndarray) and values[0].dtype.kind == "f"
+        }
+
+
+def _choose(name: str, outputs: dict[str, Floats], count: int, wanted: str | None) -> tuple[str, Floats]:
+    fitting = [key for key, values in outputs.items() if values.shape[1] == count and wanted in (None, key)]
+    if len(fitting) != 1:
+        sizes = ", ".join(f"{values.shape[1]} in {key!r}" for key, values in outputs.items()) or "none"
+        remedy = "Choose one with --output" if fitting or wanted else "Give one label for each score"
+        raise ModelError(f"{name}: needs one output of {count} scores, one for each label, and has {sizes}. {remedy}.")
+    if not np.isfinite(outputs[fitting[0]]).all():
+        raise ModelError(f"{name}: gives scores that are not finite. Check its weights.")
+    return fitting[0], outputs[fitting[0]]
+
+
+def _network(name: str, model: onnx.ModelProto, layout: Layout, output: str, frames: Floats, scores: Floats) -> bytes:
+    """The rewritten graph, once it has given the `scores` of the original."""
+    take_log = bool(scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=0.01))
+
+    def checked(singly: bool) -> bytes:
+        with _failing_as(f"{name}: cannot be rewritten for batches", "Export it with a free batch size"):
+            network = rewritten(model, layout, output, scores.shape[1], take_log, singly)
+            logits = Session(network)(frames)[0]
+            if np.abs((np.exp(logits) if take_log else logits) - scores).max() > 0.005 * np.abs(scores).max():
+                raise ValueError("its scores change from run to run, as in training mode")
+        return network
+
+    try:
+        return checked(layout.single)
+    except ModelError:  # a batch size that is declared free may still be fixed inside
+        return checked(True)
+
+
+def _placeholders(count: int, rate_hz: float) -> Statistics:
+    zeros, ones = np.zeros(count), np.ones(count)
+    return Statistics(
+        whitening=np.ones((1, 1)),
+        means=zeros[:, None],
+        spreads=ones,
+        noise_ratios=zeros,
+        offsets_hz=zeros,
+        offset_sigmas_hz=ones * rate_hz,
+        least_duties=zeros,
+        most_duties=ones,
+        drift_hz=rate_hz,
+        rate_hz=rate_hz,
+        noise_gain=0.0,
+        threshold=Threshold(1.0, 1.0),
+    )

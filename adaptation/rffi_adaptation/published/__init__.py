@@ -1,0 +1,1 @@
+"""Source-free adaptation exactly as its papers describe it."""

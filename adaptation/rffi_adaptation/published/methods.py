@@ -1,0 +1,48 @@
+"""The published source-free methods, from a model and unlabelled bursts to a new model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rffi.datasets.corpus import Corpus
+from rffi.errors import ModelError, RecordingError
+from rffi.models.file import Model
+from rffi_adaptation.networks.devices import pick_device
+from rffi_adaptation.networks.registry import load_network
+from rffi_adaptation.published import cscnet, shot
+from rffi_adaptation.published.adapted import adapted_model
+from rffi_adaptation.published.descent import OnPass
+from rffi_adaptation.training.examples import Examples
+
+_MIN_BURSTS = 16
+
+
+def adapt_as_published(
+    model: Model,
+    corpus: Corpus,
+    settings: cscnet.Settings | shot.Settings,
+    seed: int = 0,
+    device: str = "auto",
+    on_pass: OnPass | None = None,
+) -> Model:
+    """Adapt `model` to the raw bursts of `corpus` by the method that `settings` are for. Labels are never read."""
+    manifest = model.manifest
+    if manifest.labels != manifest.classifier_labels:
+        raise ModelError(
+            f"{model.name}: has enrolled or removed emitters, which its classifier knows nothing of. "
+            "Adapt the model from before those changes, and make them again."
+        )
+    if len(corpus) < _MIN_BURSTS:
+        raise RecordingError(
+            f"{corpus.names[0]}: found {len(corpus)} burst(s), and adapting takes {_MIN_BURSTS}. Record for longer."
+        )
+    network, rate_hz, rng = load_network(model), manifest.tuning.rate_hz, np.random.default_rng(seed)
+    corrected = replace(corpus, cuts=manifest.correction.apply(corpus.cuts, rate_hz))
+    examples = Examples(corrected.cuts, manifest.profile, rate_hz, pick_device(device))
+    if isinstance(settings, cscnet.Settings):
+        action = "cscnet"
+        cscnet.adapt(network, examples, settings, rng, on_pass)
+    else:
+        action = "shot"
+        shot.adapt(network, examples, settings, rng, on_pass)
+    return adapted_model(model, network, corrected, action, f"{len(corpus)} bursts, seed {seed}")

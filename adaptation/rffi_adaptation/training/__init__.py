@@ -1,0 +1,1 @@
+"""Learning from labelled bursts: training and fine-tuning."""

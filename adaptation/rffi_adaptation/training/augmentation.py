@@ -1,0 +1,94 @@
+"""Random receivers, so that a network learns what belongs to the transmitter."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rffi.datasets.labelling import Task
+from rffi.dsp.arrays import Floats, Frames, mean_power
+from rffi.dsp.tuning import Tuning
+from rffi.framing.bursts import Cuts, per_frame
+from rffi.framing.conditioning import is_raw
+from rffi.framing.detectors.preamble.timing import jittered
+from rffi.framing.profile import Energy, Preamble, Profile
+from rffi.models.correction import filter_cuts, shift_cuts
+from rffi.simulation.hardware import complex_noise
+
+_ROOM = (0, 0, 0.15, 0.3, 0.6, 0, 1, 0.7, 0.5, 0.35, 0.25)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Each burst gets a receiver of its own. Sizes are relative to the signal."""
+
+    rate_hz: float
+    frequency_sigma_hz: float
+    echo: float = 0.05
+    echo_shape: tuple[float, ...] = (1, 1, 0, 1, 1)
+    """The relative sizes of the taps before and after the middle one."""
+    clipping: float = 0.0
+    """The share of bursts that overdrive the converter, as those of nearby sensors do."""
+    random_carrier: float = 0.0
+    """The share of bursts that are moved to a random frequency."""
+    image: float = 0.04
+    dc: float = 0.02
+    snr_db: tuple[float, float] = (18, 45)
+    jitter: Profile | None = None
+    """That of WiFi examples whose timing varies. Each is given a random one, or it would pass for a fingerprint."""
+
+    @classmethod
+    def suited_to(cls, profile: Profile, tuning: Tuning, drift_hz: float, task: Task = "emitter") -> "Augmentation":
+        if task == "modulation":  # nothing about the carrier or the path should matter
+            return cls(tuning.rate_hz, tuning.rate_hz / 4, echo=0.2, snr_db=(5, 35))
+        if isinstance(profile.detector, Preamble):  # wide enough for each room to leave a fingerprint of its own
+            jitter = profile if profile.late_samples or profile.wisig_start is not None else None
+            return cls(tuning.rate_hz, 2 * drift_hz, echo=0.4, echo_shape=_ROOM, jitter=jitter)
+        return cls(tuning.rate_hz, 2 * drift_hz, clipping=0.5 if isinstance(profile.detector, Energy) else 0)
+
+    def everyday(self, profile: Profile, cuts: Cuts) -> "Augmentation | None":
+        """The part that one receiver meets from day to day. Rejection must allow for it, recorded or not."""
+        quiet = replace(self, image=0, dc=0, snr_db=(100, 100))
+        if not is_raw(cuts, profile):
+            return replace(quiet, echo=0, frequency_sigma_hz=0) if self.jitter else None
+        if profile.equalise:  # these emitters move
+            return replace(quiet, frequency_sigma_hz=0)
+        return replace(quiet, echo=0, frequency_sigma_hz=self.frequency_sigma_hz / 2) if self.clipping else None
+
+    def for_learning(self) -> "Augmentation":
+        """Narrow signals differ so plainly in carrier that a network would learn nothing else, and take any
+        stranger on a known carrier for its owner. So some bursts are moved anywhere, and must be told by their shape.
+        """
+        return replace(self, random_carrier=0.3) if self.clipping else self
+
+    def __call__(self, cuts: Cuts, rng: np.random.Generator) -> Cuts:
+        """Impair raw `cuts`. Conditioning comes afterwards, as it does in service."""
+
+        def random(size: float, columns: int = 1) -> Frames:
+            values = complex_noise(len(cuts) * columns, rng).reshape(-1, columns)
+            return per_frame(cuts.bursts, values * (size * rng.random((len(cuts), 1), np.float32)))
+
+        if self.jitter and not is_raw(cuts, self.jitter):
+            cuts = jittered(cuts, self.jitter, self.rate_hz, rng)
+        taps = random(self.echo, len(self.echo_shape)) * np.array(self.echo_shape, np.float32)
+        taps[:, len(self.echo_shape) // 2] = 1
+        taps *= np.exp(2j * np.pi * rng.random((len(taps), 1)))
+        samples = filter_cuts(cuts.samples, taps)
+        samples += random(self.image) * samples.conj() + random(self.dc) * np.sqrt(mean_power(samples))[:, None]
+        noisy = add_noise(Cuts(cuts.bursts, samples), 10.0 ** (rng.uniform(*self.snr_db, len(cuts)) / -10), rng)
+        offsets_hz = rng.normal(0, self.frequency_sigma_hz, len(cuts))
+        if self.random_carrier:
+            offsets_hz += self.rate_hz * rng.random(len(cuts)) * (rng.random(len(cuts)) < self.random_carrier)
+        shifted = shift_cuts(noisy, offsets_hz, self.rate_hz)
+        if self.clipping:
+            values = shifted.samples.view(np.float32)
+            headroom = np.where(rng.random(len(cuts)) < self.clipping, rng.uniform(0.5, 1, len(cuts)), 1)
+            limit = (np.abs(values).max(axis=1) * per_frame(cuts.bursts, headroom)).astype(np.float32)[:, None]
+            np.clip(values, -limit, limit, out=values)
+        return shifted
+
+
+def add_noise(cuts: Cuts, noise_ratios: Floats, rng: np.random.Generator) -> Cuts:
+    """Add white noise, of `noise_ratios` (one per burst) times the power of each cut."""
+    level = np.sqrt(mean_power(cuts.samples) * per_frame(cuts.bursts, noise_ratios)).astype(np.float32)
+    noise = complex_noise(cuts.samples.size, rng).reshape(cuts.samples.shape)
+    return Cuts(cuts.bursts, cuts.samples + noise * level[:, None])

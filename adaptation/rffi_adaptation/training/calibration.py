@@ -1,0 +1,120 @@
+"""The numbers round a trained network: statistics, threshold, temperature and confusion matrix."""
+
+from typing import Any, Literal
+
+import numpy as np
+from msgspec.structs import replace
+
+from rffi.datasets.corpus import Corpus
+from rffi.decisions.predictions import frame_logits, softmax
+from rffi.dsp.arrays import Floats, Indices, Mask
+from rffi.framing.bursts import Cuts, burst_mean, per_frame
+from rffi.framing.conditioning import condition
+from rffi.models.fitting import fit_statistics, fit_threshold, fit_whitening
+from rffi.models.inference import Session
+from rffi.models.manifest import Manifest
+from rffi.models.statistics import DEFAULT_ACCEPT
+from rffi_adaptation.training.augmentation import Augmentation, add_noise
+
+_PROBE_NOISE_RATIO = 0.02
+_PROBE_BURSTS = 200
+_BURSTS_PER_CALL = 512
+_TEMPERATURES = np.geomspace(1 / 16, 64, 41)
+
+
+def calibrate(
+    onnx: bytes,
+    corpus: Corpus,
+    labels: tuple[str, ...],
+    classes: Indices,
+    held: Mask,
+    *,
+    augmentation: Augmentation | None = None,
+    accept: float = DEFAULT_ACCEPT,
+    nearest_from: Literal["statistics", "classifier"] = "statistics",
+    **fields: Any,
+) -> Manifest:
+    """The manifest of the network `onnx`, with further `fields`.
+
+    `classes` gives each burst of `corpus` one of `labels`. The network was not trained on the bursts `held`.
+    If it was trained under `augmentation`, emitters are to be accepted even after the everyday part of that.
+    """
+    measure = _Measure(onnx, corpus)
+    bursts, training = corpus.cuts.bursts, corpus.cuts.select(~held)
+    logits, embeddings = measure(corpus.cuts)
+    still = embeddings
+    if augmentation and (everyday := augmentation.everyday(corpus.profile, corpus.cuts)):
+        logits, embeddings = measure(corpus.cuts, everyday)
+
+    # Whitening by impaired frames makes the directions in which receivers differ count for little.
+    whitening = fit_whitening(measure(training, augmentation)[1], per_frame(training.bursts, classes[~held]))
+    whitened = burst_mean(bursts, embeddings @ whitening)
+    noise_gain = _noise_gain(measure, corpus.cuts, burst_mean(bursts, still @ whitening), whitening)
+    statistics = fit_statistics(whitening, whitened[~held], bursts[~held], classes[~held], corpus.tuning, noise_gain)
+    manifest = Manifest(
+        labels=labels,
+        classifier_labels=labels,
+        profile=corpus.profile,
+        tuning=corpus.tuning,
+        statistics=statistics,
+        nearest_from=nearest_from,
+        **fields,
+    )
+
+    held_frames = per_frame(bursts, held)
+    evidence = frame_logits(manifest, bursts[held], logits[held_frames], embeddings[held_frames])
+    confusion = confusion_matrix(per_frame(bursts[held], classes[held]), evidence.argmax(axis=1), len(labels))
+    evidence = burst_mean(bursts[held], evidence)
+    nearest = evidence.argmax(axis=1)
+    right = nearest == classes[held]  # the others are strays, or beyond help
+    distances = statistics.distances(whitened[held], bursts[held], nearest)
+    threshold = fit_threshold(distances[right] if right.any() else distances, accept)
+    accepted = distances <= max(threshold.limit(), distances.min())
+    temperature = fit_temperature(evidence[accepted], right[accepted])
+
+    # With the threshold fixed, held-out bursts may improve the estimates too.
+    final = replace(
+        fit_statistics(whitening, whitened, bursts, classes, corpus.tuning, noise_gain), threshold=threshold
+    )
+    return replace(manifest, statistics=final, temperature=temperature, confusion=confusion)
+
+
+def fit_temperature(evidence: Floats, right: Mask) -> float:
+    """The divisor of `evidence` ([bursts, labels]) whose confidences best predict `right`, by their Brier score.
+
+    A right answer counts as a little less than certain, as in Platt scaling, or a faultless held-out set
+    would ask for a temperature of 0.
+    """
+    target = right * (len(right) + 1) / (len(right) + 2)
+    errors = [np.square(softmax(evidence / value).max(axis=1) - target).mean() for value in _TEMPERATURES]
+    return float(_TEMPERATURES[np.argmin(errors)])
+
+
+def confusion_matrix(truth: Indices, guesses: Indices, count: int) -> Floats:
+    """Rows sum to 1. Each starts from one frame, mostly right, so that no answer is impossible."""
+    counts = (np.eye(count) + 1 / count) / 2
+    np.add.at(counts, (truth, guesses), 1)
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+class _Measure:
+    """The outputs of the exported network, which are what the model will give in service."""
+
+    def __init__(self, onnx: bytes, corpus: Corpus) -> None:
+        self._session, self._corpus = Session(onnx), corpus
+        self.rng = np.random.default_rng(0)
+
+    def __call__(self, cuts: Cuts, augmentation: Augmentation | None = None) -> tuple[Floats, Floats]:
+        outputs = []
+        for part in cuts.split(_BURSTS_PER_CALL):
+            seen = augmentation(part, self.rng) if augmentation else part
+            outputs.append(self._session(condition(seen, self._corpus.profile, self._corpus.tuning.rate_hz)))
+        logits, embeddings = map(np.concatenate, zip(*outputs, strict=True))
+        return logits, embeddings
+
+
+def _noise_gain(measure: _Measure, cuts: Cuts, whitened: Floats, whitening: Floats) -> float:
+    rows = measure.rng.permutation(len(cuts))[:_PROBE_BURSTS]
+    noisy = add_noise(cuts.select(rows), np.full(len(rows), _PROBE_NOISE_RATIO), measure.rng)
+    moved = burst_mean(noisy.bursts, measure(noisy)[1] @ whitening) - whitened[rows]
+    return float(np.median(np.square(moved).sum(axis=1))) / _PROBE_NOISE_RATIO

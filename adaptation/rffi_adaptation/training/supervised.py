@@ -1,0 +1,86 @@
+"""The training loop for labelled frames."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
+
+from rffi.dsp.arrays import Indices
+from rffi_adaptation.networks.base import Network
+from rffi_adaptation.networks.devices import threads_for
+from rffi_adaptation.training.augmentation import Augmentation
+from rffi_adaptation.training.examples import Labelled, shuffled_batches
+from rffi_adaptation.training.recipes import Recipe
+
+_WARM_UP = 0.15
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """Progress, after each epoch. Loss and accuracy are those of held-out frames."""
+
+    number: int
+    limit: int
+    loss: float
+    accuracy: float
+
+
+OnEpoch = Callable[[Epoch], None]
+
+
+def fit(
+    network: Network,
+    training: Labelled,
+    held_out: Labelled,
+    recipe: Recipe,
+    augmentation: Augmentation | None,
+    rng: np.random.Generator,
+    on_epoch: OnEpoch | None = None,
+) -> None:
+    """Train all weights of `network`, in place."""
+    network.to(training.examples.device)
+    optimiser = torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
+    loss_of = partial(cross_entropy, label_smoothing=recipe.label_smoothing)
+    best_loss, best_epoch, best_weights = math.inf, 0, None
+    with threads_for(network):
+        for epoch in range(recipe.epochs):
+            network.train()
+            batches = shuffled_batches(_epoch_rows(training, recipe, rng), recipe.batch_frames, rng)
+            for step, rows in enumerate(batches):
+                if recipe.anneal:
+                    done = (epoch + (step + 0.5) / len(batches)) / recipe.epochs
+                    optimiser.param_groups[0]["lr"] = recipe.learning_rate * _annealing(done)
+                logits, _ = network(training.examples.batch(rows, augmentation, rng))
+                optimiser.zero_grad()
+                loss_of(logits, training.targets[rows]).backward()
+                optimiser.step()
+
+            logits, _ = held_out.examples.outputs(network, augmentation)
+            loss = float(loss_of(logits, held_out.targets))
+            accuracy = float((logits.argmax(1) == held_out.targets).float().mean())
+            if on_epoch:
+                on_epoch(Epoch(epoch + 1, recipe.epochs, loss, accuracy))
+            if recipe.patience is None:
+                continue
+            if loss < best_loss:
+                best_loss, best_epoch, best_weights = loss, epoch, copy.deepcopy(network.state_dict())
+            elif epoch - best_epoch >= recipe.patience:
+                break
+    if best_weights:
+        network.load_state_dict(best_weights)
+
+
+def _epoch_rows(training: Labelled, recipe: Recipe, rng: np.random.Generator) -> Indices:
+    count = len(training.examples)
+    if recipe.epoch_frames is None:
+        return np.arange(count)
+    return rng.choice(count, int(np.clip(count, *recipe.epoch_frames)), p=training.even_chances())
+
+
+def _annealing(done: float) -> float:
+    return min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2

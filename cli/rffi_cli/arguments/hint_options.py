@@ -1,0 +1,76 @@
+"""The options that describe a command's input. The command gets them as one argument, `hints`."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from rffi_cli.arguments.options import hertz
+
+Command = Callable[..., None]
+
+_RAW = "What a recording does not say itself"
+_CHOICE = "Data sets"
+
+# Each option is listed under the field of `Hints` that it sets.
+_OF_RECORDINGS: dict[str, Any] = {
+    "format": Annotated[str | None, typer.Option(help="cu8, cs8, cs16, cs32, cf32 or cf64.", rich_help_panel=_RAW)],
+    "rate_hz": Annotated[float | None, hertz("--rate", help="Sample rate, like 250k or 25e6.", rich_help_panel=_RAW)],
+    "frequency_hz": Annotated[
+        float | None, hertz("--frequency", help="Centre frequency, like 433.92M.", rich_help_panel=_RAW)
+    ],
+    "channel": Annotated[
+        int | None, typer.Option(min=0, help="Which of several channels, from 0.", rich_help_panel=_RAW)
+    ],
+    "override": Annotated[
+        bool | None,
+        typer.Option("--override", help="Let these options replace what the file says.", rich_help_panel=_RAW),
+    ],
+}
+_OF_DATA_SETS: dict[str, Any] = {
+    "receivers": Annotated[
+        list[str] | None,
+        typer.Option("--receiver", help="Only this receiver, like 1-19. May be repeated.", rich_help_panel=_CHOICE),
+    ],
+    "days": Annotated[
+        list[str] | None,
+        typer.Option("--day", help="Only this day, like 2021_03_01. May be repeated.", rich_help_panel=_CHOICE),
+    ],
+}
+
+
+def for_recordings(command: Command) -> Command:
+    """Decorate a command that reads recordings."""
+    return _with_options(command, _OF_RECORDINGS)
+
+
+def for_data(command: Command) -> Command:
+    """Decorate a command that reads DATA, which may also be data sets."""
+    return _with_options(command, _OF_RECORDINGS | _OF_DATA_SETS)
+
+
+def _with_options(command: Command, options: dict[str, Any]) -> Command:
+    """`command` as Typer is to see it: with `options` in place of its parameter `hints`."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        from rffi.recordings.hints import Hints  # it loads numpy, which --help does without
+
+        values = {field: arguments.pop(field) for field in options}
+        given: dict[str, Any] = {
+            field: tuple(value) if isinstance(value, list) else value
+            for field, value in values.items()
+            if value is not None
+        }
+        command(**arguments, hints=Hints(**given))
+
+    parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "hints"]
+    parameters += [
+        inspect.Parameter(field, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for field, annotation in options.items()
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

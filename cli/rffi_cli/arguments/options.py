@@ -1,0 +1,57 @@
+"""Arguments and options that several commands take. Those that describe the input are in `hint_options`."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rffi.dsp.units import parse_hz
+
+DEFAULT_RULE = "log-probability"
+
+_SPEED = "Speed"
+
+
+class Task(str, Enum):
+    emitter = "emitter"
+    modulation = "modulation"
+
+
+def hertz(*names: str, **settings: Any) -> Any:
+    """An option that takes a rate or a frequency, like 433.92M."""
+    return typer.Option(*names, parser=parse_hz, metavar="HZ", **settings)
+
+
+Files = Annotated[
+    list[str], typer.Argument(metavar="FILE...", help="Recordings, folders of them, or - for standard input.")
+]
+Data = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="DATA...", help="Annotated SigMF, folders with one subfolder of recordings per emitter, or data sets."
+    ),
+]
+NewRecording = Annotated[Path, typer.Argument(help="The recording to write: OUT.sigmf-meta and OUT.sigmf-data.")]
+ConfigPath = Annotated[Path, typer.Option("--config", help="The receiver's TOML file.")]
+Profile = Annotated[str, typer.Option(help="A name from `rffi profile`, or a TOML file of your own.")]
+ModelPath = Annotated[Path, typer.Option("--model", help="A model file.")]
+ModelPaths = Annotated[list[Path], typer.Option("--model", help="A model file. Repeat it to add a modulation model.")]
+Out = Annotated[Path, typer.Option(help="The model file to write.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace a file that rffi did not write, or a model with other enrolments.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Write JSON Lines, and nothing else, to standard output.")]
+Plot = Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the spectrogram with its bursts.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+Device = Annotated[str, typer.Option(help="For torch: auto, cpu, cuda, cuda:1, mps.")]
+Rule = Annotated[str, typer.Option(help="How a burst's frames are combined: log-probability, vote or multinomial.")]
+Accept = Annotated[
+    float | None,
+    typer.Option(help="The share of known bursts to accept, if not the model's own (0.98 by default)."),
+]
+Threads = Annotated[int, typer.Option(help="For the network. 0 is as many as suit it.", rich_help_panel=_SPEED)]
+Provider = Annotated[
+    str | None,
+    typer.Option(help="ONNX Runtime's execution provider: cpu (default), cuda, openvino...", rich_help_panel=_SPEED),
+]

@@ -1,0 +1,1 @@
+"""The plots and reports that the commands draw."""

@@ -1,0 +1,103 @@
+"""`--plot`: the spectrogram of each recording, with its bursts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rffi.annotation.timeline import REJECTED, Timeline, label_of
+from rffi.decisions.decision import Burst, Decision
+from rffi.recordings.recording import Recording
+from rffi.recordings.spectrogram import spectrogram_db
+from rffi.system.files import atomic_write
+from rffi_cli.pictures.drawing import GREY, colours, png, short, style
+from rffi_cli.terminal.output import note
+
+MAX_PANELS = 6
+_MAX_LANES = 12
+_SPECTROGRAM_INCHES, _LANE_INCHES = 2.0, 0.18
+_LEAST_RANGE_DB = 20
+
+
+class Plot:
+    """A picture at `path` of the first `MAX_PANELS` of `recordings`."""
+
+    def __init__(self, path: Path, recordings: Sequence[Recording]) -> None:
+        self._path, self._total = path, len(recordings)
+        self._timelines = {recording.name: Timeline(recording) for recording in recordings[:MAX_PANELS]}
+
+    def add(self, bursts: Sequence[Burst]) -> None:
+        """Some more bursts, all of one recording."""
+        if bursts and bursts[0].file in self._timelines:
+            self._timelines[bursts[0].file].add(bursts)
+
+    def save(self) -> None:
+        timelines = list(self._timelines.values())
+        lanes = [_lanes(timeline) for timeline in timelines]
+        palette = colours(sorted({label for timeline in timelines for label in timeline.counts} - {REJECTED}))
+        heights = [inches for rows in lanes for inches in (_SPECTROGRAM_INCHES, _LANE_INCHES * len(rows))]
+        with style():
+            figure = Figure((12, sum(heights) + 0.9 * len(timelines)))
+            panels = figure.subplots(len(heights), height_ratios=heights).reshape(-1, 2)
+            for timeline, rows, (above, below) in zip(timelines, lanes, panels, strict=True):
+                _draw_spectrogram(above, timeline, palette)
+                _draw_lanes(below, timeline, rows, palette)
+            picture = png(figure)
+        with atomic_write(self._path) as file:
+            file.write(picture)
+        part = f", of the first {MAX_PANELS} of {self._total} recordings" if self._total > MAX_PANELS else ""
+        note(f"Wrote {self._path}{part}.")
+
+
+def _lanes(timeline: Timeline) -> list[tuple[str, list[str]]]:
+    """The title and the labels of each lane. The rarest labels share one."""
+    named = [label for label, _ in timeline.counts.most_common() if label != REJECTED]
+    lanes = [(short(label), [label]) for label in sorted(named[:_MAX_LANES])]
+    if rest := named[_MAX_LANES:]:
+        lanes.append((f"{len(rest)} more", rest))
+    if REJECTED in timeline.counts:
+        lanes.append(("rejected", [REJECTED]))
+    return lanes or [("bursts", [])]
+
+
+def _draw_spectrogram(axes: Axes, timeline: Timeline, palette: dict[str, Any]) -> None:
+    recording = timeline.recording
+    tunings = list(dict.fromkeys(segment.tuning for segment in recording.segments))
+    rate_hz, levels_db = tunings[0].rate_hz, spectrogram_db(recording)
+    low_db, high_db = np.nanquantile(levels_db, [0.1, 0.9999]) if np.isfinite(levels_db).any() else (0, 0)
+    unit, scale = ("MHz", 1e6) if rate_hz >= 2e6 else ("kHz", 1e3)
+    extent = (0, recording.sample_count / rate_hz, -rate_hz / 2 / scale, rate_hz / 2 / scale)
+    high_db = max(high_db, low_db + _LEAST_RANGE_DB)
+    axes.imshow(levels_db, cmap="Greys", vmin=low_db, vmax=high_db, origin="lower", aspect="auto", extent=extent)
+    retuned = ", then retuned" if tunings[1:] else ""
+    axes.set_title(f"{short(recording.name, 90)}: {tunings[0]}{retuned}", loc="left", size=10)
+    axes.set(ylabel=f"{unit} from the centre", xticks=[], xlim=extent[:2])
+    for burst in timeline.few:
+        start_s, colour = burst.start_sample / rate_hz, palette.get(label_of(burst), GREY)
+        axes.axvspan(start_s, start_s + burst.sample_count / rate_hz, fill=False, color=colour, linewidth=1.2)
+        box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
+        placed: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "rotation": 90, "va": "top", "clip_on": True}
+        axes.text(start_s + extent[1] / 400, 0.98, _caption(burst), size=8, bbox=box, **placed)
+
+
+def _caption(burst: Burst) -> str:
+    if not isinstance(burst, Decision):
+        return "" if burst.snr_db is None else f"{burst.snr_db:.0f} dB"
+    name = label_of(burst) or f"? ({burst.reason})"
+    return short(f"{name} [{burst.modulation}]" if burst.modulation and burst.modulation != name else name)
+
+
+def _draw_lanes(axes: Axes, timeline: Timeline, lanes: list[tuple[str, list[str]]], palette: dict[str, Any]) -> None:
+    duration_s = timeline.recording.sample_count / timeline.recording.segments[0].tuning.rate_hz
+    for row, (_, labels) in enumerate(lanes):
+        for label in labels:
+            on_air = timeline.on_air[label]
+            edges = np.flatnonzero(np.diff(on_air, prepend=False, append=False)) * duration_s / len(on_air)
+            spans = list(zip(edges[::2], edges[1::2] - edges[::2], strict=True))
+            axes.broken_barh(spans, (row - 0.4, 0.8), color=palette.get(label, GREY), linewidth=0.3)
+    titles = [f"{title} ({sum(timeline.counts[label] for label in labels):,})" for title, labels in lanes]
+    axes.set_yticks(range(len(lanes)), titles)
+    axes.set(xlabel="seconds into the recording", xlim=(0, duration_s), ylim=(len(lanes) - 0.5, -0.5))

@@ -1,0 +1,1 @@
+"""The commands that run a flowgraph or another process until it ends."""

@@ -1,0 +1,41 @@
+"""Bursts and decisions, row by row as they come. A stream has no end to wait for, so columns have fixed widths."""
+
+from collections.abc import Sequence
+
+from rffi.decisions.decision import Burst, Decision, Drifted, TrackState
+from rffi_cli.terminal.output import printable, write_json
+
+_HEADING = f"{'start':>12} {'samples':>8} {'SNR dB':>6} {'offset Hz':>9} {'clipped':>7}"
+
+
+class Listing:
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self._title: str | None = None
+
+    def __call__(self, bursts: Sequence[Burst | TrackState]) -> None:
+        if self._as_json:
+            write_json(bursts)
+        elif bursts:
+            lines = [_row(burst) for burst in bursts]
+            title = printable(bursts[0].file or "")
+            if title != self._title:
+                self._title = title
+                more = "  frames" if type(bursts[0]) is Burst else "  confidence  emitter"
+                lines = [title, _HEADING + more, *lines]
+            print("\n".join(lines), flush=True)
+
+
+def _row(burst: Burst | TrackState) -> str:
+    if isinstance(burst, TrackState):
+        news = f"drifted by {burst.drift_hz:+.0f} Hz" if type(burst) is Drifted else burst.__struct_config__.tag
+        return f"{'':>60}{printable(burst.track)} {news}"
+    snr = "-" if burst.snr_db is None else f"{burst.snr_db:.1f}"
+    row = f"{burst.start_sample:12d} {burst.sample_count:8d} {snr:>6}"
+    row += f" {burst.frequency_offset_hz:9.0f} {burst.clipped:7.0%}"
+    if not isinstance(burst, Decision):
+        return f"{row}  {burst.frames:6d}"
+    name = burst.emitter or f"{burst.track or '?'} ({burst.reason}; nearest is {burst.nearest})"
+    if isinstance(burst.modulation, str):
+        name = burst.modulation if burst.reason == "no_emitter_model" else f"{name} [{burst.modulation}]"
+    return f"{row}  {burst.confidence:10.2f}  {printable(name)}"

@@ -1,0 +1,42 @@
+"""A flowgraph that owns its blocks."""
+
+from gnuradio import gr
+
+from rffi_blocks.base.block import Block
+from rffi_blocks.flowgraphs.draining import drain
+
+
+class Graph(gr.top_block):
+    """A flowgraph that raises what its blocks fail with."""
+
+    def __init__(self) -> None:
+        super().__init__("rffi")
+        self.handle_sigint = False
+        self.blocks: list[Block] = []
+
+    def own(self, *blocks: Block) -> None:
+        """Keep `blocks`. A Python block that nothing refers to is freed while GNU Radio still calls it."""
+        for block in blocks:
+            block.report_errors = False
+        self.blocks += blocks
+
+    def stop(self) -> None:
+        """Bursts that are still open are decided on first."""
+        drain(self.blocks)
+        super().stop()
+
+    def raise_failure(self) -> None:
+        for block in self.blocks:
+            if block.error:
+                raise block.error
+
+    def play(self) -> None:
+        """Run until the source ends, or a block fails."""
+        self.start()
+        try:
+            self.wait()
+        except KeyboardInterrupt:
+            self.stop()
+            self.wait()
+            raise
+        self.raise_failure()

@@ -1,0 +1,1 @@
+"""The source blocks of real radios."""

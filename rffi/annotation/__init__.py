@@ -1,0 +1,1 @@
+"""Decisions laid over the recording that they came from."""

@@ -1,0 +1,193 @@
+"""DATA, framed: the bursts that training, evaluation and adaptation work on."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from rffi.datasets.cutting import cut_dataset, fitted_profile, without_margins
+from rffi.datasets.dataset import DataSet
+from rffi.datasets.labelling import UNLABELLED, Task, label_bursts
+from rffi.datasets.opening import open_dataset
+from rffi.dsp.arrays import Indices, Mask, Samples
+from rffi.dsp.tuning import Tuning
+from rffi.errors import NoBursts, RecordingError
+from rffi.framing.bursts import Cuts, Framed
+from rffi.framing.framer import Framer
+from rffi.framing.profile import Profile
+from rffi.framing.replay import frame_recording
+from rffi.recordings.hints import Hints
+from rffi.recordings.opening import find_files, is_dataset, open_recordings
+from rffi.recordings.recording import Annotation
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Bursts with their raw cuts. `labels` and `sources` have one entry per burst."""
+
+    profile: Profile
+    tuning: Tuning
+    cuts: Cuts
+    labels: np.ndarray
+    """Text, or `UNLABELLED`."""
+    sources: Indices
+    """Which of `names` the burst comes from."""
+    names: list[str]
+    source_labels: list[str]
+    """For each of `names`, the label that its folder gives it, or `UNLABELLED`."""
+    annotated: int = 0
+    """How many labelled annotations the sources have."""
+    missed: int = 0
+    """How many of those no burst was found in."""
+    guessed: int = 0
+    """How many of the sources' bursts are model-labelled."""
+
+    def __len__(self) -> int:
+        return len(self.cuts)
+
+    def select(self, which: Indices | Mask) -> "Corpus":
+        """The bursts `which`. Recordings that thereby lose all of theirs no longer stand for a label."""
+        gone = set(self.sources.tolist()) - set(self.sources[which].tolist())
+        return replace(
+            self,
+            cuts=self.cuts.select(which),
+            labels=self.labels[which],
+            sources=self.sources[which],
+            source_labels=[UNLABELLED if k in gone else label for k, label in enumerate(self.source_labels)],
+        )
+
+    def labelled(self) -> "Corpus":
+        """The bursts that have a label. Raises `RecordingError` if there are none."""
+        if self.annotated and not (self.labels != UNLABELLED).any():
+            raise RecordingError(
+                f"{self.names[0]}: the {len(self)} burst(s) that the {self.profile.name} profile finds do not line up "
+                f"with its {self.annotated} labelled annotations. Check --profile with `rffi inspect --plot`."
+            )
+        if not (self.labels != UNLABELLED).any():
+            raise RecordingError(
+                f"{self.names[0]}: no burst has a label. Put each emitter's recordings in a folder of its own, "
+                "or annotate them with core:label."
+            )
+        return self if (self.labels != UNLABELLED).all() else self.select(self.labels != UNLABELLED)
+
+    @classmethod
+    def join(cls, parts: Sequence["Corpus"]) -> "Corpus":
+        """All of `parts`, which share their profile and tuning."""
+        shifts = np.cumsum([0] + [len(part.names) for part in parts])
+        return cls(
+            parts[0].profile,
+            parts[0].tuning,
+            Cuts.join([part.cuts for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+            np.concatenate([part.sources + shift for part, shift in zip(parts, shifts, strict=False)]),
+            [name for part in parts for name in part.names],
+            [label for part in parts for label in part.source_labels],
+            sum(part.annotated for part in parts),
+            sum(part.missed for part in parts),
+            sum(part.guessed for part in parts),
+        )
+
+
+def load_corpus(
+    paths: Iterable[str | Path],
+    profile: Profile,
+    target: Tuning | None = None,
+    hints: Hints | None = None,
+    task: Task = "emitter",
+) -> Corpus:
+    """Frame DATA for a model at `target`, or else for a new one.
+
+    A new model gets the tuning that most data sets have, or else most recordings, and frames like the data
+    sets' examples: see the profile and tuning of the result.
+    """
+    hints = hints or Hints()
+    files = list(find_files(paths, hints))
+    found = list(open_recordings([file for file in files if not is_dataset(file[0])], hints))
+    named = {Path(path).resolve(): (path, folder) for path, folder in files if is_dataset(path)}
+    datasets = [(open_dataset(path, hints, profile.equalise), folder) for path, folder in named.values()]
+    if not datasets:
+        hints.refuse_choice(found[0][0].name)
+    if target is None:
+        if len({folder for _, folder in files}) == 1:  # one name for all is a place, not a label to tell apart
+            found = [(r, None if any(a.guessed for a in r.annotations) else folder) for r, folder in found]
+        tunings = Counter([dataset.tuning for dataset, _ in datasets] or [r.segments[0].tuning for r, _ in found])
+        usual = max(tunings, key=lambda tuning: (tunings[tuning], -tuning.rate_hz))
+        if datasets:
+            profile = fitted_profile(profile, [dataset for dataset, _ in datasets], usual.rate_hz)
+        target = profile.tuning_for(usual)
+    parts = [dataset_corpus(dataset, profile, target, task, folder) for dataset, folder in datasets]
+    for recording, folder in found:
+        cuts = _collect(recording.name, frame_recording(recording, profile, target))
+        if datasets:
+            cuts = without_margins(cuts, profile, target.rate_hz)
+        parts.append(_label(recording.name, profile, target, cuts, recording.annotations, folder, task))
+    corpus = Corpus.join(parts)
+    empty = [part.names[0] for part in parts if not len(part)]
+    if not len(corpus):
+        raise NoBursts(
+            f"{empty[0]}: the {profile.name} profile finds no burst"
+            f"{' here or in the other recordings' if empty[1:] else ''}. Check the profile, rate and format."
+        )
+    if empty:
+        log.warning("No burst in %d of %d recordings, like %s.", len(empty), len(parts), empty[0])
+    if unheard := sorted(set(corpus.source_labels) - set(corpus.labels) - {UNLABELLED}):
+        log.warning("No burst of %s in any recording. Check them with `rffi inspect`.", ", ".join(map(repr, unheard)))
+    if corpus.guessed:
+        log.warning("%d of %d bursts are model-labelled: a model annotated them.", corpus.guessed, len(corpus))
+    return corpus
+
+
+def dataset_corpus(
+    dataset: DataSet, profile: Profile, target: Tuning, task: Task = "emitter", folder: str | None = None
+) -> Corpus:
+    """The examples of `dataset` as bursts. If it has no labels, `folder` is the label of all."""
+    cuts, rows = cut_dataset(dataset, profile, target)
+    given = dataset.modulations if task == "modulation" and dataset.modulations is not None else dataset.labels
+    fallback = folder or UNLABELLED if given is None else UNLABELLED
+    labels = np.full(len(cuts), fallback, object) if given is None else given[rows]
+    return Corpus(profile, target, cuts, labels, np.zeros(len(cuts), int), [dataset.name], [fallback])
+
+
+def stream_corpus(
+    pieces: Iterable[tuple[Samples, list[Annotation]]],
+    profile: Profile,
+    source: Tuning,
+    task: Task = "emitter",
+) -> Corpus:
+    """Frame a stream that is not on disk, such as `Scene.record` makes."""
+    framer = Framer(profile, source)
+    batches, annotations = [], []
+    for samples, more in pieces:
+        batches.append(framer.push(samples))
+        annotations += more
+    cuts = _collect("stream", [*batches, framer.flush()])
+    return _label("stream", profile, framer.target, cuts, annotations, None, task)
+
+
+def _collect(name: str, batches: Iterable[Framed]) -> Cuts:
+    parts, broken = [], 0
+    for batch in batches:
+        broken += batch.progress.skipped.get("samples_not_finite", 0)
+        if len(batch.cuts) or batch.progress.end:
+            parts.append(batch.cuts)
+    if broken:
+        log.warning("%s: skipped %d samples that are NaN or infinite.", name, broken)
+    return Cuts.join(parts)
+
+
+def _label(
+    name: str,
+    profile: Profile,
+    tuning: Tuning,
+    cuts: Cuts,
+    annotations: list[Annotation],
+    folder: str | None,
+    task: Task,
+) -> Corpus:
+    labels, source_label, *counts = label_bursts(cuts.bursts, annotations, folder, task)
+    return Corpus(profile, tuning, cuts, labels, np.zeros(len(cuts), int), [name], [source_label], *counts)

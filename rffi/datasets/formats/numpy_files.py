@@ -1,0 +1,59 @@
+"""NumPy arrays: examples alone in a .npy file, or with what is known about them in a .npz file."""
+
+from pathlib import Path
+
+import numpy as np
+
+from rffi.datasets.dataset import DataSet, as_examples, as_text, check_fits, chosen
+from rffi.errors import RecordingError
+from rffi.recordings.formats.raw import parse_name
+from rffi.recordings.hints import Hints
+
+_COLUMNS = ("labels", "modulations", "snr_db", "receivers", "days")
+
+
+def read_numpy(name: str, hints: Hints) -> DataSet:
+    """See docs/datasets.md for each array."""
+    arrays = _load(name)
+    if "iq" not in arrays:
+        raise RecordingError(f"{name}: has no array `iq`, only {sorted(arrays)}. Save the examples under that name.")
+    examples = as_examples(name, arrays["iq"])
+    columns = {key: arrays[key].ravel() for key in _COLUMNS if key in arrays}
+    for key, column in columns.items():
+        if len(column) != len(examples):
+            raise RecordingError(
+                f"{name}: has {len(examples)} examples, but {len(column)} values in `{key}`. Give one for each."
+            )
+    rows = np.ones(len(examples), bool)
+    for what, wanted in (("receiver", hints.receivers), ("day", hints.days)):
+        if f"{what}s" in columns:
+            rows &= chosen(name, what, as_text(columns[f"{what}s"]), wanted)
+        elif wanted:
+            raise RecordingError(f"{name}: has no array `{what}s` to choose from. Add it, or leave out --{what}.")
+    rate_hz, frequency_hz = parse_name(name, hints)
+    if "rate_hz" in arrays:
+        rate_hz = float(arrays["rate_hz"].item())
+    if "frequency_hz" in arrays:
+        frequency_hz = float(arrays["frequency_hz"].item())
+    labels = as_text(columns["labels"][rows]) if "labels" in columns else None
+    modulations = as_text(columns["modulations"][rows]) if "modulations" in columns else None
+    snr_db = columns["snr_db"][rows].astype(np.float32) if "snr_db" in columns else None
+    tuning = hints.tuning(name, rate_hz, frequency_hz)
+    return DataSet(name, examples[rows], tuning, labels, modulations, snr_db, bool(arrays.get("equalised", False)))
+
+
+def _load(name: str) -> dict[str, np.ndarray]:
+    with Path(name).open("rb") as file:
+        try:
+            content = np.load(file, allow_pickle=False)
+            if isinstance(content, np.ndarray):
+                return {"iq": content}
+            check_fits(name, sum(member.file_size for member in content.zip.infolist()))
+            return {key: np.asarray(value) for key, value in content.items()}
+        except RecordingError:
+            raise
+        except Exception as error:  # from NumPy's parser, zipfile or zlib
+            raise RecordingError(
+                f"{name}: is damaged, or holds Python objects. Save it again with numpy.savez, as arrays of "
+                "numbers or text."
+            ) from error

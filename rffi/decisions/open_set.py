@@ -1,0 +1,39 @@
+"""The open-set classifier: one version of a model, which names a burst's emitter or rejects the burst."""
+
+from functools import cached_property
+
+import numpy as np
+
+from rffi.decisions.predictions import Predictions, predict
+from rffi.decisions.rules import Rule, log_probability
+from rffi.dsp.arrays import Floats, Records
+from rffi.framing.bursts import Cuts
+from rffi.models.file import Model
+from rffi.models.inference import Scorer
+
+
+class OpenSetClassifier:
+    def __init__(self, model: Model, rule: Rule = log_probability, accept: float | None = None) -> None:
+        self.model, self.manifest = model, model.manifest
+        self.labels = np.array(self.manifest.labels, object)
+        self.limit = self.manifest.statistics.threshold.limit(accept)
+        self._rule, self._accept = rule, accept
+
+    def of_scores(self, bursts: Records, logits: Floats, embeddings: Floats) -> Predictions:
+        return predict(self.manifest, bursts, logits, embeddings, self._rule, self._accept)
+
+    def of_cuts(self, raw: Cuts) -> Predictions:
+        """For the few cuts that the Classifier has not scored, or not in this form."""
+        return self.of_scores(raw.bursts, *self._scorer(raw))
+
+    @cached_property
+    def nominal_carriers(self) -> dict[str, tuple[int, float, float]]:
+        """Each label's number, the offset at which this receiver should hear it, and its standard deviation."""
+        statistics = self.manifest.statistics
+        offsets_hz = (statistics.offsets_hz + self.manifest.correction.frequency_hz).tolist()
+        sigmas_hz = np.maximum(statistics.offset_sigmas_hz, statistics.drift_hz).tolist()
+        return {label: (k, offsets_hz[k], sigmas_hz[k]) for k, label in enumerate(self.manifest.labels)}
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.model)

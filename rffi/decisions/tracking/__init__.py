@@ -1,0 +1,1 @@
+"""What is remembered from burst to burst: who is on the air, drifting carriers, and strangers."""

@@ -1,0 +1,181 @@
+"""Provisional names for unknown transmitters that keep coming back."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.dsp.arrays import Floats
+from rffi.errors import RffiError
+from rffi.framing.bursts import KEPT_FRAMES, Cuts, is_sound
+from rffi.framing.wire import Unpacker
+from rffi.models.correction import wrap_hz
+from rffi.models.manifest import Manifest
+from rffi.models.statistics import DIRECTIONS
+
+FORMAT = 1
+MAX_NAMED = 64
+BURSTS_FOR_A_NAME = 5
+
+_SLOTS = 2 * MAX_NAMED
+_KEPT_BURSTS = 24
+_MEMORY_BURSTS = 50
+_TOLERANCE = 4.0
+"""A network holds its own emitters together more tightly than it does strangers."""
+_OF_THE_WAY = 0.1
+"""A stranger's bursts also scatter by up to this share of their squared distance from the nearest known emitter."""
+
+
+class Stranger(Struct):
+    """Raw cuts are what is kept, since an embedding means nothing to the next model."""
+
+    name: str | None
+    bursts: int
+    cuts: Cuts
+
+
+class Saved(Struct):
+    format: int = FORMAT
+    last_number: int = 0
+    strangers: list[Stranger] = []
+
+
+class Strangers:
+    """Clusters unknown bursts as they come, in a fixed number of slots. Those least recently heard make room."""
+
+    def __init__(self, saved: Saved | None = None) -> None:
+        saved = saved or Saved()
+        self.changes = 0
+        """It grows whenever `saved` would differ in more than counts."""
+        self._last_number = saved.last_number
+        self._slots: list[Stranger | None] = [*saved.strangers, *[None] * _SLOTS][:_SLOTS]
+        self._heard = np.zeros(_SLOTS, np.int64)
+        self._clock = 0
+
+    @property
+    def names(self) -> set[str]:
+        return {stranger.name for stranger in self._slots if stranger and stranger.name}
+
+    def saved(self) -> Saved:
+        named = [msgspec.structs.replace(stranger) for stranger in self._slots if stranger and stranger.name]
+        return Saved(FORMAT, self._last_number, named)
+
+    def rebase(self, open_set: OpenSetClassifier) -> None:
+        """Place all strangers in the embedding of `open_set`'s model, and forget those that it knows."""
+        self._open_set, manifest = open_set, open_set.manifest
+        self._least_radius = _TOLERANCE * open_set.limit * float(np.median(manifest.statistics.spreads))
+        self._centres = np.zeros((_SLOTS, len(manifest.statistics.whitening)))
+        self._offsets_hz, self._radii = np.full(_SLOTS, np.nan), np.ones(_SLOTS)
+        for slot, stranger in enumerate(self._slots):
+            if stranger and _fits(stranger, manifest):
+                predictions = open_set.of_cuts(stranger.cuts)
+                if predictions.accepted.mean() < 0.5:
+                    self._place(
+                        slot, predictions.whitened.mean(axis=0), float(np.median(stranger.cuts.bursts["offset_hz"]))
+                    )
+                    continue
+            self._free(slot)
+
+    def hear(self, cuts: Cuts, row: int, whitened: Floats, may_be_new: bool) -> tuple[str | None, int]:
+        """Take burst `row` of `cuts`. Returns its stranger's name, if it has one, and how many bursts that adds."""
+        offset_hz = float(cuts.bursts["offset_hz"][row])
+        distances = self._distances(whitened, offset_hz)
+        near = (distances < 1).nonzero()[0].tolist()
+        self._clock += 1
+        if not near:
+            if may_be_new:
+                slot = self._make_room()
+                self._slots[slot], self._heard[slot] = Stranger(None, 1, _one(cuts, row)), self._clock
+                self._place(slot, whitened, offset_hz)
+            return None, 0
+
+        # A named stranger comes first, so that its outliers cannot found a second one.
+        slot = min(near, key=lambda slot: (self._at(slot).name is None, distances[slot]))
+        stranger, self._heard[slot] = self._at(slot), self._clock
+        stranger.bursts += 1
+        weight = 1 / min(stranger.bursts, _MEMORY_BURSTS)
+        self._centres[slot] += weight * (whitened - self._centres[slot])
+        self._offsets_hz[slot] += max(weight, 0.1) * self._apart_hz(offset_hz)[slot]
+        if stranger.bursts <= _KEPT_BURSTS or stranger.bursts % _MEMORY_BURSTS == 0:
+            kept = Cuts.join([stranger.cuts, _one(cuts, row)])
+            stranger.cuts = kept.select(np.arange(len(kept))[-_KEPT_BURSTS:])
+            self._place(slot, self._centres[slot], self._offsets_hz[slot])
+            self.changes += stranger.name is not None
+        if stranger.name is None and stranger.bursts >= BURSTS_FOR_A_NAME:
+            return self._give_name(slot)
+        return stranger.name, 1
+
+    def _give_name(self, slot: int) -> tuple[str | None, int]:
+        stranger = self._at(slot)
+        named = [other for other, entry in enumerate(self._slots) if entry and entry.name]
+        distances = self._distances(self._centres[slot], self._offsets_hz[slot])
+        if twins := [other for other in named if distances[other] < 2]:  # only the fringe of one that has a name
+            self._free(slot)
+            return self._at(min(twins, key=lambda other: distances[other])).name, 1
+        if len(named) >= MAX_NAMED:
+            self._free(min(named, key=lambda other: self._heard[other]))
+        while stranger.name is None or stranger.name in self._open_set.manifest.labels:
+            self._last_number += 1
+            stranger.name = f"unknown-{self._last_number}"
+        self.changes += 1
+        return stranger.name, stranger.bursts
+
+    def _distances(self, whitened: Floats, offset_hz: float) -> Floats:
+        """Under 1 is a match. Empty slots are NaN."""
+        difference = self._centres - whitened
+        carrier = np.square(self._apart_hz(offset_hz) / self._open_set.manifest.statistics.drift_hz)
+        return np.einsum("ij,ij->i", difference, difference) / self._radii + carrier / (_TOLERANCE * DIRECTIONS)
+
+    def _apart_hz(self, offset_hz: float) -> Floats:
+        return wrap_hz(offset_hz - self._offsets_hz, self._open_set.manifest.tuning.rate_hz)
+
+    def _place(self, slot: int, whitened: Floats, offset_hz: float) -> None:
+        from_known = np.square(self._open_set.manifest.statistics.means - whitened).sum(axis=1).min()
+        self._centres[slot], self._offsets_hz[slot] = whitened, offset_hz
+        self._radii[slot] = max(self._least_radius, _OF_THE_WAY * from_known)
+
+    def _make_room(self) -> int:
+        unnamed = np.array([not (stranger and stranger.name) for stranger in self._slots])
+        return int(np.flatnonzero(unnamed)[self._heard[unnamed].argmin()])
+
+    def _free(self, slot: int) -> None:
+        self.changes += bool((stranger := self._slots[slot]) and stranger.name)
+        self._slots[slot], self._offsets_hz[slot], self._heard[slot] = None, np.nan, 0
+
+    def _at(self, slot: int) -> Stranger:
+        stranger = self._slots[slot]
+        assert stranger is not None
+        return stranger
+
+
+def _fits(stranger: Stranger, manifest: Manifest) -> bool:
+    return is_sound(stranger.cuts, manifest.profile.cut_samples(manifest.tuning.rate_hz)) and len(stranger.cuts) > 0
+
+
+def _one(cuts: Cuts, row: int) -> Cuts:
+    return cuts.select(np.array([row])).thinned(KEPT_FRAMES)
+
+
+def load_strangers(path: Path) -> Saved:
+    """What a receiver saved at `path`, or nothing if it has saved none."""
+    try:
+        saved = Unpacker(Saved).one(path.read_bytes())
+    except FileNotFoundError:
+        return Saved()
+    except (OSError, msgspec.DecodeError) as error:
+        raise RffiError(f"{path}: cannot be read ({error}). Check its permissions, or delete it.") from error
+    if saved.format > FORMAT:
+        raise RffiError(f"{path}: has format {saved.format}. Upgrade gr-rffi.")
+    return saved
+
+
+def cuts_of(name: str, path: Path, manifest: Manifest) -> Cuts:
+    """The raw cuts that a receiver kept of the stranger `name`, for a model like that of `manifest`."""
+    strangers = {entry.name: entry.cuts for entry in load_strangers(path).strangers if _fits(entry, manifest)}
+    if name not in strangers:
+        raise RffiError(
+            f"{name}: no such stranger. This receiver has saved {', '.join(map(str, strangers)) or 'none'}."
+        )
+    return strangers[name]

@@ -1,0 +1,1 @@
+"""The vocabulary of signals: arrays of IQ, tunings, units and standard waveforms."""

@@ -1,0 +1,1 @@
+"""Adding and removing a model's emitters without training."""

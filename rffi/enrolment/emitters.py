@@ -1,0 +1,155 @@
+"""Adding and removing emitters without training. An emitter is a row of statistics, not a row of the network."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.decisions.predictions import corrected_bursts
+from rffi.errors import ModelError, RecordingError
+from rffi.framing.bursts import Cuts
+from rffi.models.correction import Correction
+from rffi.models.file import Model
+from rffi.models.fitting import Cluster
+from rffi.models.manifest import MAX_LABELS, Manifest
+from rffi.models.statistics import PER_EMITTER, Statistics
+
+MIN_BURSTS = 3
+ENROLMENT_ACTIONS = frozenset({"enroll", "remove"})
+"""In a lineage, those that change a model's emitters and nothing else."""
+
+_UNTRAINED = 2.0
+"""The network was never taught to hold this emitter together, so expect this much more than the usual spread."""
+
+
+@dataclass
+class Changes:
+    """Emitters to remove, and then to enrol from their raw cuts."""
+
+    enrol: dict[str, Cuts] = field(default_factory=dict)
+    remove: list[str] = field(default_factory=list)
+    force: bool = False
+
+    def add(self, label: str, raw: Cuts) -> None:
+        self.enrol[label] = Cuts.join([self.enrol[label], raw]) if label in self.enrol else raw
+
+    def applied_to(self, model: Model) -> Model:
+        for label in self.remove:
+            model = remove(model, label)
+        for label, raw in self.enrol.items():
+            model = enrol(model, label, raw, self.force)
+        return model
+
+    def applied_to_both(self, base: Model, serving: Model) -> tuple[Model, Model]:
+        """For a model that may be adapted. The base learns the emitters as its own receiver would hear them."""
+        changed = self.applied_to(serving)
+        if serving.id == base.id:
+            return changed, changed
+        return self.applied_through(serving.manifest.correction, base), changed
+
+    def applied_through(self, correction: Correction, model: Model) -> Model:
+        """For cuts from a receiver whose error `correction` undoes. They are not checked, and it is not kept."""
+        for label in self.remove:
+            model = remove(model, label)
+        for label, raw in self.enrol.items():
+            learnt = enrol(model.derive("correction", correction=correction), label, raw, force=True).manifest
+            model = _with_emitters(model, "enroll", learnt.lineage[-1].note, learnt.labels, learnt.statistics)
+        return model
+
+
+def enrolled_labels(manifest: Manifest) -> set[str]:
+    """The emitters that were enrolled: those that the network lacks, and those that an enrolment replaced."""
+    notes = {step.note.rpartition(", ")[0] for step in manifest.lineage if step.action == "enroll"}
+    return {label for label in manifest.labels if label in notes or label not in manifest.classifier_labels}
+
+
+def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
+    """A child of `model` that knows the sender of `raw` as `label`. An emitter of that name is replaced.
+
+    Unless `force` is set, it refuses bursts that pass for other emitters, and a name that belongs to another.
+    """
+    model.check_adaptable()
+    manifest = model.manifest
+    if manifest.task != "emitter":
+        raise ModelError(f"{model.name}: tells modulations apart, so it has no emitters. Give an emitter model.")
+    if not label.strip() or len(manifest.labels) >= MAX_LABELS:
+        raise ModelError(f"{model.name}: cannot take {label!r}. Give it a name, and keep to {MAX_LABELS} emitters.")
+    if len(raw) < MIN_BURSTS:
+        raise RecordingError(f"{label}: has {len(raw)} burst(s), and enrolling takes {MIN_BURSTS}. Record more.")
+    predictions, statistics = OpenSetClassifier(model).of_cuts(raw), manifest.statistics
+    if not force:
+        _check_new(
+            label, [manifest.labels[k] for k in predictions.nearest[predictions.accepted]], len(raw), manifest.labels
+        )
+
+    cluster = Cluster.of(predictions.whitened, corrected_bursts(manifest, raw.bursts), statistics.rate_hz)
+    spread = cluster.shrunk(cluster.spread, _UNTRAINED * float(np.median(statistics.spreads)))
+    sigma_hz = cluster.shrunk(cluster.offset_sigma_hz, statistics.drift_hz)
+    row = {
+        "means": cluster.mean,
+        "spreads": spread * (1 + 1 / len(raw)),  # the mean itself is an estimate
+        "noise_ratios": cluster.noise_ratio,
+        "offsets_hz": cluster.offset_hz,
+        "offset_sigmas_hz": max(sigma_hz, float(statistics.offset_sigmas_hz.min())),
+        "least_duties": cluster.duties[0],
+        "most_duties": cluster.duties[1],
+        "mean_variances": 0.0,
+    }
+    return _with_row(model, label, row, f"{len(raw)} bursts")
+
+
+def copy_emitter(model: Model, label: str, other: Model) -> Model:
+    """A child of `model` that knows `label` as `other` does. Their embeddings must be the same."""
+    ours, theirs = model.manifest, other.manifest
+    same = model.onnx == other.onnx and np.array_equal(ours.statistics.whitening, theirs.statistics.whitening)
+    if not same or ours.tuning != theirs.tuning or label not in theirs.labels:
+        raise ModelError(f"{model.name}: cannot take {label!r} from {other.name}. Enrol it from recordings.")
+    row = {name: column[theirs.labels.index(label)] for name, column in _columns(theirs.statistics).items()}
+    return _with_row(model, label, {"mean_variances": 0.0} | row, f"from {other.id}")
+
+
+def _with_row(model: Model, label: str, row: dict[str, Any], note: str) -> Model:
+    manifest, statistics = model.manifest, model.manifest.statistics
+    kept = [number for number, name in enumerate(manifest.labels) if name != label]
+    columns = {name: np.concatenate([column[kept], [row[name]]]) for name, column in _columns(statistics).items()}
+    labels = (*(manifest.labels[number] for number in kept), label)
+    return _with_emitters(model, "enroll", f"{label}, {note}", labels, replace(statistics, **columns))
+
+
+def _check_new(label: str, names_given: list[str], count: int, labels: tuple[str, ...]) -> None:
+    others = Counter(name for name in names_given if name != label)
+    if label in labels and 2 * names_given.count(label) < count:
+        raise RecordingError(
+            f"{label}: is the name of an emitter that these bursts do not match. "
+            "Choose another name, or give --force to replace it."
+        )
+    if 4 * others.total() > count:
+        raise RecordingError(
+            f"{label}: {others.total()} of its {count} bursts pass for {', '.join(sorted(others)[:8])}. "
+            "Record it alone, train a new model on all of them, or give --force."
+        )
+
+
+def remove(model: Model, label: str) -> Model:
+    """A child of `model` to which `label` is a stranger."""
+    model.check_adaptable()
+    labels, statistics = model.manifest.labels, model.manifest.statistics
+    if label not in labels:
+        raise ModelError(f"{model.name}: has no emitter {label!r}. It has {', '.join(labels[:20])}.")
+    if len(labels) == 1:
+        raise ModelError(f"{model.name}: {label!r} is its last emitter. Enrol another first.")
+    columns = {name: np.delete(column, labels.index(label), axis=0) for name, column in _columns(statistics).items()}
+    others = tuple(name for name in labels if name != label)
+    return _with_emitters(model, "remove", label, others, replace(statistics, **columns))
+
+
+def _columns(statistics: Statistics) -> dict[str, np.ndarray]:
+    return {name: getattr(statistics, name) for name in PER_EMITTER if getattr(statistics, name) is not None}
+
+
+def _with_emitters(model: Model, action: str, note: str, labels: tuple[str, ...], statistics: Statistics) -> Model:
+    """Only the statistics can name the new set, and the confusion matrix was that of the old one."""
+    return model.derive(action, note, labels=labels, statistics=statistics, nearest_from="statistics", confusion=None)

@@ -1,0 +1,137 @@
+"""Scoring a model on labelled bursts."""
+
+from collections import Counter, defaultdict
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from rffi.datasets.corpus import Corpus
+from rffi.decisions.predictions import Predictions, corrected_bursts, frame_logits, predict
+from rffi.decisions.rules import DEFAULT_RULE, rule_named
+from rffi.dsp.arrays import Floats, Indices, Mask
+from rffi.framing.bursts import Cuts, frame_rows, per_frame
+from rffi.models.file import Model
+from rffi.models.inference import Scorer
+
+_SCORES_AT_ONCE = 1 << 20
+"""Frames times labels. All frames' scores together may not fit in memory."""
+
+
+class LabelScore(Struct):
+    label: str
+    known: bool
+    bursts: int
+    accuracy: float | None
+    accepted: float
+    most_confused_with: str | None
+
+
+class Evaluation(Struct, tag_field="event", tag="evaluation"):
+    """Shares are from 0 to 1, and None where there is nothing to count. See docs/training.md for each."""
+
+    model: str
+    bursts: int
+    found: float | None
+    accuracy: float | None
+    frame_accuracy: float | None
+    offset_only_accuracy: float | None
+    accepted_and_right: float | None
+    recordings: int
+    recordings_right: int
+    stranger_bursts: int
+    strangers_rejected: float | None
+    labels: list[LabelScore]
+
+
+class FrameLogits:
+    """Each frame's evidence for each label, [frames, labels]. Rows are worked out again when they are asked for."""
+
+    def __init__(self, scorer: Scorer, cuts: Cuts, best: Indices) -> None:
+        self._scorer, self._cuts, self._best = scorer, cuts, best
+        self._owners = per_frame(cuts.bursts, np.arange(len(cuts)))
+
+    def __getitem__(self, rows: Indices) -> Floats:
+        owners = np.unique(self._owners[rows])
+        cuts = self._cuts.select(owners)
+        logits = frame_logits(self._scorer.manifest, cuts.bursts, *self._scorer(cuts))
+        return logits[np.searchsorted(frame_rows(self._cuts.bursts, owners), rows)]
+
+    def argmax(self, axis: Literal[1]) -> Indices:
+        """The label that each frame alone would give."""
+        return self._best
+
+
+class Outcome:
+    """What `model` makes of each labelled burst of `corpus`. Labels that the model lacks are strangers."""
+
+    def __init__(self, model: Model, corpus: Corpus, rule: str = DEFAULT_RULE, accept: float | None = None) -> None:
+        self.manifest, self.corpus = model.manifest, corpus.labelled()
+        self.bursts = self.corpus.cuts.bursts
+        scorer, most_scores = Scorer(model), len(self.manifest.labels) * int(self.bursts["frames"].max())
+        predictions, by_frame, by_offset = [], [], []
+        for part in self.corpus.cuts.split(max(1, _SCORES_AT_ONCE // most_scores)):
+            outputs, offsets_hz = scorer(part), corrected_bursts(self.manifest, part.bursts)["offset_hz"]
+            predictions.append(predict(self.manifest, part.bursts, *outputs, rule_named(rule), accept))
+            by_frame.append(frame_logits(self.manifest, part.bursts, *outputs).argmax(axis=1))
+            by_offset.append(self.manifest.statistics.offset_log_likelihoods(offsets_hz).argmax(axis=1))
+        self.predictions = Predictions.join(predictions)
+        self.frame_logits = FrameLogits(scorer, self.corpus.cuts, np.concatenate(by_frame))
+        self.by_offset = np.concatenate(by_offset)
+        """The label that each burst's carrier offset alone would give."""
+        index = {label: k for k, label in enumerate(self.manifest.labels)}
+        self.truth = np.array([index.get(label, -1) for label in self.corpus.labels])
+        """Into the model's labels, or -1 for a stranger."""
+        self.known = self.truth >= 0
+        self.right = self.predictions.nearest == self.truth
+
+    def summary(self) -> Evaluation:
+        corpus, known = self.corpus, self.known
+        frames_right = self.frame_logits.argmax(axis=1) == per_frame(self.bursts, self.truth)
+        recordings = self._recordings_right()
+        return Evaluation(
+            model=self.manifest.id,
+            bursts=int(known.sum()),
+            found=1 - corpus.missed / corpus.annotated if corpus.annotated else None,
+            accuracy=share(self.right[known]),
+            frame_accuracy=share(frames_right[per_frame(self.bursts, known)]),
+            offset_only_accuracy=share((self.by_offset == self.truth)[known]),
+            accepted_and_right=share((self.right & self.predictions.accepted)[known]),
+            recordings=len(recordings),
+            recordings_right=sum(recordings),
+            stranger_bursts=int((~known).sum()),
+            strangers_rejected=share(~self.predictions.accepted[~known]),
+            labels=[self._label_score(label, rows) for label, rows in sorted(_rows_by(corpus.labels).items())],
+        )
+
+    def _label_score(self, label: str, rows: list[int]) -> LabelScore:
+        known = bool(self.known[rows[0]])
+        wrong = Counter(self.predictions.nearest[rows][~self.right[rows]].tolist()).most_common(1)
+        accuracy, accepted = (
+            share(self.right[rows]) if known else None,
+            float(self.predictions.accepted[rows].mean()),
+        )
+        return LabelScore(
+            label, known, len(rows), accuracy, accepted, self.manifest.labels[wrong[0][0]] if wrong else None
+        )
+
+    def _recordings_right(self) -> list[bool]:
+        """For each recording that its folder gives a known label: whether most of its decisions agree."""
+        rows, labels = _rows_by(self.corpus.sources), self.manifest.labels
+        right = []
+        for source, label in enumerate(self.corpus.source_labels):
+            if label in labels:
+                votes = Counter(self.predictions.nearest[rows[source]].tolist()).most_common(1)
+                right.append(bool(votes) and labels[votes[0][0]] == label)
+        return right
+
+
+def share(mask: Mask) -> float | None:
+    return float(mask.mean()) if len(mask) else None
+
+
+def _rows_by(keys: np.ndarray) -> defaultdict:
+    rows = defaultdict(list)
+    for row, key in enumerate(keys.tolist()):
+        rows[key].append(row)
+    return rows

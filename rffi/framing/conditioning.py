@@ -1,0 +1,45 @@
+"""From raw cuts to what a network reads."""
+
+import numpy as np
+
+from rffi.dsp.arrays import Floats, Frames, mean_power
+from rffi.framing.bursts import Cuts, per_frame
+from rffi.framing.detectors.preamble.equaliser import equalise, equalise_as_wisig
+from rffi.framing.profile import MARGIN, Profile
+
+_TINY = np.float32(1e-30)
+
+
+def condition(cuts: Cuts, profile: Profile, rate_hz: float) -> Floats:
+    """float32 [frames, 2, frame_samples]: I and Q, equalised and normalised as `profile` says."""
+    frames = cut_frames(cuts, profile, rate_hz) if is_raw(cuts, profile) and len(cuts) else cuts.samples
+    return normalise(frames[:, : profile.frame_samples], profile.normalise)
+
+
+def cut_frames(raw: Cuts, profile: Profile, rate_hz: float) -> Frames:
+    """complex64 [frames, frame_samples]: `raw` less its margins, timed and equalised as `profile` says."""
+    first = MARGIN + profile.late_samples
+    if not profile.equalise:
+        return raw.samples[:, first : first + profile.frame_samples]
+    offsets_hz, length = per_frame(raw.bursts, raw.bursts["offset_hz"]), raw.samples.shape[1]
+    if profile.wisig_start is None:
+        return equalise(raw.samples[:, MARGIN:-MARGIN], offsets_hz, rate_hz, profile.frame_samples)
+    # WiSig pads what its energy detector cut with zeros, and then looks for the packet's start again.
+    columns = np.arange(length - 2 * MARGIN) + MARGIN + profile.wisig_start
+    return equalise_as_wisig(raw.samples[:, columns] * (columns >= first), offsets_hz, rate_hz, profile.frame_samples)
+
+
+def is_raw(cuts: Cuts, profile: Profile) -> bool:
+    """Cuts without margins come from a data set. They are frames already, equalised or not."""
+    return cuts.samples.shape[1] != profile.frame_samples
+
+
+def normalise(frames: Frames, method: str) -> Floats:
+    """Split I from Q, and scale each frame to unit power ("rms") or to the range -1 to 1 ("min-max")."""
+    planes = np.empty((len(frames), 2, frames.shape[1]), np.float32)
+    planes[:, 0], planes[:, 1] = frames.real, frames.imag
+    if method == "rms":
+        planes *= (1 / np.sqrt(mean_power(frames) + _TINY))[:, None, None]
+        return planes
+    planes -= planes.min(axis=(1, 2), keepdims=True)
+    return planes * (2 / (planes.max(axis=(1, 2), keepdims=True) + _TINY)) - 1

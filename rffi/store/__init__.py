@@ -1,0 +1,1 @@
+"""The versions of a receiver's model, on disk."""

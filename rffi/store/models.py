@@ -1,0 +1,324 @@
+"""A receiver's models: the one that serves, those that it came from, and the verdict on every round.
+
+A model file is written before the index names it, and the link `current.rffi`, which the Classifier watches, is
+moved afterwards. So a crash at any point leaves a store that opens.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from rffi.config.file import Config
+from rffi.config.state_folder import claim_state_folder
+from rffi.enrolment.amendments import Amendments, EnrolmentCuts, load_record, save_record
+from rffi.enrolment.emitters import ENROLMENT_ACTIONS, Changes, copy_emitter, enrolled_labels, remove
+from rffi.errors import ModelError, RffiError
+from rffi.events.schema import Round, now
+from rffi.models.file import Model, load_model
+from rffi.models.inference import Scorer
+from rffi.models.manifest import Manifest
+from rffi.store.index import State, Version, descent, read_index, rebuild_index
+from rffi.system.files import PARTIAL_SUFFIX, atomic_write, locked, writing
+
+log = logging.getLogger(__name__)
+
+KEPT_VERSIONS = 20
+KEPT_ROUNDS = 200
+
+_ID = "[0-9a-f]" * 8
+_MODEL, _AMENDMENTS, _CUTS = ".rffi", ".amendments", ".cuts"
+
+
+class Store:
+    """Any number of processes may use one store at a time. `state`, `load` and `warn_of_missing` only read."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.current_path = folder / "current.rffi"
+        self._state_path = folder / "state.json"
+
+    def state(self) -> State:
+        return read_index(self._state_path) or self._rebuilt_index()
+
+    def load(self, model_id: str | None) -> Model:
+        """A damaged base is put together again, in memory, from its source and its amendments."""
+        if model_id is None:
+            raise ModelError(f"{self.folder}: holds no model yet. Add one with `rffi models import`.")
+        try:
+            return load_model(self._path(model_id))
+        except ModelError:
+            with suppress(ModelError, msgspec.DecodeError, ValueError):
+                if kept := load_record(self._path(model_id, _AMENDMENTS), Amendments):
+                    return replace(load_model(self._path(kept.source)), manifest=Manifest.from_json(kept.manifest))
+            raise
+
+    def adopt(self, path: Path) -> None:
+        """Import the model that the configuration names, unless it was the same one last time, and mend the store."""
+        model = load_model(path)
+        with self._changing() as state:
+            is_new = not state.follows(model.id)
+            state.configured = model.id
+            if is_new:
+                self._import(state, model, keep_pin=True)
+            self._mend(state, [model])
+        self.warn_of_missing()
+
+    def mend(self, copies: Iterable[Model]) -> None:
+        """Write damaged files again from `copies`, or else fall back to the nearest model that is whole."""
+        with self._changing() as state:
+            self._mend(state, copies)
+
+    def add_base(self, model: Model, as_is: bool = False) -> Model:
+        """Serve `model`, and start all further rounds from it. Returns it with the enrolments, unless `as_is`."""
+        with self._changing() as state:
+            base = self._import(state, model, keep_pin=False, as_is=as_is)
+        self.warn_of_missing()
+        return base
+
+    def amend(self, changes: Changes) -> Model:
+        """Apply `changes` to the current model and to its base. Returns the new current one."""
+        with self._changing() as state:
+            base, serving = self.load(state.version(state.current or "").base), self.load(state.current)
+            before = self._amendments(state, base.id)
+            missing = set(before.enrolled) - set(base.manifest.labels)
+            effective = replace(changes, remove=[label for label in changes.remove if label not in missing])
+            base, current = effective.applied_to_both(base, serving)
+            if changes.enrol:
+                save_record(self._path(base.id, _CUTS), EnrolmentCuts.of(changes, serving.manifest))
+            self._record(base, before.followed_by(changes, base.id))
+            if current.id != serving.id:
+                state.base = state.current = self._add(state, base, base.id, "enrolled")
+                if current.id != base.id:
+                    state.current = self._add(state, current, base.id, "adapted")
+        return current
+
+    def warn_of_missing(self) -> None:
+        """Name the enrolments that could not be carried over to the base, until the operator has dealt with them."""
+        state = self.state()
+        with suppress(ModelError):
+            base = self.load(state.base)
+            for label, first in self._amendments(state, base.id).enrolled.items():
+                if label not in base.manifest.labels:
+                    log.warning(
+                        "Model %s lacks the enrolled %s, of which the store has no cuts that fit it. Enrol it again, "
+                        "give it up with `rffi enroll --remove`, or go back with `rffi models pin %s`.",
+                        *(base.id, label, first),
+                    )
+
+    def publish(self, verdict: Round, model: Model | None) -> Round:
+        """Record a round and serve its `model`, if it has one. Returns the verdict as it was recorded."""
+        with self._changing() as state:
+            if model and (state.pinned or verdict.base != state.base):
+                reason = "a model is pinned" if state.pinned else "a new base model came while it ran"
+                verdict = msgspec.structs.replace(verdict, verdict="discarded", reason=reason, model=None)
+            elif model:
+                state.current = self._add(state, model, verdict.base, "adapted", verdict)
+            state.rounds = [*state.rounds, verdict][-KEPT_ROUNDS:]
+        return verdict
+
+    def pin(self, prefix: str | None = None) -> str:
+        """Serve that model, or the current one, whatever later rounds find."""
+        with self._changing() as state:
+            return self._pin(state, state.version(prefix or state.current or ""))
+
+    def roll_back(self) -> str:
+        """Pin the model before the current one."""
+        with self._changing() as state:
+            return self._pin(state, state.served_before(state.version(state.current or "")))
+
+    def unpin(self) -> None:
+        with self._changing() as state:
+            state.pinned = False
+
+    def _pin(self, state: State, version: Version) -> str:
+        _check_runs(model := self.load(version.id))
+        self._restore(model)
+        state.current, state.base, state.pinned = version.id, version.base, True
+        return version.id
+
+    def _import(self, state: State, source: Model, keep_pin: bool, as_is: bool = False) -> Model:
+        _check_runs(source)
+        base, carried = source, Amendments(source=source.id)
+        if state.base and not as_is:
+            carried = msgspec.structs.replace(self._amendments(state, state.base), source=source.id)
+            base = self._amended(source, carried)
+            if earlier := self._if_whole(state.base):
+                lost = enrolled_labels(earlier.manifest) - {*base.manifest.labels, *carried.enrolled}
+                if lost:
+                    message = "Model %s lacks the enrolled %s, which came in the model file before it. Enrol again."
+                    log.warning(message, base.id, ", ".join(sorted(lost)))
+        state.base = self._add(state, source, source.id, "imported")
+        self._record(base, carried)
+        if base.id != source.id:
+            state.versions[-1].served = False
+            state.base = self._add(state, base, base.id, "enrolled")
+        if keep_pin and state.pinned:
+            log.warning("Model %s stays pinned in place of %s. See `rffi models`.", state.current, base.id)
+        else:
+            state.current, state.pinned = base.id, False
+        return base
+
+    def _amended(self, model: Model, amendments: Amendments) -> Model:
+        """`model` with as many of `amendments` as it can take."""
+        for label, first in amendments.enrolled.items():
+            kept = load_record(self._path(first, _CUTS), EnrolmentCuts)
+            with suppress(RffiError):  # `warn_of_missing` names it
+                if kept and kept.fits(label, model.manifest):
+                    model = kept.enrolled_in(model, label)
+                else:
+                    model = copy_emitter(model, label, self.load(first))
+        for label in amendments.removed:
+            if label in model.manifest.labels:
+                try:
+                    model = remove(model, label)
+                except ModelError as error:
+                    log.warning("The removed %s is accepted again. %s", label, error)
+        return model
+
+    def _amendments(self, state: State, base_id: str) -> Amendments:
+        """As they were recorded. Where there is no record, as a comparison of the base with its source shows them."""
+        if kept := load_record(self._path(base_id, _AMENDMENTS), Amendments):
+            return kept
+        base = self._if_whole(base_id)
+        if not base or state.version(base_id).origin != "enrolled":
+            return Amendments(source=base_id)
+        manifest = base.manifest
+        source_id, actions = descent(manifest, {v.id for v in state.versions if v.origin == "imported"})
+        source = self._if_whole(source_id)
+        if source and actions <= ENROLMENT_ACTIONS:
+            before = dict(zip(source.manifest.labels, source.manifest.statistics.means, strict=True))
+            rows = zip(manifest.labels, manifest.statistics.means, strict=True)
+            enrolled = [label for label, mean in rows if label not in before or not np.array_equal(mean, before[label])]
+            source_id, known = source.id, source.manifest.labels
+        else:
+            enrolled, source_id, known = sorted(enrolled_labels(manifest)), base_id, manifest.classifier_labels
+        removed = sorted(set(known) - set(manifest.labels))
+        return Amendments(source=source_id, enrolled=dict.fromkeys(enrolled, base_id), removed=removed)
+
+    def _record(self, base: Model, amendments: Amendments) -> None:
+        path = self._path(base.id, _AMENDMENTS)
+        if amendments.enrolled or amendments.removed:
+            save_record(path, msgspec.structs.replace(amendments, manifest=base.manifest.to_json()))
+        else:
+            path.unlink(missing_ok=True)
+
+    def _mend(self, state: State, copies: Iterable[Model]) -> None:
+        for model in copies:
+            if model.id in state.ids:
+                self._restore(model)
+        base = self._if_whole(state.base) or self._replace_base(state)
+        if base:
+            self._restore(base)
+            if not load_record(self._path(base.id, _AMENDMENTS), Amendments):
+                self._record(base, self._amendments(state, base.id))
+        if current := self._if_whole(state.current):
+            self._restore(current)
+        elif base and not state.pinned:
+            log.warning("Model %s is damaged. Going back to its base, %s.", state.current, base.id)
+            state.current = base.id
+
+    def _replace_base(self, state: State) -> Model | None:
+        """For a base that cannot be put together again. A model that was adapted from it has the same emitters."""
+        if not state.base:
+            return None
+        damaged = state.version(state.base)
+        for version in reversed(state.versions):
+            if version.base == damaged.id and (model := self._if_whole(version.id)):
+                log.warning("Model %s is damaged. Rounds start from its adapted form, %s.", damaged.id, model.id)
+                self._record(model, msgspec.structs.replace(self._amendments(state, damaged.id), source=model.id))
+                state.base = version.base = version.id
+                version.origin = damaged.origin
+                return model
+        if source := self._if_whole(state.configured):
+            log.warning("Model %s is damaged. Going back to the configured model, %s.", damaged.id, source.id)
+            if damaged.origin == "enrolled" and not self._amendments(state, damaged.id).manifest:
+                log.error("The store has no other record of what was enrolled and removed in it. Do that again.")
+            return self._import(state, source, keep_pin=True)
+        return None
+
+    def _if_whole(self, model_id: str | None) -> Model | None:
+        with suppress(ModelError):
+            if (model := self.load(model_id)).id == model_id:
+                return model
+        return None
+
+    def _restore(self, model: Model) -> None:
+        with suppress(ModelError):
+            if load_model(self._path(model.id)).id == model.id:
+                return
+        model.save(self._path(model.id))
+        log.warning("%s: was missing or damaged, and has been written again.", self._path(model.id))
+
+    def _add(self, state: State, model: Model, base: str, origin: str, verdict: Round | None = None) -> str:
+        model.save(self._path(model.id))
+        earlier = next((version for version in state.versions if version.id == model.id), None)
+        if earlier:
+            state.versions.remove(earlier)
+            origin = earlier.origin if origin == "adapted" else origin  # a round may go back to the base
+        state.versions.append(Version(model.id, now(), base, origin, verdict))
+        return model.id
+
+    def _rebuilt_index(self) -> State:
+        stored = {}
+        for path in [*self.folder.glob(_ID + _AMENDMENTS), *self.folder.glob(_ID + _MODEL)]:
+            if model := self._if_whole(path.stem):
+                stored[model.id] = model.manifest, path.stat().st_mtime
+        return rebuild_index(stored, self.current_path.resolve().stem)
+
+    @contextmanager
+    def _changing(self) -> Iterator[State]:
+        """The state, under the lock. Unless the caller raises, it is written and the folder is made to match it."""
+        with writing(self.folder), locked(self.folder / "lock"):
+            state = read_index(self._state_path)
+            before = msgspec.json.encode(state)
+            if not state:
+                state = self._rebuilt_index()
+                if state.versions:
+                    log.warning("%s: was lost, and has been rebuilt without verdicts or a pin.", self._state_path)
+            yield state
+            named = state.ids
+            state.drop_stale(KEPT_VERSIONS)
+            if msgspec.json.encode(state) != before:
+                with atomic_write(self._state_path) as file:
+                    file.write(msgspec.json.format(msgspec.json.encode(state)))
+            self._link(state)
+            self._sweep(state, named - state.ids)
+
+    def _sweep(self, state: State, stale: set[str]) -> None:
+        """Delete the `stale` models, and what a crash left. An index may be out of date, so bases are spared."""
+        for path in self.folder.glob(_ID + _MODEL):
+            if path.stem not in state.ids and (model := self._if_whole(path.stem)):
+                parent, actions = descent(model.manifest, state.ids)
+                if parent and not actions & {*ENROLMENT_ACTIONS, "finetune"}:
+                    stale.add(path.stem)
+        for path in [*map(self._path, stale), *self.folder.glob(f".*{PARTIAL_SUFFIX}")]:
+            path.unlink(missing_ok=True)
+
+    def _link(self, state: State) -> None:
+        if state.current and self.current_path.resolve() != self._path(state.current).resolve():
+            link = self.folder / f".current{PARTIAL_SUFFIX}"
+            link.unlink(missing_ok=True)
+            link.symlink_to(self._path(state.current).name)
+            link.replace(self.current_path)
+
+    def _path(self, model_id: str, suffix: str = _MODEL) -> Path:
+        return self.folder / f"{model_id}{suffix}"
+
+
+def open_store(config: Config) -> Store:
+    """The store of a receiver, to be changed. It is set up here if the receiver has never run."""
+    claim_state_folder(config)
+    store = Store(config.store_dir)
+    if store.state().current is None:
+        store.adopt(config.model.path)
+    return store
+
+
+def _check_runs(model: Model) -> None:
+    """Raise `ModelError` now, rather than leave the receiver to refuse `model`."""
+    Scorer(model)
