@@ -7,6 +7,7 @@ import sys
 import numpy as np
 
 from rffi.datasets.corpus import stream_corpus
+from rffi.decisions.decision import Burst, Decision
 from rffi.framing.bursts import Framed
 from rffi.framing.framer import Framer
 from rffi.framing.profile import load_profile
@@ -47,6 +48,16 @@ def frame(samples, profile, source, target=None, sizes=(1 << 18,)):
         batches.append(framer.push(chunk))
         chunk[:] = np.nan  # as GNU Radio reuses its buffers
     return Framed.join([*batches, framer.flush()])
+
+
+def burst_at(start, count, kind=Burst, **fields):
+    measured = {"file": None, "time": None, "frames": 1, "frequency_offset_hz": 0.0, "snr_db": 20.0, "clipped": 0.0}
+    return kind(start_sample=start, sample_count=count, **measured | fields)
+
+
+def decision_at(start, count, emitter=None, **fields):
+    decided = {"nearest": "tx0", "confidence": 0.01, "reason": None if emitter else "unknown", "model": "abc"}
+    return burst_at(start, count, Decision, emitter=emitter, **decided | fields)
 
 
 def rffi(*arguments, status=0, timeout=180, **options):

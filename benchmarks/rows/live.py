@@ -70,7 +70,7 @@ def measure(suite: Suite) -> Iterator[Figure]:
     print(f"{(last.bursts - first.bursts) / stream_s:,.0f} bursts/s, {scrapes} scrapes, {last.swaps} model swaps.")
     print(f"Skipped: {last.skipped or 'nothing'}. Rounds of adaptation: {dict(outcomes) or 'none'}.")
     print_load(used_s, seconds)
-    yield from figures(last, getattr(suite.wifi.model.manifest.profile.detector, "hang_s", 0))
+    yield from figures(last, suite.wifi.model.manifest.profile.detector.closing_s)
     yield Figure.at_least("live: rounds of adaptation", len(rounds), 1, "{:,}")
     yield Figure.right("live, at the end", right)
 

@@ -9,22 +9,16 @@ from msgspec import convert
 from msgspec.structs import asdict, replace
 
 from rffi.datasets.dataset import DataSet
-from rffi.dsp import ofdm
-from rffi.dsp.arrays import Floats, Frames, Indices, Mask, correlate, mean_power
+from rffi.dsp.arrays import Indices, mean_power
 from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError, RecordingError
 from rffi.framing.bursts import Cuts
 from rffi.framing.conditioning import condition
-from rffi.framing.detectors.preamble.timing import fitted_timing
-from rffi.framing.measure import spectral_offset_hz
-from rffi.framing.profile import Energy, Preamble, Profile
+from rffi.framing.profile import Profile
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_FRAME = 64
-_TIMED_EXAMPLES = 2000
-_OUTLIER = 3.0
-"""Noise exceeds its median size by this factor once in 500 samples."""
 _SAMPLES_PER_CALL = 1 << 20
 
 
@@ -47,12 +41,8 @@ def fitted_profile(profile: Profile, datasets: Sequence[DataSet], rate_hz: float
                 f"Resample the examples to {profile.tuning_for(dataset.tuning)}, or correct --rate."
             ) from error
         log.warning("%s: is at %s, so the model will be too.", dataset.name, dataset.tuning)
-    if isinstance(profile.detector, Preamble):
-        _check(dataset, profile, dataset.tuning)
-        rows = _usable_rows(dataset)
-        cuts = _cut(dataset.examples[rows[:: math.ceil(len(rows) / _TIMED_EXAMPLES)]], profile, rate_hz)
-        return fitted_timing(profile, cuts, rate_hz)
-    return profile
+    _check(dataset, profile, dataset.tuning)
+    return profile.detector.fitted_to(dataset.examples, _usable_rows(dataset), profile, rate_hz)
 
 
 def cut_dataset(dataset: DataSet, profile: Profile, target: Tuning) -> tuple[Cuts, Indices]:
@@ -64,7 +54,7 @@ def cut_dataset(dataset: DataSet, profile: Profile, target: Tuning) -> tuple[Cut
         log.warning("%s: skipping %d silent or not finite example(s).", dataset.name, len(examples) - len(rows))
     step = max(1, _SAMPLES_PER_CALL // length)
     parts = np.split(rows, range(step, len(rows), step))
-    cuts = Cuts.join([_cut(examples[part], profile, target.rate_hz) for part in parts])
+    cuts = Cuts.join([profile.detector.cut_examples(examples[part], profile, target.rate_hz) for part in parts])
     cuts.bursts["start"], cuts.bursts["count"] = rows * length, length
     cuts.bursts["stream_s"] = cuts.bursts["start"] / target.rate_hz
     if dataset.snr_db is not None:
@@ -99,43 +89,4 @@ def _check(dataset: DataSet, profile: Profile, target: Tuning) -> None:
             f"{name}: its examples have {length} samples, and the model reads {profile.frame_samples}. "
             "Train a model on this data set."
         )
-    if isinstance(profile.detector, Preamble) and length < round(ofdm.FIELD_S * target.rate_hz):
-        raise RecordingError(f"{name}: its examples are shorter than WiFi's short symbols. Use another profile.")
-
-
-def _cut(examples: Frames, profile: Profile, rate_hz: float) -> Cuts:
-    size = profile.frame_samples
-    if isinstance(profile.detector, Preamble):
-        cuts = Cuts.of_frames(np.ascontiguousarray(examples[:, :size]))
-        cuts.bursts["offset_hz"], cuts.bursts["snr_db"] = _measure_preambles(examples, rate_hz)
-        return cuts
-    frames = examples[:, : examples.shape[1] // size * size].reshape(-1, size)
-    kept = _kept_frames(mean_power(frames).reshape(len(examples), -1), profile)
-    cuts = Cuts(Cuts.of_frames(examples).bursts, frames[kept.ravel()])
-    cuts.bursts["frames"] = kept.sum(axis=1)
-    cuts.bursts["offset_hz"] = spectral_offset_hz(cuts, rate_hz)
-    return cuts
-
-
-def _kept_frames(power: Floats, profile: Profile) -> Mask:
-    """Of [examples, frames]: the first `max_frames`, or for bursts of energy the strongest that are not pauses."""
-    if not isinstance(profile.detector, Energy):
-        return np.broadcast_to(np.arange(power.shape[1]) < profile.max_frames, power.shape)
-    rank = np.argsort(np.argsort(-power, axis=1, kind="stable"), axis=1)
-    return (rank < profile.max_frames) & (power >= power.max(axis=1, keepdims=True) / 4)
-
-
-def _measure_preambles(examples: Frames, rate_hz: float) -> tuple[Floats, Floats]:
-    """The carrier offset in Hz and the SNR in dB, as `Aligner` has them, but from the short symbols alone."""
-    short, long = round(ofdm.SHORT_PERIOD_S * rate_hz), round(ofdm.LONG_PERIOD_S * rate_hz)
-    first, stop = 2 * short, round(ofdm.FIELD_S * rate_hz) - 2
-    coarse = np.angle(correlate(examples, first, stop, short)) / short
-    earlier, later = examples[:, first : stop - long], examples[:, first + long : stop]
-    # Samples fail to repeat where a late example reaches the long symbols, and at the ends of WiSig's blocks.
-    errors = np.abs(later - earlier * np.exp(1j * np.angle(correlate(examples, first, stop, long)))[:, None])
-    kept = errors <= _OUTLIER * np.median(errors, axis=1, keepdims=True)
-    repeated = np.mean(later * earlier.conj(), axis=1, where=kept)
-    radians = coarse + np.angle(repeated * np.exp(-1j * coarse * long)) / long
-    power = np.mean(np.square(np.abs(earlier)) + np.square(np.abs(later)), axis=1, where=kept) / 2
-    noise = np.maximum(power - np.abs(repeated), 1e-6 * power + 1e-30)
-    return radians * rate_hz / (2 * np.pi), 10 * np.log10(np.maximum(np.abs(repeated) / noise, 1e-3))
+    profile.detector.check_examples(name, length, target.rate_hz)

@@ -1,11 +1,10 @@
 """The third stage: scores in; one decision per burst out, with news of who came, left and drifted."""
 
-from itertools import pairwise, repeat
+from itertools import pairwise
 
 import numpy as np
-from msgspec import UNSET
 
-from rffi.decisions.decision import Decision, StreamEvent, burst_columns
+from rffi.decisions.decision import Decision, StreamEvent, burst_columns, from_columns
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.predictions import REASONS, Predictions
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
@@ -122,9 +121,16 @@ class Aggregator:
         main, nearest = predictions[manifest.task], names[manifest.task]
         reasons = REASONS[main.reason] if manifest.task == "emitter" else np.full(len(cuts), "no_emitter_model", object)
         emitters = np.where(reasons.astype(bool), None, nearest).tolist()  # type: ignore[call-overload]
-        modulations = names["modulation"].tolist() if "modulation" in names else repeat(UNSET)
-        columns = [emitters, nearest.tolist(), main.confidence.round(3).tolist(), reasons.tolist(), repeat(manifest.id)]
-        return list(map(Decision, *burst_columns(cuts.bursts, self._file), *columns, emitters, modulations))
+        columns = burst_columns(cuts.bursts) | {
+            "emitter": emitters,
+            "track": emitters,
+            "nearest": nearest.tolist(),
+            "confidence": main.confidence.round(3).tolist(),
+            "reason": reasons.tolist(),
+        }
+        if "modulation" in names:
+            columns["modulation"] = names["modulation"].tolist()
+        return from_columns(Decision, columns, file=self._file, model=manifest.id)
 
 
 def check_accept(accept: float | None) -> float | None:

@@ -1,8 +1,9 @@
 """What users are told about a burst."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import UNSET, Struct, UnsetType
@@ -11,7 +12,7 @@ from rffi.dsp.arrays import Records
 from rffi.framing.bursts import NO_TIME
 
 
-class Burst(Struct, tag_field="event", tag="burst", gc=False):
+class Burst(Struct, tag_field="event", tag="burst", kw_only=True, gc=False):
     """What the Framer measured. See docs/decisions.md for each field."""
 
     file: str | None
@@ -22,9 +23,10 @@ class Burst(Struct, tag_field="event", tag="burst", gc=False):
     frequency_offset_hz: float
     snr_db: float | None
     clipped: float
+    claimed: str | UnsetType = UNSET
 
 
-class Decision(Burst, tag="decision", gc=False):
+class Decision(Burst, tag="decision", kw_only=True, gc=False):
     """Who sent a burst, or why that cannot be said."""
 
     emitter: str | None
@@ -64,6 +66,7 @@ class Drifted(TrackState, tag="drifted", gc=False):
     """Its carrier has moved, and is being followed."""
 
 
+Row = TypeVar("Row", bound=Burst)
 StreamEvent = Decision | Arrived | Left | Drifted
 
 
@@ -71,20 +74,33 @@ def only_decisions(events: Iterable[object]) -> list[Decision]:
     return [event for event in events if type(event) is Decision]
 
 
-def burst_columns(bursts: Records, file: str | None) -> list[Iterable[Any]]:
-    """The fields of `Burst`, in order, as columns of plain values. Rows are quickest built from these."""
+def from_columns(kind: type[Row], columns: Mapping[str, Sequence[Any]], **shared: Any) -> list[Row]:
+    """One record for each row of `columns`, which are named for their fields. All records get the fields `shared`."""
+    count = len(columns["start_sample"])
+    if not count:
+        return []
+    # Filling copies column by column is several times as fast as a call with keywords for each row.
+    first = kind(**{name: column[0] for name, column in columns.items()}, **shared)
+    records = [first, *map(kind.__copy__, repeat(first, count - 1))]  # type: ignore[attr-defined]
+    for name, column in columns.items() if count > 1 else ():
+        deque(map(setattr, records, repeat(name), column), 0)
+    return records
+
+
+def burst_columns(bursts: Records) -> dict[str, Sequence[Any]]:
+    """The measured fields of `Burst`, as columns of plain values."""
     times = np.full(len(bursts), None)
     timed = bursts["time_ns"] != NO_TIME
     if timed.any():
         times[timed] = np.datetime_as_string(bursts["time_ns"][timed].astype("M8[ns]"), "us", "UTC")
     snr_db = bursts["snr_db"].astype(np.float64).round(1)
-    return [
-        repeat(file),
-        bursts["start"].tolist(),
-        bursts["count"].tolist(),
-        times.tolist(),
-        bursts["frames"].tolist(),
-        bursts["offset_hz"].astype(np.float64).round(1).tolist(),
-        np.where(np.isnan(snr_db), None, snr_db).tolist(),  # type: ignore[call-overload]
-        bursts["clipped"].astype(np.float64).round(3).tolist(),
-    ]
+    return {
+        "start_sample": bursts["start"].tolist(),
+        "sample_count": bursts["count"].tolist(),
+        "time": times.tolist(),
+        "frames": bursts["frames"].tolist(),
+        "frequency_offset_hz": bursts["offset_hz"].astype(np.float64).round(1).tolist(),
+        "snr_db": np.where(np.isnan(snr_db), None, snr_db).tolist(),  # type: ignore[call-overload]
+        "clipped": bursts["clipped"].astype(np.float64).round(3).tolist(),
+        "claimed": [text.decode(errors="ignore") if text else UNSET for text in bursts["claimed"].tolist()],
+    }

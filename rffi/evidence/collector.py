@@ -12,7 +12,6 @@ from rffi.dsp.tuning import Tuning
 from rffi.errors import RffiError
 from rffi.evidence.ring import Ring
 from rffi.evidence.store import EvidenceStore
-from rffi.framing.profile import Energy
 from rffi.models.manifest import Manifest
 from rffi.receiver.monitor import Monitor
 from rffi.recordings.recording import CHUNK_SAMPLES
@@ -25,8 +24,6 @@ _SLACK_S = 1.0
 """How far the disk may fall behind a radio."""
 _PARTING_S = 2.0
 _SAMPLE_BYTES = 8
-_EDGE_SAMPLES, _FLOOR_SAMPLES = 128, 512
-"""Least margins at the model's rate: too short for a neighbour's preamble, and long enough to show the noise floor."""
 
 
 class Collector:
@@ -134,9 +131,7 @@ class Collector:
     def _new_ring(self, rate_hz: float) -> Ring:
         """Sized at the first sample, whose tags may correct the rate."""
         profile, ratio = self._manifest.profile, rate_hz / self._manifest.tuning.rate_hz
-        self._margin = round(_EDGE_SAMPLES * ratio)
-        if isinstance(profile.detector, Energy):  # no other burst is within the hang time
-            self._margin = round(max(_FLOOR_SAMPLES * ratio, profile.detector.hang_s * rate_hz))
+        self._margin = round(profile.detector.margin_s(self._manifest.tuning.rate_hz) * rate_hz)
         self._hold = round(profile.longest_hold_s * rate_hz + profile.frame_samples * profile.max_frames * ratio)
         capacity = self._hold + 2 * self._margin + 4 * CHUNK_SAMPLES
         if self._live:

@@ -13,6 +13,9 @@ KEPT_FRAMES = 8
 """Of each burst that is stored or sent on for adaptation. More say little that is new."""
 
 
+TEXT = "S64"
+"""UTF-8 of a fixed size, so that text moves with its record. Longer text is cut off."""
+
 BURST = np.dtype(
     [
         ("start", "<i8"),  # in input samples
@@ -25,8 +28,17 @@ BURST = np.dtype(
         ("silence", "<f4"),  # the share of the burst that lies between its pulses
         ("frames", "<i4"),  # at least 1
         ("crowded", "?"),  # there are signs of a second transmitter
+        ("claimed", TEXT),  # the identity that the burst itself gives; empty where nothing was decoded
     ]
 )
+"""Add fields at the end. Stored cuts name theirs, and get those that they lack from `new_bursts`."""
+
+
+def new_bursts(count: int) -> Records:
+    """Records in which nothing is measured yet."""
+    bursts = np.zeros(count, BURST)
+    bursts["time_ns"], bursts["snr_db"] = NO_TIME, np.nan
+    return bursts
 
 
 class Cuts(Struct):
@@ -54,9 +66,8 @@ class Cuts(Struct):
     @classmethod
     def of_frames(cls, frames: Frames) -> "Cuts":
         """Each of `frames` as a burst of its own, with nothing measured yet."""
-        bursts = np.zeros(len(frames), BURST)
+        bursts = new_bursts(len(frames))
         bursts["count"], bursts["frames"] = frames.shape[1], 1
-        bursts["time_ns"], bursts["snr_db"] = NO_TIME, np.nan
         return cls(bursts, frames)
 
     def select(self, which: Indices | Mask) -> "Cuts":

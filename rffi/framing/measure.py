@@ -8,6 +8,9 @@ from scipy import fft
 from rffi.dsp.arrays import Floats, Frames, Mask
 from rffi.framing.bursts import Cuts, burst_mean, per_frame
 
+MEASURED_FRAMES = 12
+"""Of a burst: enough to find its carrier."""
+
 _FULL_SCALE = 0.99
 _STEPS = 1 << 15
 _NARROW_RAILS = np.array([1 << 9, 1 << 11, 1 << 13]) - 0.5

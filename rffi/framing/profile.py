@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from rffi.dsp import ofdm
 from rffi.dsp.tuning import Tuning
 from rffi.errors import ProfileError
+from rffi.framing.detectors import AnyDetector
 from rffi.system.settings import read_toml
 
 BUILT_IN = Path(__file__).parent / "profiles"
@@ -22,37 +23,13 @@ MAX_BURST_SAMPLES = 1 << 22
 
 _MAX_OVERSAMPLING = 1000
 
-_Seconds = Annotated[float, Meta(ge=0, le=60)]
-_Decibels = Annotated[float, Meta(ge=0, le=100)]
 _Hertz = Annotated[float, Meta(ge=1, le=1e10)]
-
-
-class _Settings(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind"):
-    pass
-
-
-class Energy(_Settings, frozen=True, tag="energy"):
-    """Bursts are stretches above the noise floor."""
-
-    threshold_db: Annotated[float, Meta(ge=1, le=100)] = 6.0
-    hang_s: _Seconds = 0.015
-    settle_s: _Seconds = 0.024
-
-
-class Preamble(_Settings, frozen=True, tag="preamble"):
-    """Bursts are 802.11 OFDM packets."""
-
-    min_snr_db: _Decibels = 3.0
-
-
-class Windows(_Settings, frozen=True, tag="windows"):
-    """Bursts are fixed windows."""
 
 
 class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     """See docs/profiles.md for each key."""
 
-    detector: Energy | Preamble | Windows
+    detector: AnyDetector
     name: str = ""
     frame_samples: Annotated[int, Meta(ge=64, le=1 << 20)] = 256
     max_frames: Annotated[int, Meta(ge=1, le=4096)] = 1
@@ -73,18 +50,12 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("wisig_start needs equalise")
         if self.late_samples and self.equalise and self.wisig_start is None:
             raise ValueError("with equalise, late_samples needs wisig_start")
-        if not isinstance(self.detector, Preamble):
-            if self.equalise:
-                raise ValueError('equalise needs the detector kind "preamble"')
-        elif not self.rates_hz or any(rate < ofdm.RATE_HZ or rate % 1.25e6 for rate in self.rates_hz):
-            raise ValueError("a preamble detector needs rates_hz, each 20e6 or above and a multiple of 1.25e6")
-        elif self.frame_samples > ofdm.preamble_samples(min(self.rates_hz)):
-            raise ValueError("frame_samples reaches past the preamble, into addresses and payload")
+        self.detector.check(self)
 
     @property
     def longest_hold_s(self) -> float:
         """A generous bound on the time from a burst's start until the Framer hands it on."""
-        return 2 * self.max_burst_s + getattr(self.detector, "hang_s", 0) + 1
+        return 2 * self.max_burst_s + self.detector.closing_s + 1
 
     def cut_samples(self, rate_hz: float) -> int:
         """The length of a raw cut: all that conditioning needs, and a margin on each side."""

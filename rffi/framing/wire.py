@@ -1,33 +1,56 @@
 """Batches as bytes, for the streams between blocks and the sockets between processes. No pickle."""
 
+import re
 import struct
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 
-from rffi.framing.bursts import BURST
+from rffi.dsp.arrays import Records
+from rffi.framing.bursts import BURST, new_bursts
 
 T = TypeVar("T")
 
 _LENGTH = struct.Struct("<Q")
 PADDING = _LENGTH.pack(0)
 """It may stand between the batches of a stream, and means nothing."""
-_TYPES = [BURST, np.dtype("<c8"), np.dtype("<f4"), np.dtype("<f8")]
+_FIRST_LAYOUT = (
+    "start:<i8 count:<i8 time_ns:<i8 stream_s:<f8 snr_db:<f4 offset_hz:<f4 clipped:<f4 silence:<f4 frames:<i4 "
+    "crowded:|b1"
+)
+"""Of burst records that were stored without their layout, under type 0. Every later one holds these fields."""
+_LAYOUT = " ".join(f"{name}:{BURST[name].str}" for name in BURST.names or ())
+_NUMBERS: dict[int, np.dtype] = {1: np.dtype("<c8"), 2: np.dtype("<f4"), 3: np.dtype("<f8")}
+_TYPES: dict[np.dtype, int | str] = {BURST: _LAYOUT, **{dtype: kind for kind, dtype in _NUMBERS.items()}}
 
 
-def _from_array(array: np.ndarray) -> tuple[int, int, memoryview]:
-    """The type, the length of a row (0 for a flat array), and the bytes."""
+def _from_array(array: np.ndarray) -> tuple[int | str, int, memoryview]:
+    """The type's number or the records' layout, the length of a row (0 for a flat array), and the bytes."""
     data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-    return _TYPES.index(array.dtype), array.shape[1] if array.ndim == 2 else 0, data
+    return _TYPES[array.dtype], array.shape[1] if array.ndim == 2 else 0, data
 
 
 def _to_array(_: type, packed: Any) -> np.ndarray:
     match packed:
-        case [int(kind), int(width), bytes(data)] if 0 <= kind < len(_TYPES) and 0 <= width < 1 << 32:
-            array = np.frombuffer(data, _TYPES[kind])
+        case [0 | str() as layout, 0, bytes(data)]:
+            return np.frombuffer(data, BURST) if layout == _LAYOUT else _upgraded(layout or _FIRST_LAYOUT, data)
+        case [int(kind), int(width), bytes(data)] if kind in _NUMBERS and 0 <= width < 1 << 32:
+            array = np.frombuffer(data, _NUMBERS[kind])
             return array.reshape(-1, width) if width else array
     raise ValueError("not a packed array")
+
+
+def _upgraded(layout: str, data: bytes) -> Records:
+    """Burst records of another version. Fields that they lack are unmeasured, and unknown ones are dropped."""
+    if not layout.startswith(_FIRST_LAYOUT) or not re.fullmatch(r"(?:\w+:[<|][biufS]\d{1,3}(?: |\Z)){1,200}", layout):
+        raise ValueError("not a layout of burst records")
+    fields = [tuple(field.split(":")) for field in layout.split()]
+    stored = np.frombuffer(data, fields)
+    bursts = new_bursts(len(stored))
+    for name in {name for name, _ in fields} & {*(BURST.names or ())}:
+        bursts[name] = stored[name]
+    return bursts
 
 
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=_from_array)

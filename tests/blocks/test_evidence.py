@@ -10,7 +10,7 @@ import sigmf
 from rffi.config.evidence import EvidenceTable
 from rffi.config.file import AdapterTable, Config, ModelTable
 from rffi.datasets.corpus import load_corpus
-from rffi.decisions.decision import Decision, only_decisions
+from rffi.decisions.decision import only_decisions
 from rffi.dsp.tuning import Tuning
 from rffi.errors import RffiError
 from rffi.evidence import collector, store
@@ -19,6 +19,7 @@ from rffi.recordings.opening import open_recording
 from rffi_blocks.receiver import Receiver
 from rffi_blocks.recording_source import RecordingSource
 from sources import OverflowingRadio, play
+from support import decision_at
 
 TUNING = Tuning(250e3, 433.92e6)
 
@@ -58,7 +59,7 @@ def contents(path):
 
 
 def save(store, track, samples=1000):
-    decision = Decision(None, 10, 100, None, 1, 0.0, 20.0, 0.0, None, "tx0", 0.01, "unknown", "abc", track)
+    decision = decision_at(10, 100, track=track)
     return store.save(Excerpt(0, np.ones(samples, np.complex64), TUNING), decision)
 
 

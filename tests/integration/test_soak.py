@@ -4,8 +4,8 @@ import sys
 from collections import Counter
 from dataclasses import replace
 
-from rffi.decisions.decision import Decision
 from services import ROOT
+from support import decision_at
 
 sys.path.append(str(ROOT / "benchmarks"))
 
@@ -25,7 +25,7 @@ def test_services_survive_every_fault(ism, tmp_path):
 
 
 def decision(start, emitter, time=None):
-    return Decision(None, start, 40, time, 1, 0.0, 20.0, 0.0, emitter, "a", 1.0, None if emitter else "unknown", "m")
+    return decision_at(start, 40, emitter, time=time, nearest="a", confidence=1.0)
 
 
 def test_each_burst_is_scored_by_the_decisions_that_touch_it():

@@ -5,13 +5,12 @@ import pytest
 from matplotlib.image import imread
 
 from rffi.annotation.timeline import Timeline
-from rffi.decisions.decision import Burst
 from rffi.dsp.arrays import phasors
 from rffi.recordings.opening import open_recording
 from rffi.recordings.spectrogram import spectrogram_db
 from rffi_cli.pictures.drawing import colours
 from rffi_cli.pictures.plot import Plot
-from support import events, refusal, rffi
+from support import burst_at, events, refusal, rffi
 
 
 def raw(folder, samples, name="a"):
@@ -39,7 +38,7 @@ def test_short_tone_shows_at_its_time_frequency_and_level_in_flat_memory(tmp_pat
 def test_timeline_counts_thousands_of_bursts_without_keeping_them(tmp_path):
     timeline = Timeline(raw(tmp_path, np.ones(200_000)))
     for first in range(0, 100_000, 200):
-        timeline.add([Burst("a", start, 10, None, 1, 0, None, 0) for start in range(first, first + 200, 20)])
+        timeline.add([burst_at(start, 10) for start in range(first, first + 200, 20)])
     assert timeline.counts == {"burst": 5000} and not timeline.few
     assert timeline.on_air["burst"].tolist() == [True] * 500 + [False] * 500
 

@@ -9,12 +9,10 @@ from rffi.dsp.arrays import Floats, Frames, mean_power
 from rffi.dsp.tuning import Tuning
 from rffi.framing.bursts import Cuts, per_frame
 from rffi.framing.conditioning import is_raw
-from rffi.framing.detectors.preamble.timing import jittered
-from rffi.framing.profile import Energy, Preamble, Profile
+from rffi.framing.detectors.entry import Impairments, Jitter
+from rffi.framing.profile import Profile
 from rffi.models.correction import filter_cuts, shift_cuts
 from rffi.simulation.hardware import complex_noise
-
-_ROOM = (0, 0, 0.15, 0.3, 0.6, 0, 1, 0.7, 0.5, 0.35, 0.25)
 
 
 @dataclass(frozen=True)
@@ -23,8 +21,8 @@ class Augmentation:
 
     rate_hz: float
     frequency_sigma_hz: float
-    echo: float = 0.05
-    echo_shape: tuple[float, ...] = (1, 1, 0, 1, 1)
+    echo: float = Impairments().echo
+    echo_shape: tuple[float, ...] = Impairments().echo_shape
     """The relative sizes of the taps before and after the middle one."""
     clipping: float = 0.0
     """The share of bursts that overdrive the converter, as those of nearby sensors do."""
@@ -33,17 +31,15 @@ class Augmentation:
     image: float = 0.04
     dc: float = 0.02
     snr_db: tuple[float, float] = (18, 45)
-    jitter: Profile | None = None
-    """That of WiFi examples whose timing varies. Each is given a random one, or it would pass for a fingerprint."""
+    jitter: Jitter | None = None
+    """It gives a data set's examples a random timing."""
 
     @classmethod
     def suited_to(cls, profile: Profile, tuning: Tuning, drift_hz: float, task: Task = "emitter") -> "Augmentation":
         if task == "modulation":  # nothing about the carrier or the path should matter
             return cls(tuning.rate_hz, tuning.rate_hz / 4, echo=0.2, snr_db=(5, 35))
-        if isinstance(profile.detector, Preamble):  # wide enough for each room to leave a fingerprint of its own
-            jitter = profile if profile.late_samples or profile.wisig_start is not None else None
-            return cls(tuning.rate_hz, 2 * drift_hz, echo=0.4, echo_shape=_ROOM, jitter=jitter)
-        return cls(tuning.rate_hz, 2 * drift_hz, clipping=0.5 if isinstance(profile.detector, Energy) else 0)
+        impairments, jitter = profile.detector.impairments._asdict(), profile.detector.jitter(profile, tuning.rate_hz)
+        return cls(tuning.rate_hz, 2 * drift_hz, jitter=jitter, **impairments)
 
     def everyday(self, profile: Profile, cuts: Cuts) -> "Augmentation | None":
         """The part that one receiver meets from day to day. Rejection must allow for it, recorded or not."""
@@ -67,8 +63,8 @@ class Augmentation:
             values = complex_noise(len(cuts) * columns, rng).reshape(-1, columns)
             return per_frame(cuts.bursts, values * (size * rng.random((len(cuts), 1), np.float32)))
 
-        if self.jitter and not is_raw(cuts, self.jitter):
-            cuts = jittered(cuts, self.jitter, self.rate_hz, rng)
+        if self.jitter:
+            cuts = self.jitter(cuts, rng)
         taps = random(self.echo, len(self.echo_shape)) * np.array(self.echo_shape, np.float32)
         taps[:, len(self.echo_shape) // 2] = 1
         taps *= np.exp(2j * np.pi * rng.random((len(taps), 1)))

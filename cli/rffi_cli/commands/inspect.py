@@ -17,7 +17,7 @@ def command(
     hints: "Hints",
 ) -> None:
     """Show the bursts that a profile finds. Needs no model."""
-    from rffi.decisions.decision import Burst, burst_columns
+    from rffi.decisions.decision import Burst, burst_columns, from_columns
     from rffi.framing.profile import load_profile
     from rffi.framing.replay import frame_recording
     from rffi.framing.tally import Tally
@@ -33,7 +33,7 @@ def command(
         for batch in frame_recording(recording, settings):
             tally.add(batch.progress, len(batch.cuts))
             if len(batch.cuts):
-                bursts = list(map(Burst, *burst_columns(batch.cuts.bursts, recording.name)))
+                bursts = from_columns(Burst, burst_columns(batch.cuts.bursts), file=recording.name)
                 show(bursts)
                 if picture:
                     picture.add(bursts)

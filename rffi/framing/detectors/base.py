@@ -2,41 +2,73 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
 from rffi.dsp.arrays import Floats, Frames, Indices, Samples, mean_power
-from rffi.framing.bursts import Cuts
+from rffi.dsp.tuning import Tuning
+from rffi.framing.bursts import Cuts, burst_mean, first_rows
 from rffi.framing.downconverter import Downconverter
 from rffi.framing.history import History
+from rffi.framing.measure import clipped_share
 from rffi.framing.profile import Profile
 
 
-class Detector(ABC):
-    """Finds bursts in one unbroken stretch of samples, and cuts their frames at the input's rate.
+class Stream(NamedTuple):
+    """Input at `source`, to be cut for a model at `target`. What is left out is counted in `skipped`, by reason."""
 
+    profile: Profile
+    source: Tuning
+    target: Tuning
+    skipped: Counter[str]
+
+
+class Detector(ABC):
+    """Finds the bursts in one unbroken stretch of samples, cuts them for the model, and measures them.
+
+    It raises `BandError` when it is made, if the input does not cover the model's band.
     Detectors work on a grid fixed to the stretch, never to the chunk, so chunk sizes change nothing.
     """
 
-    measures_offset = False
-    """Whether `offset_hz` is filled in. If not, the Framer takes it from the spectrum."""
-
-    def __init__(self, profile: Profile, ddc: Downconverter, skipped: Counter[str]) -> None:
+    def __init__(self, stream: Stream) -> None:
         self.noise_floor: float | None = None
-        self._profile, self._ddc, self._skipped = profile, ddc, skipped
+        self._profile, self._skipped = stream.profile, stream.skipped
+        self._ddc = Downconverter(stream.profile, stream.source, stream.target)
         self._history = History()
 
     def push(self, samples: Samples, last: bool = False) -> Cuts:
-        """The bursts that ended in `samples`, or all that remain if these are the `last`."""
+        """The bursts that ended in `samples`, or all that remain if these are the `last`.
+
+        Their records are complete but for their times, and `start` counts from the start of the stretch.
+        """
         self._history.append(samples)
         with np.errstate(all="ignore"):  # NaN and zeros are dealt with where they matter
             cuts, needed_from = self._detect(last)
         self._history.keep_from(needed_from - self._ddc.lead)
-        return cuts
+        cuts = self._usable(cuts) if len(cuts) else cuts
+        return self._extract(cuts) if len(cuts) else Cuts.none(self._profile.cut_samples(self._ddc.target.rate_hz))
 
     @abstractmethod
     def _detect(self, last: bool) -> tuple[Cuts, int]:
-        """Return the finished bursts, and the earliest position at which a later frame can start."""
+        """The finished bursts, cut at the input's rate, and the earliest position at which a later frame can start."""
+
+    def _extract(self, raw: Cuts) -> Cuts:
+        """`raw` at the model's tuning, with its clipping measured. Extend this to measure more."""
+        raw.bursts["clipped"] = burst_mean(raw.bursts, clipped_share(raw.samples))
+        return Cuts(raw.bursts, self._ddc(raw.samples))
+
+    def _usable(self, cuts: Cuts) -> Cuts:
+        """Leave out frames that are silent or not finite, and bursts that have no others."""
+        power = mean_power(cuts.samples)
+        good = np.isfinite(power) & (power > 1e-30)
+        if good.all():
+            return cuts
+        firsts = first_rows(cuts.bursts)
+        cuts.bursts["frames"] = np.add.reduceat(good.astype(int), firsts)
+        lost, broken = cuts.bursts["frames"] == 0, ~np.isfinite(power[firsts])
+        self._skipped.update(not_finite=int((lost & broken).sum()), silent=int((lost & ~broken).sum()))
+        return Cuts(cuts.bursts[~lost], cuts.samples[good])
 
     def _cut(self, starts: Indices) -> Frames:
         return self._history.cut(starts - self._ddc.lead, self._ddc.width)

@@ -1,16 +1,15 @@
 """Bursts as stretches of power above the noise floor: FSK packets and whole trains of OOK pulses."""
 
 import math
-from collections import Counter
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Frames, Indices, Records, join_records, steps
-from rffi.framing.bursts import BURST, Cuts
-from rffi.framing.detectors.base import Detector
+from rffi.dsp.arrays import Floats, Frames, Indices, Records, join_records, mean_power, steps
+from rffi.framing.bursts import Cuts, burst_mean, new_bursts
+from rffi.framing.detectors.base import Detector, Stream
+from rffi.framing.detectors.energy import Energy
 from rffi.framing.detectors.energy.noise_floor import NoiseFloor, looks_like_noise, rounding_floor
-from rffi.framing.downconverter import Downconverter
-from rffi.framing.profile import Energy, Profile
+from rffi.framing.measure import MEASURED_FRAMES, keyed_offset_hz, spectral_offset_hz
 
 BLOCK = 16
 """Samples, at the model's rate, over which power is averaged. A block above the threshold is *on*."""
@@ -24,6 +23,8 @@ _MAX_WARM_UP_SAMPLES = 1 << 22
 _WEAKEST_FRAME = 0.25
 """Of the energy of the burst's best frame. Weaker ones are tails and spikes of noise."""
 
+_MIN_IN_BAND = 0.1
+"""Of a burst's power, after resampling. With less, it was sent on another frequency."""
 _UNEVEN_DB = 1.0
 """One transmitter holds its level more steadily than this, from frame to frame."""
 
@@ -40,8 +41,9 @@ class EnergyDetector(Detector):
     they pass, so a long burst takes no more memory than a short one.
     """
 
-    def __init__(self, profile: Profile, settings: Energy, ddc: Downconverter, skipped: Counter[str]) -> None:
-        super().__init__(profile, ddc, skipped)
+    def __init__(self, stream: Stream, settings: Energy) -> None:
+        super().__init__(stream)
+        profile, ddc = stream.profile, self._ddc
         self._block = max(1, round(BLOCK * ddc.ratio))
         self._cell = self._block * _CELL_BLOCKS
         blocks_per_s = ddc.source.rate_hz / self._block
@@ -77,6 +79,16 @@ class EnergyDetector(Detector):
             self._powers, self._floors = self._powers[ready:], self._floors[ready:]
             self._next += ready
         return cuts, (self._next - 1) * self._block - self._ddc.frame
+
+    def _extract(self, raw: Cuts) -> Cuts:
+        cuts, rate_hz = super()._extract(raw), self._ddc.target.rate_hz
+        few = cuts.thinned(MEASURED_FRAMES)
+        cuts.bursts["offset_hz"] = keyed_offset_hz(few, spectral_offset_hz(few, rate_hz), rate_hz)
+        if self._ddc.ratio <= 1:
+            return cuts
+        in_band = burst_mean(cuts.bursts, mean_power(cuts.samples) / mean_power(raw.samples)) > _MIN_IN_BAND
+        self._skipped["out_of_band"] += int((~in_band).sum())
+        return cuts.select(in_band)
 
     def _measure(self, last: bool) -> None:
         """Add the block powers and floors of all new whole cells."""
@@ -173,7 +185,7 @@ class EnergyDetector(Detector):
         real = long_enough & (level > _MARGIN * self._threshold * floor)
         self._skipped.update(too_short=int((~long_enough).sum()), near_noise=int((long_enough & ~real).sum()))
 
-        bursts = np.zeros(len(spans), BURST)
+        bursts = new_bursts(len(spans))
         bursts["start"] = spans["first"] * self._block
         bursts["count"] = np.minimum((spans["last"] + 1) * self._block, self._history.end) - bursts["start"]
         bursts["snr_db"] = np.minimum(10 * np.log10(level / floor - 1), 100)

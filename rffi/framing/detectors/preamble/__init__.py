@@ -1,1 +1,56 @@
-"""Preamble."""
+"""`kind = "preamble"`: bursts are 802.11 OFDM packets."""
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+from rffi.dsp import ofdm
+from rffi.dsp.arrays import Frames, Indices
+from rffi.errors import RecordingError
+from rffi.framing.bursts import Cuts
+from rffi.framing.detectors.entry import Entry, Impairments, Jitter
+from rffi.framing.detectors.preamble.examples import cut_preambles
+
+if TYPE_CHECKING:
+    from rffi.framing.detectors.base import Detector, Stream
+    from rffi.framing.profile import Profile
+
+_TIMED_EXAMPLES = 2000
+
+
+class Preamble(Entry, frozen=True, tag="preamble"):
+    min_snr_db: Annotated[float, Meta(ge=0, le=100)] = 3.0
+
+    # The band is wide enough for each room to leave a fingerprint of its own.
+    impairments = Impairments(echo=0.4, echo_shape=(0, 0, 0.15, 0.3, 0.6, 0, 1, 0.7, 0.5, 0.35, 0.25))
+
+    def start(self, stream: "Stream") -> "Detector":
+        from rffi.framing.detectors.preamble.detector import PreambleDetector
+
+        return PreambleDetector(stream, self)
+
+    def check(self, profile: "Profile") -> None:
+        if not profile.rates_hz or any(rate < ofdm.RATE_HZ or rate % 1.25e6 for rate in profile.rates_hz):
+            raise ValueError("a preamble detector needs rates_hz, each 20e6 or above and a multiple of 1.25e6")
+        if profile.frame_samples > ofdm.preamble_samples(min(profile.rates_hz)):
+            raise ValueError("frame_samples reaches past the preamble, into addresses and payload")
+
+    def check_examples(self, name: str, length: int, rate_hz: float) -> None:
+        if length < round(ofdm.FIELD_S * rate_hz):
+            raise RecordingError(f"{name}: its examples are shorter than WiFi's short symbols. Use another profile.")
+
+    def fitted_to(self, examples: Frames, rows: Indices, profile: "Profile", rate_hz: float) -> "Profile":
+        from rffi.framing.detectors.preamble.timing import fitted_timing
+
+        sample = examples[rows[:: math.ceil(len(rows) / _TIMED_EXAMPLES)]]
+        return fitted_timing(profile, self.cut_examples(sample, profile, rate_hz), rate_hz)
+
+    def cut_examples(self, examples: Frames, profile: "Profile", rate_hz: float) -> Cuts:
+        return cut_preambles(examples, profile.frame_samples, rate_hz)
+
+    def jitter(self, profile: "Profile", rate_hz: float) -> Jitter | None:
+        from rffi.framing.detectors.preamble.timing import jittered
+
+        return partial(jittered, profile, rate_hz) if profile.late_samples or profile.wisig_start is not None else None

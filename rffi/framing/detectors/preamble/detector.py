@@ -1,17 +1,15 @@
 """Bursts as 802.11a/g/n packets, found by their preamble, so that the channel need never fall silent."""
 
 import math
-from collections import Counter
 
 import numpy as np
 
 from rffi.dsp.arrays import Floats, Frames, Records, correlate, join_records, steps
-from rffi.framing.bursts import BURST, Cuts
-from rffi.framing.detectors.base import Detector
+from rffi.framing.bursts import Cuts, new_bursts
+from rffi.framing.detectors.base import Detector, Stream
+from rffi.framing.detectors.preamble import Preamble
 from rffi.framing.detectors.preamble.alignment import Aligner
 from rffi.framing.detectors.preamble.predetector import PreDetector
-from rffi.framing.downconverter import Downconverter
-from rffi.framing.profile import Preamble, Profile
 
 _MIN_REPETITION = 0.45
 """Correlation with the next short symbol. A packet at 3 dB has 0.67; noise passes in 1 block of 30,000."""
@@ -37,10 +35,9 @@ class PreambleDetector(Detector):
     Ten short symbols always cover one whole block. A packet ends where the power falls or the next one starts.
     """
 
-    measures_offset = True
-
-    def __init__(self, profile: Profile, settings: Preamble, ddc: Downconverter, skipped: Counter[str]) -> None:
-        super().__init__(profile, ddc, skipped)
+    def __init__(self, stream: Stream, settings: Preamble) -> None:
+        super().__init__(stream)
+        profile, ddc = stream.profile, self._ddc
         self._aligner = Aligner(ddc.source.rate_hz, ddc.shift_hz)
         self._block = 4 * self._aligner.short
         self._min_snr = 10 ** (settings.min_snr_db / 10)
@@ -112,7 +109,7 @@ class PreambleDetector(Detector):
         starts = packets["start"]
         whole = (starts >= -self._aligner.short // 2) & (starts + self._aligner.length <= self._history.end + 2)
         usable = whole & (packets["snr"] >= self._min_snr)
-        bursts = np.zeros(count, BURST)
+        bursts = new_bursts(count)
         bursts["start"] = np.maximum(starts, 0)
         ends = np.minimum(np.maximum(ends[:count], starts + self._aligner.length), self._history.end)
         bursts["count"] = ends - bursts["start"]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from rffi.dsp import ofdm
 from rffi.dsp.arrays import Frames, Samples, phasors
 from rffi.framing.bursts import Cuts
-from rffi.framing.conditioning import cut_frames
+from rffi.framing.conditioning import cut_frames, is_raw
 from rffi.framing.profile import MARGIN, Profile
 
 _LATE = range(13)
@@ -32,8 +32,10 @@ def fitted_timing(profile: Profile, examples: Cuts, rate_hz: float) -> Profile:
     return _timed(profile, late, start)
 
 
-def jittered(examples: Cuts, profile: Profile, rate_hz: float, rng: np.random.Generator) -> Cuts:
+def jittered(profile: Profile, rate_hz: float, examples: Cuts, rng: np.random.Generator) -> Cuts:
     """`examples`, one frame each, as if cut with random timings. The ideal preamble stands in for what they lack."""
+    if is_raw(examples, profile):
+        return examples
     timings, ideals = _timings(profile, rate_hz)
     carriers, length = _carriers(examples, rate_hz), profile.frame_samples
     steady = examples.samples * carriers.conj()

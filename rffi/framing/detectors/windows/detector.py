@@ -1,9 +1,10 @@
-"""Fixed windows, for signals that are always on."""
+"""Cutting a stream into fixed windows."""
 
 import numpy as np
 
-from rffi.framing.bursts import BURST, Cuts
+from rffi.framing.bursts import Cuts, new_bursts
 from rffi.framing.detectors.base import Detector
+from rffi.framing.measure import MEASURED_FRAMES, spectral_offset_hz
 
 
 class WindowDetector(Detector):
@@ -19,11 +20,15 @@ class WindowDetector(Detector):
             count -= count % per_burst
         starts = self._next + frame * np.arange(count)
         self._next += frame * count
-        bursts = np.zeros(-(-count // per_burst), BURST)
+        bursts = new_bursts(-(-count // per_burst))
         bursts["start"] = starts[::per_burst]
         bursts["frames"] = np.minimum(per_burst, count - per_burst * np.arange(len(bursts)))
         bursts["count"] = bursts["frames"].astype(np.int64) * frame
-        bursts["snr_db"] = np.nan
         cuts = self._cut(starts)
         self._power(cuts[:, self._ddc.lead :][:, :frame])  # for its count of samples that are not finite
         return Cuts(bursts, cuts), self._next
+
+    def _extract(self, raw: Cuts) -> Cuts:
+        cuts = super()._extract(raw)
+        cuts.bursts["offset_hz"] = spectral_offset_hz(cuts.thinned(MEASURED_FRAMES), self._ddc.target.rate_hz)
+        return cuts

@@ -1,0 +1,75 @@
+"""What the rest of gr-rffi may ask of a kind of detector, so that it never asks which kind it has."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from rffi.dsp.arrays import Floats, Frames, Indices, Mask, mean_power
+from rffi.framing.bursts import Cuts
+
+if TYPE_CHECKING:
+    from rffi.framing.detectors.base import Detector, Stream
+    from rffi.framing.profile import Profile
+
+Jitter = Callable[[Cuts, np.random.Generator], Cuts]
+
+
+class Impairments(NamedTuple):
+    """What a signal meets on its way, for training to imitate. The fields are those of `Augmentation`."""
+
+    echo: float = 0.05
+    echo_shape: tuple[float, ...] = (1, 1, 0, 1, 1)
+    clipping: float = 0.0
+
+
+class Entry(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind"):
+    """Its fields are the keys of a profile's `[detector]` table. Only `start` has no default."""
+
+    impairments: ClassVar[Impairments] = Impairments()
+
+    def start(self, stream: "Stream") -> "Detector":
+        """A detector for one unbroken stretch of samples. Its module is imported here, and no sooner."""
+        raise NotImplementedError
+
+    def check(self, profile: "Profile") -> None:
+        """Raise `ValueError` if the rest of `profile` does not suit this detector."""
+        if profile.equalise:
+            raise ValueError('equalise needs the detector kind "preamble"')
+
+    @property
+    def closing_s(self) -> float:
+        """The silence that it takes to see that a burst has ended."""
+        return 0.0
+
+    def margin_s(self, rate_hz: float) -> float:
+        """What to keep on each side of a burst for a model at `rate_hz`, so that it alone is found there again."""
+        return 128 / rate_hz  # too short for a neighbour's preamble
+
+    def check_examples(self, name: str, length: int, rate_hz: float) -> None:
+        """Raise `RecordingError` if the data set `name`, with examples of `length`, cannot be used."""
+
+    def fitted_to(self, examples: Frames, rows: Indices, profile: "Profile", rate_hz: float) -> "Profile":
+        """`profile`, changed so that a stream's frames are like those `rows` of a data set's `examples`."""
+        return profile
+
+    def cut_examples(self, examples: Frames, profile: "Profile", rate_hz: float) -> Cuts:
+        """Each of a data set's `examples` as a measured burst, with frames that have no margins."""
+        from rffi.framing.measure import spectral_offset_hz
+
+        size = profile.frame_samples
+        frames = examples[:, : examples.shape[1] // size * size].reshape(-1, size)
+        kept = self.kept_frames(mean_power(frames).reshape(len(examples), -1), profile.max_frames)
+        cuts = Cuts(Cuts.of_frames(examples).bursts, frames[kept.ravel()])
+        cuts.bursts["frames"] = kept.sum(axis=1)
+        cuts.bursts["offset_hz"] = spectral_offset_hz(cuts, rate_hz)
+        return cuts
+
+    def kept_frames(self, power: Floats, most: int) -> Mask:
+        """Which frames `cut_examples` keeps, given their `power`, [examples, frames]."""
+        return np.broadcast_to(np.arange(power.shape[1]) < most, power.shape)
+
+    def jitter(self, profile: "Profile", rate_hz: float) -> Jitter | None:
+        """What gives examples a random timing, if theirs varies and would pass for a fingerprint."""
+        return None
