@@ -80,9 +80,8 @@ def flood(scene: Scene, model: Model, count: int, rng: np.random.Generator) -> N
         if (heard := (step + 1) * len(cuts)) in (count // 10, count):
             with open("/proc/self/statm") as file:  # noqa: PTH123
                 resident_mb = int(file.read().split()[1]) * resource.getpagesize() / 1e6
-            print(
-                f"  After {heard:,} strangers: {resident_mb:.1f} MB resident, {len(aggregator.tracks.states())} tracks."
-            )
+            tracker = aggregator.tracker
+            print(f"  After {heard:,} strangers: {resident_mb:.1f} MB resident, {len(tracker.tracks.states())} tracks.")
 
 
 def main() -> None:

@@ -5,26 +5,24 @@ from itertools import pairwise
 import numpy as np
 
 from rffi.decisions.decision import Decision, StreamEvent, burst_columns, from_columns
-from rffi.decisions.open_set import OpenSetClassifier
+from rffi.decisions.open_set import OpenSetClassifier, check_accept
 from rffi.decisions.predictions import REASONS, Predictions
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
-from rffi.decisions.tracking.drift import STEP_S, DriftFollower
-from rffi.decisions.tracking.strangers import Saved, Strangers
-from rffi.decisions.tracking.tracks import MIN_SILENCE_S, Tracks
-from rffi.errors import RffiError
+from rffi.decisions.tracking.drift import STEP_S
+from rffi.decisions.tracking.strangers import Saved
+from rffi.decisions.tracking.tracker import Tracker
+from rffi.decisions.tracking.tracks import MIN_SILENCE_S
 from rffi.framing.bursts import Cuts
 from rffi.models.classifier import Scored
-from rffi.models.file import Model
 from rffi.models.manifest import Manifest
-
-_NEAR_MISS = 3.0
-"""Thresholds. A rejected burst that is closer than this is more often a known emitter's outlier than a stranger."""
+from rffi.models.sharing import claim_scorer
 
 
 class Aggregator:
     """Combines the frames of each burst by `rule`, and rejects all but the share `accept` of known bursts.
 
-    Without `accept`, the share that the model was trained with holds.
+    Without `accept`, the share that the model was trained with holds. An `OpenSetClassifier` does the
+    rejecting and `tracker` the remembering. Whatever they score again runs in the Classifier's own session.
     """
 
     def __init__(
@@ -37,12 +35,12 @@ class Aggregator:
     ) -> None:
         self._rule, self._accept, self._min_silence_s = rule_named(rule), check_accept(accept), min_silence_s
         self._open_sets: dict[str, OpenSetClassifier] = {}
+        self._keys: list[str] = []
         self.begin(file, strangers)
 
     def begin(self, file: str | None, strangers: Saved | None = None) -> None:
         """Start on a new stream, whose events name `file`."""
-        self._file, self._based_on = file, ""
-        self.tracks, self.strangers, self._drift = Tracks(self._min_silence_s), Strangers(strangers), DriftFollower()
+        self._file, self.tracker = file, Tracker(self._min_silence_s, strangers)
 
     @property
     def manifest(self) -> Manifest | None:
@@ -52,14 +50,13 @@ class Aggregator:
     def push(self, batch: Scored) -> list[StreamEvent]:
         """Batches hold whole bursts, so no decision is held back."""
         events: list[StreamEvent] = []
-        self._follow_models(batch, events)
+        self._follow_models(batch)
+        if "emitter" in self._open_sets:
+            self.tracker.use(self._open_sets["emitter"], events)
         if len(batch.cuts):
-            by_id = {entry.model: entry for entry in batch.scores}
             predictions = {
-                task: open_set.of_scores(
-                    batch.cuts.bursts, by_id[open_set.model.id].logits, by_id[open_set.model.id].embeddings
-                )
-                for task, open_set in self._open_sets.items()
+                task: open_set.of_scores(batch.cuts.bursts, scores.logits, scores.embeddings)
+                for (task, open_set), scores in zip(self._open_sets.items(), batch.scores, strict=True)
             }
             steps = (batch.cuts.bursts["stream_s"] // STEP_S).astype(int)
             for first, stop in pairwise([0, *((steps[1:] != steps[:-1]).nonzero()[0] + 1), len(steps)]):
@@ -67,53 +64,24 @@ class Aggregator:
                 self._decide(batch.cuts.between(first, stop), part, int(steps[first]), events)
         # The Framer may still hold a burst that began this long ago.
         holding_s = 0 if batch.progress.end else self._main.manifest.profile.longest_hold_s
-        self.tracks.advance(batch.progress.stream_s - holding_s, events)
+        self.tracker.tracks.advance(batch.progress.stream_s - holding_s, events)
         return events
 
     @property
     def _main(self) -> OpenSetClassifier:
         return self._open_sets.get("emitter") or self._open_sets["modulation"]
 
-    def _follow_models(self, batch: Scored, events: list[StreamEvent]) -> None:
-        for entry in batch.scores:
-            if entry.version:
-                model = Model(Manifest.from_json(entry.version[0]), entry.version[1], b"")
-                self._open_sets[model.manifest.task] = OpenSetClassifier(model, self._rule, self._accept)
-        open_set = self._open_sets.get("emitter")
-        if open_set and open_set.model.id != self._based_on:
-            self._based_on = open_set.model.id
-            self.strangers.rebase(open_set)
-            self._forget_the_gone(events)
-            for label, drift_hz in self._drift.rebase(open_set):
-                self.tracks.drifted(label, drift_hz, events)
-
-    def _forget_the_gone(self, events: list[StreamEvent]) -> None:
-        self.tracks.keep_only({*self._main.manifest.labels, *self.strangers.names}, events)
+    def _follow_models(self, batch: Scored) -> None:
+        if (keys := [scores.scorer for scores in batch.scores]) != self._keys:
+            self._keys, scorers = keys, list(map(claim_scorer, keys))
+            self._open_sets = {s.manifest.task: OpenSetClassifier(s, self._rule, self._accept) for s in scorers}
 
     def _decide(self, cuts: Cuts, predictions: dict[str, Predictions], step: int, events: list[StreamEvent]) -> None:
-        if "emitter" not in predictions:
+        if "emitter" in predictions:
+            self.tracker.correct_drift(cuts, predictions["emitter"], step, events)
+            self.tracker.hear(cuts, predictions["emitter"], self._decisions(cuts, predictions), events)
+        else:
             events += self._decisions(cuts, predictions)
-            return
-        tracks, times_s = self.tracks, cuts.bursts["stream_s"].tolist()
-        tracks.advance(times_s[0], events)
-        for label, drift_hz in self._drift.advance(step, self._main):
-            tracks.drifted(label, drift_hz, events)
-        if not self._main.manifest.imported:
-            self._drift.revise(cuts, predictions["emitter"], self._main)
-        for row, (decision, time_s) in enumerate(zip(self._decisions(cuts, predictions), times_s, strict=True)):
-            tracks.advance(time_s, events)
-            events.append(decision)
-            if decision.emitter:
-                tracks.hear(decision.emitter, decision, time_s, decision.confidence, events)
-            elif decision.reason == "unknown":
-                far = predictions["emitter"].distance[row] > _NEAR_MISS
-                decision.track, bursts = self.strangers.hear(cuts, row, predictions["emitter"].whitened[row], far)
-                if decision.track:
-                    tracks.hear(decision.track, decision, time_s, bursts, events)
-                if bursts > 1:  # it was just named, perhaps in place of another
-                    self._forget_the_gone(events)
-                if not far:
-                    tracks.note_near_miss(decision.nearest)
 
     def _decisions(self, cuts: Cuts, predictions: dict[str, Predictions]) -> list[Decision]:
         names = {task: self._open_sets[task].labels[entry.nearest] for task, entry in predictions.items()}
@@ -131,9 +99,3 @@ class Aggregator:
         if "modulation" in names:
             columns["modulation"] = names["modulation"].tolist()
         return from_columns(Decision, columns, file=self._file, model=manifest.id)
-
-
-def check_accept(accept: float | None) -> float | None:
-    if accept is not None and not 0 < accept < 1:
-        raise RffiError(f"accept is {accept}, but it is a share of known bursts. Give one between 0 and 1, like 0.98.")
-    return accept

@@ -7,13 +7,18 @@ import numpy as np
 from rffi.decisions.predictions import Predictions, predict
 from rffi.decisions.rules import Rule, log_probability
 from rffi.dsp.arrays import Floats, Records
+from rffi.errors import RffiError
 from rffi.framing.bursts import Cuts
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
 
 
 class OpenSetClassifier:
-    def __init__(self, model: Model, rule: Rule = log_probability, accept: float | None = None) -> None:
+    """Given a `Scorer`, it shares that. Given a `Model`, it loads the network on the CPU when it first needs it."""
+
+    def __init__(self, model: Model | Scorer, rule: Rule = log_probability, accept: float | None = None) -> None:
+        if isinstance(model, Scorer):
+            self._scorer, model = model, model.model
         self.model, self.manifest = model, model.manifest
         self.labels = np.array(self.manifest.labels, object)
         self.limit = self.manifest.statistics.threshold.limit(accept)
@@ -37,3 +42,9 @@ class OpenSetClassifier:
     @cached_property
     def _scorer(self) -> Scorer:
         return Scorer(self.model)
+
+
+def check_accept(accept: float | None) -> float | None:
+    if accept is not None and not 0 < accept < 1:
+        raise RffiError(f"accept is {accept}, but it is a share of known bursts. Give one between 0 and 1, like 0.98.")
+    return accept

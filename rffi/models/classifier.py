@@ -11,6 +11,7 @@ from rffi.framing.bursts import Cuts, Framed, Progress
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
 from rffi.models.manifest import Manifest
+from rffi.models.sharing import share_scorer
 
 
 class Scores(Struct):
@@ -19,8 +20,8 @@ class Scores(Struct):
     model: str
     logits: np.ndarray
     embeddings: np.ndarray
-    version: tuple[bytes, bytes] | None = None
-    """The manifest and the ONNX network, in the first batch of each version. The Aggregator needs no model file."""
+    scorer: str
+    """The key with which `claim_scorer` finds the loaded model. The Aggregator needs no model file."""
 
 
 class Scored(Struct):
@@ -45,16 +46,13 @@ class Classifier:
         self.scorers = [Scorer(model, threads, provider) for model in models]
         self.refused_models = 0
         self._threads = threads
-        self._announced: list[str] = []
+        self._keys: dict[Scorer, str] = {}
 
     def push(self, batch: Framed) -> Scored:
         """Score all of `batch` at once. Nothing is held back, so there is nothing to flush."""
-        scores = []
-        for scorer in list(self.scorers):  # batches hold whole bursts, so one version scores each
-            model = scorer.model
-            version = None if model.id in self._announced else (model.manifest.to_json(), model.onnx)
-            scores.append(Scores(model.id, *scorer(batch.cuts), version))
-        self._announced = [entry.model for entry in scores]
+        # Batches hold whole bursts, so one version scores each, even if `swap` comes between.
+        self._keys = {scorer: self._keys.get(scorer) or share_scorer(scorer) for scorer in list(self.scorers)}
+        scores = [Scores(scorer.model.id, *scorer(batch.cuts), key) for scorer, key in self._keys.items()]
         return Scored(batch.cuts, scores, batch.progress, self.refused_models)
 
     def swap(self, index: int, model: Model) -> None:

@@ -70,7 +70,7 @@ class Monitor:
                 correction_hz=round(manifest.correction.frequency_hz, 1) if manifest else 0.0,
                 swaps=self._swaps,
                 refused_models=self._refused_models,
-                tracks=self.aggregator.tracks.states(),
+                tracks=self.aggregator.tracker.tracks.states(),
                 counts=dict(self.counts),
             )
 

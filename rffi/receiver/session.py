@@ -111,7 +111,7 @@ class ReceiverSession:
         return_free_pages()
         self.publisher.publish([monitor.health(self._config.events.health_s, stopped)])
         with monitor.lock:
-            changes, saved = monitor.aggregator.strangers.changes, monitor.aggregator.strangers.saved()
+            changes, saved = monitor.aggregator.tracker.strangers.changes, monitor.aggregator.tracker.strangers.saved()
         # A new name is saved at once, since a crash must not give it out again.
         due = stopped or saved.last_number != self._saved_names or time.monotonic() - self._saved_s > _SAVE_EVERY_S
         if due and changes != self._saved_changes:

@@ -130,15 +130,15 @@ def test_gate_refuses_swapped_collapsed_and_lax_candidates(wifi, roof):
         good.manifest.statistics,
     )
 
-    def failed_check_to(**changes):
+    def failed_check_of(**changes):
         candidate = good.derive("test", statistics=changed(fitted, **changes))
-        return failed_check(gate.mark(candidate), gate.mark(good), gate.mark(wifi.model))
+        return failed_check(gate.measure(candidate), gate.measure(good), gate.measure(wifi.model))
 
     order = [1, 0, 2, 3]
-    assert failed_check_to() is None
-    assert "confuses" in failed_check_to(means=fitted.means[order], offsets_hz=fitted.offsets_hz[order])
-    assert "confuses" in failed_check_to(means=fitted.means[[0] * 4], offsets_hz=fitted.offsets_hz[[0] * 4])
-    assert "fewer strangers" in failed_check_to(spreads=1000 * fitted.spreads)
+    assert failed_check_of() is None
+    assert "confuses" in failed_check_of(means=fitted.means[order], offsets_hz=fitted.offsets_hz[order])
+    assert "confuses" in failed_check_of(means=fitted.means[[0] * 4], offsets_hz=fitted.offsets_hz[[0] * 4])
+    assert "fewer strangers" in failed_check_of(spreads=1000 * fitted.spreads)
 
 
 def test_mixer_fit_finds_the_image_and_dc_that_were_added(wifi):

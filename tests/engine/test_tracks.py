@@ -1,6 +1,8 @@
+import weakref
 from collections import Counter
 
 import numpy as np
+import onnxruntime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,10 +13,10 @@ from rffi.decisions.decision import Arrived, Drifted, Left, only_decisions
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.tracking.strangers import MAX_NAMED, Saved
 from rffi.enrolment.emitters import enrol, remove
-from rffi.errors import ModelError, RecordingError
+from rffi.errors import ModelError, RecordingError, RffiError
 from rffi.framing.bursts import Cuts, Framed, Progress
 from rffi.framing.wire import Unpacker, pack
-from rffi.models.classifier import Classifier
+from rffi.models.classifier import Classifier, Scored
 from rffi.models.correction import Correction, shift_cuts
 from rffi.simulation.scene import Transmission
 from support import decisions, refusal, rffi
@@ -80,11 +82,36 @@ def test_strangers_keep_their_names_over_a_restart_and_a_swap(wifi):
     first = Aggregator()
     before = hear(wifi.model, [sent(wifi, 5, np.arange(30)), sent(wifi, 6, 15.5 + np.arange(30))], 50, aggregator=first)
     assert news(before) == [(Arrived, "unknown-1"), (Arrived, "unknown-2")]
-    restarted = Aggregator(strangers=Unpacker(Saved).one(pack(first.strangers.saved())))
+    restarted = Aggregator(strangers=Unpacker(Saved).one(pack(first.tracker.strangers.saved())))
     other = wifi.model.derive("test", correction=Correction(3e3, taps=((0.03, 0), (1, 0), (0, 0.03))))
     after = only_decisions(hear(other, [sent(wifi, 6, np.arange(20), seed=1)], 50, aggregator=restarted))
     assert Counter(decision.track for decision in after).most_common(1)[0] >= ("unknown-2", 18)
-    assert restarted.strangers.names == {"unknown-1", "unknown-2"}
+    assert restarted.tracker.strangers.names == {"unknown-1", "unknown-2"}
+
+
+def test_aggregator_scores_again_in_the_classifiers_session(wifi, monkeypatch):
+    cuts = shift_cuts(sent(wifi, 0, np.arange(200) * 30.0), np.linspace(0, 40e3, 200), 25e6)
+    opened, real = [], onnxruntime.InferenceSession
+    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *a, **k: opened.append(k) or real(*a, **k))
+    events = hear(wifi.model, [cuts], 6000)
+    assert any(type(event) is Drifted for event in events) and len(opened) == 1
+
+
+def test_swapped_model_stays_loaded_until_its_batches_are_decided_and_no_longer(wifi):
+    classifier, aggregator = Classifier([wifi.model]), Aggregator()
+    batch, first = Framed(sent(wifi, 0, [0]), Progress()), weakref.ref(classifier.scorers[0])
+    versions = [wifi.model, *(wifi.model.derive("test", note) for note in "ab")]
+    stream = pack(classifier.push(batch))
+    for model in versions[1:]:
+        classifier.swap(0, model)
+        stream += pack(classifier.push(batch))
+    assert len(stream) < len(wifi.model.onnx)
+    scored = Unpacker(Scored).feed(stream)
+    events = [event for part in scored for event in aggregator.push(part)]
+    assert [decision.model for decision in only_decisions(events)] == [model.id for model in versions]
+    assert first() is None
+    with pytest.raises(RffiError, match="straight to its Classifier"):
+        aggregator.push(scored[0])
 
 
 def test_endless_strangers_make_a_bounded_set_of_tracks(wifi):
@@ -92,7 +119,7 @@ def test_endless_strangers_make_a_bounded_set_of_tracks(wifi):
     parts = [shift_cuts(five, 100e3 + 20e3 * number, 25e6) for number in range(3 * MAX_NAMED)]
     kinds = Counter(kind for kind, _ in news(hear(wifi.model, parts, 1, aggregator=aggregator)))
     assert kinds[Arrived] > MAX_NAMED
-    assert len(aggregator.tracks.states()) == kinds[Arrived] - kinds[Left] == MAX_NAMED
+    assert len(aggregator.tracker.tracks.states()) == kinds[Arrived] - kinds[Left] == MAX_NAMED
 
 
 def test_share_to_accept_is_what_is_accepted(wifi):

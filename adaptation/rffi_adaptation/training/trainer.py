@@ -9,7 +9,7 @@ import torch
 
 from rffi.datasets.corpus import Corpus
 from rffi.datasets.labelling import Task
-from rffi.decisions.aggregator import check_accept
+from rffi.decisions.open_set import check_accept
 from rffi.dsp.arrays import Indices, Mask
 from rffi.errors import RecordingError
 from rffi.models.file import Model

@@ -23,7 +23,7 @@ def command(
 ) -> None:
     """Score a model on labelled recordings. Labels that it lacks count as strangers."""
     from rffi.datasets.corpus import load_corpus
-    from rffi.decisions.aggregator import check_accept
+    from rffi.decisions.open_set import check_accept
     from rffi.evaluation.metrics import Outcome
     from rffi.models.file import load_model
     from rffi_cli.arguments.destinations import check_output, check_suffix

@@ -43,7 +43,7 @@ def command(
         serve(config, as_json)
         return
 
-    from rffi.decisions.aggregator import check_accept
+    from rffi.decisions.open_set import check_accept
     from rffi.framing.tally import Tally
     from rffi.models.file import load_model
     from rffi.recordings.opening import open_unlabelled

@@ -1,0 +1,59 @@
+"""One stream's memory: it passes each decision on to the tracks, the strangers and the drifting carriers."""
+
+from rffi.decisions.decision import Decision, StreamEvent
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.decisions.predictions import Predictions
+from rffi.decisions.tracking.drift import DriftFollower
+from rffi.decisions.tracking.strangers import Saved, Strangers
+from rffi.decisions.tracking.tracks import Tracks
+from rffi.framing.bursts import Cuts
+
+_NEAR_MISS = 3.0
+"""Thresholds. A rejected burst that is closer than this is more often a known emitter's outlier than a stranger."""
+
+
+class Tracker:
+    """Events are appended to `out`, in order of time."""
+
+    def __init__(self, min_silence_s: float, strangers: Saved | None = None) -> None:
+        self.tracks, self.strangers, self._drift = Tracks(min_silence_s), Strangers(strangers), DriftFollower()
+        self._model_id = ""
+
+    def use(self, open_set: OpenSetClassifier, out: list[StreamEvent]) -> None:
+        """Go on with this emitter model, which may be a new one."""
+        self._open_set = open_set
+        if open_set.model.id != self._model_id:
+            self._model_id = open_set.model.id
+            self.strangers.rebase(open_set)
+            self._forget_the_gone(out)
+            for label, drift_hz in self._drift.rebase(open_set):
+                self.tracks.drifted(label, drift_hz, out)
+
+    def correct_drift(self, cuts: Cuts, predictions: Predictions, step: int, out: list[StreamEvent]) -> None:
+        """Improve `predictions` in place, for bursts that all lie in one `step` of the drift's grid."""
+        self.tracks.advance(float(cuts.bursts["stream_s"][0]), out)
+        for label, drift_hz in self._drift.advance(step, self._open_set):
+            self.tracks.drifted(label, drift_hz, out)
+        if not self._open_set.manifest.imported:
+            self._drift.revise(cuts, predictions, self._open_set)
+
+    def hear(self, cuts: Cuts, predictions: Predictions, decisions: list[Decision], out: list[StreamEvent]) -> None:
+        """Put out `decisions`, each with its track, among the arrivals and departures."""
+        tracks = self.tracks
+        for row, (decision, time_s) in enumerate(zip(decisions, cuts.bursts["stream_s"].tolist(), strict=True)):
+            tracks.advance(time_s, out)
+            out.append(decision)
+            if decision.emitter:
+                tracks.hear(decision.emitter, decision, time_s, decision.confidence, out)
+            elif decision.reason == "unknown":
+                far = predictions.distance[row] > _NEAR_MISS
+                decision.track, bursts = self.strangers.hear(cuts, row, predictions.whitened[row], far)
+                if decision.track:
+                    tracks.hear(decision.track, decision, time_s, bursts, out)
+                if bursts > 1:  # it was just named, perhaps in place of another
+                    self._forget_the_gone(out)
+                if not far:
+                    tracks.note_near_miss(decision.nearest)
+
+    def _forget_the_gone(self, out: list[StreamEvent]) -> None:
+        self.tracks.keep_only({*self._open_set.manifest.labels, *self.strangers.names}, out)
