@@ -1,1 +1,33 @@
-"""The engine of gr-rffi: from IQ samples to decisions, with neither GNU Radio nor torch."""
+"""The engine of gr-rffi: from IQ samples to decisions, with neither GNU Radio nor torch. See docs/python.md."""
+
+# ruff: noqa: F401
+
+from typing import TYPE_CHECKING
+
+from rffi.system.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from rffi.api.bursts import find_bursts, stream_bursts
+    from rffi.api.data import from_array, load_corpus, open_recordings
+    from rffi.api.models import enroll, evaluate, evaluate_in_detail, identify, plan_enrolment
+    from rffi.decisions.decision import Burst, Decision
+    from rffi.decisions.identify import Identifier
+    from rffi.errors import RffiError
+    from rffi.models.file import Model, load_model
+    from rffi.recordings.hints import Hints
+    from rffi.recordings.opening import open_recording
+
+__all__, __getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "rffi.api.bursts": "find_bursts stream_bursts",
+        "rffi.api.data": "from_array load_corpus open_recordings",
+        "rffi.api.models": "enroll evaluate evaluate_in_detail identify plan_enrolment",
+        "rffi.decisions.decision": "Burst Decision",
+        "rffi.decisions.identify": "Identifier",
+        "rffi.errors": "RffiError",
+        "rffi.models.file": "Model load_model",
+        "rffi.recordings.hints": "Hints",
+        "rffi.recordings.opening": "open_recording",
+    },
+)

@@ -11,7 +11,8 @@ import numpy as np
 from rffi.datasets.cutting import cut_dataset, fitted_profile, without_margins
 from rffi.datasets.dataset import DataSet
 from rffi.datasets.labelling import UNLABELLED, Task, label_bursts
-from rffi.datasets.opening import open_dataset
+from rffi.datasets.opening import checked, open_dataset
+from rffi.datasets.sources import Data, find_sources
 from rffi.dsp.arrays import Indices, Mask, Samples
 from rffi.dsp.tuning import Tuning
 from rffi.errors import NoBursts, RecordingError
@@ -20,8 +21,8 @@ from rffi.framing.framer import Framer
 from rffi.framing.profile import Profile
 from rffi.framing.replay import frame_recording
 from rffi.recordings.hints import Hints
-from rffi.recordings.opening import find_files, is_dataset, open_recordings
-from rffi.recordings.recording import Annotation
+from rffi.recordings.opening import is_dataset, open_recordings
+from rffi.recordings.recording import Annotation, Recording
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +95,7 @@ class Corpus:
 
 
 def load_corpus(
-    paths: Iterable[str | Path],
+    data: Data,
     profile: Profile,
     target: Tuning | None = None,
     hints: Hints | None = None,
@@ -106,14 +107,17 @@ def load_corpus(
     sets' examples: see the profile and tuning of the result.
     """
     hints = hints or Hints()
-    files = list(find_files(paths, hints))
+    sources = find_sources(data, hints)
+    files = [(path, folder) for path, folder in sources if not isinstance(path, Recording | DataSet)]
     found = list(open_recordings([file for file in files if not is_dataset(file[0])], hints))
     named = {Path(path).resolve(): (path, folder) for path, folder in files if is_dataset(path)}
     datasets = [(open_dataset(path, hints, profile.equalise), folder) for path, folder in named.values()]
-    if not datasets:
-        hints.refuse_choice(found[0][0].name)
+    found += [(source, label) for source, label in sources if isinstance(source, Recording)]
+    datasets += [(checked(source, profile.equalise), label) for source, label in sources if isinstance(source, DataSet)]
+    if not named:
+        hints.refuse_choice((found or datasets)[0][0].name)
     if target is None:
-        if len({folder for _, folder in files}) == 1:  # one name for all is a place, not a label to tell apart
+        if len({folder for _, folder in sources}) == 1:  # one name for all is a place, not a label to tell apart
             found = [(r, None if any(a.guessed for a in r.annotations) else folder) for r, folder in found]
         tunings = Counter([dataset.tuning for dataset, _ in datasets] or [r.segments[0].tuning for r, _ in found])
         usual = max(tunings, key=lambda tuning: (tunings[tuning], -tuning.rate_hz))

@@ -24,6 +24,12 @@ def open_dataset(path: str | Path, hints: Hints, equalised: bool = False) -> Dat
             f"{name}: cannot be read as a data set ({type(error).__name__}: {str(error)[:200]!r}). "
             "Check it against the layouts in docs/datasets.md."
         ) from error
+    return checked(dataset, equalised)
+
+
+def checked(dataset: DataSet, equalised: bool) -> DataSet:
+    """`dataset`, if it has examples and they are `equalised` or raw as they should be."""
+    name = dataset.name
     if not len(dataset.examples):
         raise RecordingError(f"{name}: holds no examples. Choose other receivers or days, or leave it out.")
     if dataset.equalised != equalised:

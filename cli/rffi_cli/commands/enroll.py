@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import rffi
 from rffi.errors import RffiError
 from rffi_cli.arguments import hint_options
 
@@ -33,34 +34,23 @@ def command(
     if not (data or track or remove):
         raise RffiError("There is nothing to do. Give recordings, --track or --remove.")
 
+    from rffi.api.models import emitter_name
     from rffi.config.file import load_config
-    from rffi.datasets.corpus import load_corpus
     from rffi.decisions.tracking.strangers import cuts_of
-    from rffi.enrolment.emitters import Changes
-    from rffi.models.file import load_model
     from rffi.store.models import open_store
     from rffi_cli.arguments.destinations import check_enrolments, check_output
     from rffi_cli.terminal.output import note, printable
 
-    name = None if name is None else _label("--name", name)
-    changes = Changes(remove=[_label("--remove", text) for text in remove or ()], force=force)
     if config:
         settings = load_config(config)
         store = open_store(settings)
         model = store.load(store.state().current)
-        if track and name:
-            changes.add(name, cuts_of(track, settings.strangers_path, model.manifest))
     elif model_path and out:
         check_output(out, [*(data or []), model_path], force)
-        model = load_model(model_path)
-    if data:
-        corpus = load_corpus(data, model.manifest.profile, model.manifest.tuning, hints)
-        if name:
-            changes.add(name, corpus.cuts)
-        else:
-            for label in sorted(set(corpus.labelled().labels)):
-                changes.add(label, corpus.cuts.select(corpus.labels == label))
-
+        model = rffi.load_model(model_path)
+    changes = rffi.plan_enrolment(data or None, model, name=name, remove=remove or (), force=force, hints=hints)
+    if track and name:
+        changes.add(emitter_name("--name", name), cuts_of(track, settings.strangers_path, model.manifest))
     if out:
         changed = changes.applied_to(model)
         check_enrolments(out, changed.manifest.labels, force)
@@ -71,12 +61,3 @@ def command(
     done += [f"removed {label}" for label in changes.remove]
     where = f"Wrote {out}: model {changed.id}" if out else f"Model {changed.id} serves now"
     note(printable(f"{where}, with {len(changed.manifest.labels)} emitters: {', '.join(done)}."))
-
-
-def _label(option: str, text: str) -> str:
-    """`text` as DATA would spell it, so that both name the same emitter."""
-    from rffi.recordings.recording import as_label
-
-    if label := as_label(text):
-        return label
-    raise RffiError(f"{option}: is empty. Name the emitter, or leave the option out.")

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import rffi
 from rffi_cli.arguments import hint_options, options
 
 if TYPE_CHECKING:
@@ -22,10 +23,6 @@ def command(
     hints: "Hints",
 ) -> None:
     """Score a model on labelled recordings. Labels that it lacks count as strangers."""
-    from rffi.datasets.corpus import load_corpus
-    from rffi.decisions.open_set import check_accept
-    from rffi.evaluation.metrics import Outcome
-    from rffi.models.file import load_model
     from rffi_cli.arguments.destinations import check_output, check_suffix
     from rffi_cli.terminal.output import note
     from rffi_cli.terminal.scores import show_evaluation
@@ -33,10 +30,7 @@ def command(
     if report:
         check_output(report, [*data, model_path], force)
         check_suffix(report, ".html", ".htm")
-    model = load_model(model_path)
-    manifest = model.manifest
-    corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
-    outcome = Outcome(model, corpus, rule, check_accept(accept))
+    outcome = rffi.evaluate_in_detail(data, model_path, rule=rule, accept=accept, hints=hints)
     show_evaluation(outcome.summary(), as_json)
     if report:
         from rffi_cli.pictures.report import write_report  # matplotlib is slow to import

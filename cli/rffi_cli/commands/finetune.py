@@ -2,6 +2,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import rffi
+import rffi_adaptation
 from rffi_cli.arguments import hint_options, options
 
 if TYPE_CHECKING:
@@ -25,29 +27,21 @@ def command(
     hints: "Hints",
 ) -> None:
     """Transfer a model to another radio with labelled recordings, and score it on the bursts held out."""
-    from rffi.datasets.corpus import load_corpus
-    from rffi.evaluation.metrics import Outcome
-    from rffi.models.file import load_model
     from rffi_cli.arguments.destinations import check_enrolments, check_output
     from rffi_cli.terminal.output import note, percent
     from rffi_cli.terminal.progress import epoch_bar
     from rffi_cli.terminal.scores import show_evaluation
 
     check_output(out, [*data, model_path], force)
-    model = load_model(model_path)
+    model = rffi.load_model(model_path)
     model.check_adaptable()
-    manifest = model.manifest
-    corpus = load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
+    corpus = rffi.load_corpus(data, model, hints)
     check_enrolments(out, corpus.labels, force)
-
-    # After the data, which may be at fault: torch is slow to load.
-    from rffi_adaptation.training.finetuning import finetune, paper_split
-
-    corpus, evaluation = paper_split(corpus, seed) if split else (corpus, None)
     with epoch_bar("Fine-tuning") as on_epoch:
-        tuned = finetune(model, corpus, epochs, seed, device, on_epoch)
-    tuned.model.save(out)
-    evaluation = evaluation or tuned.held_out
-    before = percent(Outcome(model, evaluation).summary().accuracy)
-    note(f"Wrote {out}: model {tuned.model.id}. On held-out bursts, of which {model.id} got {before} right:")
-    show_evaluation(Outcome(tuned.model, evaluation).summary(), as_json)
+        tuned = rffi_adaptation.finetune(
+            corpus, model, paper_split=split, epochs=epochs, seed=seed, device=device, on_epoch=on_epoch
+        )
+    tuned.save(out)
+    before = percent(rffi.evaluate(tuned.held_out, model).accuracy)
+    note(f"Wrote {out}: model {tuned.id}. On held-out bursts, of which {model.id} got {before} right:")
+    show_evaluation(rffi.evaluate(tuned.held_out, tuned), as_json)

@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import rffi
 from rffi_cli.arguments import hint_options, options
 
 if TYPE_CHECKING:
@@ -27,16 +28,13 @@ def command(
 ) -> None:
     """Say which transmitter sent each burst of some recordings. Needs no GNU Radio."""
     from rffi.decisions.decision import only_decisions
-    from rffi.decisions.identify import Identifier
-    from rffi.models.file import load_model
-    from rffi.recordings.opening import open_unlabelled
     from rffi_cli.arguments.destinations import open_plot
     from rffi_cli.terminal.listing import Listing
     from rffi_cli.terminal.output import note, note_tally
 
-    loaded = [load_model(path) for path in models]
-    identifier, show = Identifier(loaded, rule, accept, threads, provider), Listing(as_json)
-    recordings = open_unlabelled(files, hints)
+    loaded = [rffi.load_model(path) for path in models]
+    identifier, show = rffi.Identifier(loaded, rule, accept, threads, provider), Listing(as_json)
+    recordings = rffi.open_recordings(files, hints)
     if annotating:
         from rffi.annotation.sigmf import annotate  # the sigmf package is slow to import
         from rffi.recordings.formats.sigmf.editor import check_annotatable

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import rffi
 from rffi.errors import RffiError
 from rffi_cli.arguments import hint_options, options
 
@@ -46,13 +47,12 @@ def command(
     from rffi.decisions.open_set import check_accept
     from rffi.framing.tally import Tally
     from rffi.models.file import load_model
-    from rffi.recordings.opening import open_unlabelled
     from rffi_blocks.flowgraphs.replay import Replay
     from rffi_cli.terminal.listing import Listing
     from rffi_cli.terminal.output import note_tally
 
     loaded, show, tally = [load_model(path) for path in models or ()], Listing(as_json), Tally()
-    for recording in open_unlabelled(inputs or (), hints):
+    for recording in rffi.open_recordings(inputs or (), hints):
         replay = Replay(recording, loaded, show, rule, check_accept(accept), threads, provider)
         replay.aggregator.monitor.tally = tally
         replay.play()

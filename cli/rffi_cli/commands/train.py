@@ -2,6 +2,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import rffi
+import rffi_adaptation
 from rffi_cli.arguments import hint_options, options
 from rffi_cli.arguments.options import Task
 
@@ -27,29 +29,27 @@ def command(
     hints: "Hints",
 ) -> None:
     """Train a model on labelled recordings, and score it on the bursts held out."""
-    from dataclasses import replace
-
-    from rffi.datasets.corpus import load_corpus
-    from rffi.evaluation.metrics import Outcome
-    from rffi.framing.profile import load_profile
-    from rffi_adaptation.training.recipes import recipe_named
     from rffi_cli.arguments.destinations import check_enrolments, check_output
     from rffi_cli.terminal.output import note
     from rffi_cli.terminal.progress import epoch_bar
     from rffi_cli.terminal.scores import show_evaluation
 
     check_output(out, [*data, profile], force)
-    settings = recipe_named(recipe)
-    settings = replace(settings, epochs=epochs or settings.epochs)
-    corpus = load_corpus(data, load_profile(profile), None, hints, task.value)
+    corpus = rffi.load_corpus(data, profile, hints, task.value)
     check_enrolments(out, corpus.labels, force)
-
-    # After the data, which may be at fault: torch is slow to load.
-    from rffi_adaptation.training.trainer import Options, train
-
     with epoch_bar() as on_epoch:
-        trained = train(corpus, Options(net, task.value, settings, accept, seed, device), on_epoch)
-    trained.model.save(out)
-    labels = trained.model.manifest.labels
-    note(f"Wrote {out}: model {trained.model.id}, {len(labels)} labels, {corpus.tuning}. On held-out bursts:")
-    show_evaluation(Outcome(trained.model, trained.held_out).summary(), as_json)
+        model = rffi_adaptation.train(
+            corpus,
+            profile,
+            net=net,
+            task=task.value,
+            recipe=recipe,
+            epochs=epochs,
+            accept=accept,
+            seed=seed,
+            device=device,
+            on_epoch=on_epoch,
+        )
+    model.save(out)
+    note(f"Wrote {out}: model {model.id}, {len(model.manifest.labels)} labels, {corpus.tuning}. On held-out bursts:")
+    show_evaluation(rffi.evaluate(model.held_out, model), as_json)

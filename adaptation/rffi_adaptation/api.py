@@ -1,0 +1,147 @@
+"""The functions that `import rffi_adaptation` offers. Torch is slow to load, so each reads its data first."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rffi.api.data import load_corpus
+from rffi.datasets.corpus import Corpus
+from rffi.datasets.labelling import Task
+from rffi.datasets.sources import Data
+from rffi.errors import NoBursts, RffiError
+from rffi.events.schema import Round
+from rffi.framing.bursts import Cuts
+from rffi.models.file import Model, as_model
+from rffi.models.statistics import DEFAULT_ACCEPT
+from rffi.recordings.hints import Hints
+from rffi_adaptation.training.recipes import TRANSFER, recipe_named
+
+if TYPE_CHECKING:
+    from rffi_adaptation.published.descent import OnPass
+    from rffi_adaptation.training.supervised import OnEpoch
+
+METHODS = ("auto", "cscnet", "shot")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainedModel(Model):
+    held_out: Corpus = field(repr=False)
+    """Bursts that it did not learn from, to evaluate it on. They are not saved with it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptedModel(Model):
+    bursts: int
+    round: Round | None = None
+    """For the method "auto": whether it was changed, and why."""
+
+
+def train(
+    data: Data | Corpus,
+    profile: str | Path,
+    *,
+    net: str = "compact",
+    task: Task = "emitter",
+    recipe: str = "default",
+    epochs: int | None = None,
+    accept: float = DEFAULT_ACCEPT,
+    seed: int = 0,
+    device: str = "auto",
+    hints: Hints | None = None,
+    on_epoch: "OnEpoch | None" = None,
+) -> TrainedModel:
+    """A new model from labelled `data`. The same seed gives the same model on one machine."""
+    settings = recipe_named(recipe)
+    settings = replace(settings, epochs=_checked(settings.epochs if epochs is None else epochs))
+    corpus = load_corpus(data, profile, hints, task)
+    from rffi_adaptation.training import trainer
+
+    trained = trainer.train(corpus, trainer.Options(net, task, settings, accept, seed, device), on_epoch)
+    return TrainedModel(**_parts(trained.model), held_out=trained.held_out)
+
+
+def finetune(
+    data: Data | Corpus,
+    model: Model | str | Path,
+    *,
+    paper_split: bool = False,
+    epochs: int = TRANSFER.epochs,
+    seed: int = 0,
+    device: str = "auto",
+    hints: Hints | None = None,
+    on_epoch: "OnEpoch | None" = None,
+) -> TrainedModel:
+    """`model`, trained further on labelled `data`. With `paper_split` it learns from 8%, and holds out another 8%."""
+    model = as_model(model)
+    model.check_adaptable()
+    corpus = load_corpus(data, model, hints)
+    from rffi_adaptation.training import finetuning
+
+    corpus, held_out = finetuning.paper_split(corpus, seed) if paper_split else (corpus, None)
+    tuned = finetuning.finetune(model, corpus, _checked(epochs), seed, device, on_epoch)
+    return TrainedModel(**_parts(tuned.model), held_out=held_out or tuned.held_out)
+
+
+def adapt(
+    data: Data | Corpus,
+    model: Model | str | Path,
+    *,
+    method: str = "auto",
+    anchors: Data | Corpus | None = None,
+    epochs: int = 50,
+    cross_entropy: bool = True,
+    entropy: bool = True,
+    contrastive: bool = True,
+    seed: int = 0,
+    device: str = "auto",
+    hints: Hints | None = None,
+    on_epoch: "OnPass | None" = None,
+) -> AdaptedModel:
+    """`model`, adapted to the receiver that heard the unlabelled `data`. "auto" keeps it as it is if in doubt.
+
+    `anchors` is labelled data from that receiver. `epochs` is for "cscnet" and "shot", the three losses for "cscnet".
+    """
+    if method not in METHODS:
+        raise RffiError(f"{method}: no such method. Use one of {', '.join(METHODS)}.")
+    if method != "cscnet" and not (cross_entropy and entropy and contrastive):
+        raise RffiError(f"--method {method}: has no losses to switch off. Use --method cscnet, or leave them on.")
+    if anchors is not None and method != "auto":
+        raise RffiError(f"--method {method}: reads no labels. Leave out --anchor, or use --method auto.")
+    model = as_model(model)
+    model.check_adaptable()
+    if method == "auto":
+        return _adapt_safely(data, model, anchors, seed, device, hints)
+    corpus = load_corpus(data, model, hints)
+    from rffi_adaptation.published import cscnet, methods, shot
+
+    settings = (
+        cscnet.Settings(epochs=_checked(epochs), cross_entropy=cross_entropy, entropy=entropy, contrastive=contrastive)
+        if method == "cscnet"
+        else shot.Settings(epochs=_checked(epochs))
+    )
+    adapted = methods.adapt_as_published(model, corpus, settings, seed, device, on_epoch)
+    return AdaptedModel(**_parts(adapted), bursts=len(corpus))
+
+
+def _adapt_safely(
+    data: Data | Corpus, model: Model, anchors: Data | Corpus | None, seed: int, device: str, hints: Hints | None
+) -> AdaptedModel:
+    try:
+        raw = load_corpus(data, model, hints).cuts
+    except NoBursts:  # a quiet band is no mistake: the round says that it waits
+        raw = Cuts.none(model.manifest.profile.cut_samples(model.manifest.tuning.rate_hz))
+    labelled = None if anchors is None else load_corpus(anchors, model, hints).labelled()
+    from rffi_adaptation.auto.round import adapt as run_round
+
+    result = run_round(model, raw, labelled, seed=seed, device=device)
+    return AdaptedModel(**_parts(result.model or model), bursts=len(raw), round=result.round)
+
+
+def _parts(model: Model) -> dict[str, Any]:
+    return {"manifest": model.manifest, "onnx": model.onnx, "weights": model.weights}
+
+
+def _checked(epochs: int) -> int:
+    if epochs < 1:
+        raise RffiError(f"epochs is {epochs}. Give 1 or more.")
+    return epochs

@@ -1,0 +1,30 @@
+"""Finding bursts, which needs no model."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rffi.api.data import open_recordings
+from rffi.datasets.sources import Data
+from rffi.decisions.decision import Burst, burst_columns, from_columns
+from rffi.framing.profile import Profile, load_profile
+from rffi.framing.replay import frame_recording
+from rffi.framing.tally import Tally
+from rffi.recordings.hints import Hints
+
+
+def find_bursts(recording: Data, profile: str | Path | Profile, *, hints: Hints | None = None) -> list[Burst]:
+    """The bursts that `profile`, a built-in name or a TOML file, finds in one recording or in several."""
+    return [burst for batch in stream_bursts(recording, profile, hints=hints) for burst in batch]
+
+
+def stream_bursts(
+    recording: Data, profile: str | Path | Profile, *, hints: Hints | None = None, tally: Tally | None = None
+) -> Iterator[list[Burst]]:
+    """The same as they are found, in memory that does not grow. `tally` gets the totals, and what was skipped."""
+    settings = profile if isinstance(profile, Profile) else load_profile(profile)
+    for each in open_recordings(recording, hints):
+        for batch in frame_recording(each, settings):
+            if tally:
+                tally.add(batch.progress, len(batch.cuts))
+            if len(batch.cuts):
+                yield from_columns(Burst, burst_columns(batch.cuts.bursts), file=each.name)

@@ -1,0 +1,95 @@
+"""Getting samples in, from files or from memory."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import ArrayLike
+
+from rffi.datasets import corpus
+from rffi.datasets.corpus import Corpus
+from rffi.datasets.dataset import DataSet, as_examples, as_text
+from rffi.datasets.labelling import Task
+from rffi.datasets.sources import Data, find_sources
+from rffi.errors import RecordingError, RffiError
+from rffi.framing.profile import load_profile
+from rffi.models.file import Model
+from rffi.recordings.formats.memory import InMemory
+from rffi.recordings.hints import Hints
+from rffi.recordings.opening import open_unlabelled
+from rffi.recordings.recording import Annotation, Recording, Segment, as_label
+
+
+def from_array(
+    samples: ArrayLike,
+    rate_hz: float,
+    frequency_hz: float | None = None,
+    *,
+    labels: Iterable[Any] | None = None,
+    equalised: bool = False,
+    name: str = "array",
+) -> Recording | DataSet:
+    """Samples in memory, with full scale at 1, for wherever a file is taken.
+
+    Complex [length] is a recording, whose `labels` are (start, count, label) in samples.
+    Complex [count, length], or real with an axis of 2, is a data set of examples, with one of `labels` for each.
+    """
+    values, tuning = np.asarray(samples), Hints().tuning(name, rate_hz, frequency_hz)
+    tuning = replace(tuning, rate_hz=float(rate_hz), frequency_hz=None if frequency_hz is None else float(frequency_hz))
+    if values.ndim > 1:
+        examples, names = as_examples(name, values), None if labels is None else as_text(list(labels))
+        if names is not None and len(names) != len(examples):
+            raise RecordingError(f"{name}: has {len(examples)} examples, but {len(names)} labels. Give one for each.")
+        return DataSet(name, examples, tuning, names, equalised=equalised)
+    if values.dtype.kind != "c" or not values.ndim or not values.size:
+        raise RecordingError(f"{name}: holds {values.dtype} of shape {values.shape}. Give complex samples, I + 1j * Q.")
+    if equalised:
+        raise RecordingError(f"{name}: only examples can be equalised already. Give them as [count, length].")
+    segments, spans = [Segment(0, len(values), 0, tuning)], _annotations(name, labels, len(values))
+    return InMemory(name, Path(name), np.dtype(np.float32), segments, spans, sealed="is in memory", samples=values)
+
+
+def _annotations(name: str, labels: Iterable[Any] | None, length: int) -> list[Annotation]:
+    try:
+        spans = [] if labels is None else [Annotation(int(a), int(n), as_label(str(label))) for a, n, label in labels]
+    except (TypeError, ValueError, OverflowError) as error:
+        raise RecordingError(
+            f"{name}: a recording takes labels as (start, count, label). To label it whole, pass {{label: recording}}."
+        ) from error
+    if outside := [span for span in spans if not (0 <= span.start < length and 0 < span.count <= length)]:
+        raise RecordingError(f"{name}: a label at {outside[0].start} lies outside its {length} samples. Check it.")
+    return sorted(spans, key=lambda span: span.start)
+
+
+def open_recordings(data: Data, hints: Hints | None = None) -> list[Recording]:
+    """All recordings in `data`, files first and without their labels. No samples are read yet."""
+    hints = hints or Hints()
+    sources = [source for source, _ in find_sources(data, hints)]
+    if examples := [source for source in sources if isinstance(source, DataSet)]:
+        raise RecordingError(f"{examples[0].name}: is a data set, not a recording. Give it to `train` or `evaluate`.")
+    paths = [source for source in sources if not isinstance(source, Recording | DataSet)]
+    return open_unlabelled(paths, hints) + [source for source in sources if isinstance(source, Recording)]
+
+
+def load_corpus(
+    data: Data | Corpus, model: Model | str | Path, hints: Hints | None = None, task: Task = "emitter"
+) -> Corpus:
+    """The labelled and unlabelled bursts of `data`, cut for `model`. Given a profile instead, for a new `task` model.
+
+    The result is taken wherever data is, so that it need be read only once.
+    """
+    if task not in get_args(Task):
+        raise RffiError(f"{task}: no such task. Use one of {', '.join(get_args(Task))}.")
+    if not isinstance(model, Model):
+        return data if isinstance(data, Corpus) else corpus.load_corpus(data, load_profile(model), None, hints, task)
+    manifest = model.manifest
+    if not isinstance(data, Corpus):
+        return corpus.load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
+    if (replace(data.profile, normalise=manifest.profile.normalise), data.tuning) != (
+        manifest.profile,
+        manifest.tuning,
+    ):
+        raise RecordingError(f"{data.names[0]}: was not cut for {model.name}. Load it again for that model.")
+    return data

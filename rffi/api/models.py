@@ -1,0 +1,108 @@
+"""Using a model: identifying, evaluating and enrolling. Each takes a `Model` or the path of one."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rffi.api.data import load_corpus, open_recordings
+from rffi.datasets.corpus import Corpus
+from rffi.datasets.sources import Data
+from rffi.decisions.decision import Decision
+from rffi.decisions.identify import Identifier
+from rffi.decisions.open_set import check_accept
+from rffi.decisions.rules import DEFAULT_RULE
+from rffi.enrolment.emitters import Changes
+from rffi.errors import RffiError
+from rffi.evaluation.metrics import Evaluation, Outcome
+from rffi.models.file import Model, as_model
+from rffi.recordings.hints import Hints
+from rffi.recordings.recording import as_label
+
+AnyModel = Model | str | Path
+
+
+def identify(
+    recording: Data,
+    model: AnyModel | Sequence[AnyModel],
+    *,
+    rule: str = DEFAULT_RULE,
+    accept: float | None = None,
+    threads: int | None = None,
+    provider: str | None = None,
+    hints: Hints | None = None,
+) -> list[Decision]:
+    """One decision for each burst of one recording or of several. `model` may be one for each task."""
+    models = [model] if isinstance(model, Model | str | Path) else model
+    identifier = Identifier([as_model(each) for each in models], rule, accept, threads, provider)
+    return [decision for each in open_recordings(recording, hints) for decision in identifier(each)]
+
+
+def evaluate(
+    data: Data | Corpus,
+    model: AnyModel,
+    *,
+    rule: str = DEFAULT_RULE,
+    accept: float | None = None,
+    hints: Hints | None = None,
+) -> Evaluation:
+    """Score `model` on labelled `data`. Labels that it lacks count as strangers."""
+    return evaluate_in_detail(data, model, rule=rule, accept=accept, hints=hints).summary()
+
+
+def evaluate_in_detail(
+    data: Data | Corpus,
+    model: AnyModel,
+    *,
+    rule: str = DEFAULT_RULE,
+    accept: float | None = None,
+    hints: Hints | None = None,
+) -> Outcome:
+    """The same, with the truth and the prediction for each burst."""
+    model, accept = as_model(model), check_accept(accept)
+    return Outcome(model, load_corpus(data, model, hints), rule, accept)
+
+
+def enroll(
+    data: Data | Corpus | None,
+    model: AnyModel,
+    *,
+    name: str | None = None,
+    remove: Iterable[str] = (),
+    force: bool = False,
+    hints: Hints | None = None,
+) -> Model:
+    """A new model that lacks the emitters `remove`, and knows those of `data`: by their labels, or all as `name`.
+
+    Unless `force` is set, it refuses bursts that pass for a known emitter.
+    """
+    model = as_model(model)
+    return plan_enrolment(data, model, name=name, remove=remove, force=force, hints=hints).applied_to(model)
+
+
+def plan_enrolment(
+    data: Data | Corpus | None,
+    model: AnyModel,
+    *,
+    name: str | None = None,
+    remove: Iterable[str] = (),
+    force: bool = False,
+    hints: Hints | None = None,
+) -> Changes:
+    """What `enroll` would do. A receiver's store can take it as well."""
+    name = None if name is None else emitter_name("--name", name)
+    removed = [remove] if isinstance(remove, str) else remove
+    changes = Changes(remove=[emitter_name("--remove", text) for text in removed], force=force)
+    if data is not None:
+        corpus = load_corpus(data, as_model(model), hints)
+        if name:
+            changes.add(name, corpus.cuts)
+        else:
+            for label in sorted(set(corpus.labelled().labels)):
+                changes.add(label, corpus.cuts.select(corpus.labels == label))
+    return changes
+
+
+def emitter_name(option: str, text: str) -> str:
+    """`text` as DATA would spell it, so that both name the same emitter."""
+    if label := as_label(text):
+        return label
+    raise RffiError(f"{option}: is empty. Name the emitter, or leave the option out.")
