@@ -117,6 +117,7 @@ class Usrp(OverflowingRadio):
     def stop(self):
         os.abort()  # what becomes of UHD's exception in GNU Radio's destructor
 
+assert opening.open_usrp  # if it has moved, stop here: the real one would search the network for radios
 opening.open_usrp = lambda *_: (Usrp("ramp_433.92M_250k.cf32", {1000: 250}), Tuning(250e3, 433.92e6))
 main("record take --label gate --radio uhd --rate 250k --frequency 433.92M --stall".split() + sys.argv[1:])
 """

@@ -28,7 +28,7 @@ def outcome():
     return SimpleNamespace(
         manifest=SimpleNamespace(labels=("a", "b", "c"), confusion=None, task="emitter"),
         corpus=SimpleNamespace(labels=np.array(["a", "b", "x"], object)[truth]),
-        verdicts=SimpleNamespace(nearest=nearest, distance=distance, accepted=distance <= 1),
+        predictions=SimpleNamespace(nearest=nearest, distance=distance, accepted=distance <= 1),
         frame_logits=np.eye(3)[nearest],
         bursts=bursts,
         truth=truth,

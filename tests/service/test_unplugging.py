@@ -5,7 +5,8 @@ import sys
 UNPLUGGED_USRP = """
 import os, sys, time
 from rffi.dsp.tuning import Tuning
-from rffi_blocks import emulated_radio, radios
+from rffi_blocks import emulated_radio
+from rffi_blocks.radios import opening
 from rffi_cli.main import main
 
 class Usrp(emulated_radio.EmulatedRadio):
@@ -18,7 +19,8 @@ class Usrp(emulated_radio.EmulatedRadio):
     def stop(self):
         os.abort()
 
-radios.open_usrp = lambda _, *tuning: (Usrp(sys.argv[1]), Tuning(*tuning))
+assert opening.open_usrp  # if it has moved, stop here: the real one would search the network for radios
+opening.open_usrp = lambda _, *tuning: (Usrp(sys.argv[1]), Tuning(*tuning))
 main(sys.argv[2:])
 """
 

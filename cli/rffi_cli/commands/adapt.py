@@ -8,7 +8,6 @@ import rffi_adaptation
 from rffi_cli.arguments import hint_options, options
 
 if TYPE_CHECKING:
-    from rffi.recordings.hints import Hints
     from rffi_adaptation.published.descent import Pass
 
 LOSSES = "The losses of cscnet"
@@ -38,7 +37,7 @@ def command(
     device: options.Device = "auto",
     force: options.Force = False,
     *,
-    hints: "Hints",
+    hints: "rffi.Hints",
 ) -> None:
     """Adapt a model to another receiver, without labels and without its training data."""
     from rffi_cli.arguments.destinations import check_enrolments, check_output

@@ -1,14 +1,11 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import rffi
 from rffi.errors import RffiError
 from rffi_cli.arguments import hint_options
-
-if TYPE_CHECKING:
-    from rffi.recordings.hints import Hints
 
 
 @hint_options.for_data
@@ -24,7 +21,7 @@ def command(
         bool, typer.Option("--force", help="Even if it passes for a known emitter, or --out holds what would be lost.")
     ] = False,
     *,
-    hints: "Hints",
+    hints: "rffi.Hints",
 ) -> None:
     """Add emitters from a few recordings, name a stranger, or remove an emitter. Needs no training."""
     if (config and (model_path or out)) or not (config or (model_path and out)):

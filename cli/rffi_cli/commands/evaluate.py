@@ -1,13 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import rffi
 from rffi_cli.arguments import hint_options, options
-
-if TYPE_CHECKING:
-    from rffi.recordings.hints import Hints
 
 
 @hint_options.for_data
@@ -20,7 +17,7 @@ def command(
     accept: options.Accept = None,
     force: options.Force = False,
     *,
-    hints: "Hints",
+    hints: "rffi.Hints",
 ) -> None:
     """Score a model on labelled recordings. Labels that it lacks count as strangers."""
     from rffi_cli.arguments.destinations import check_output, check_suffix

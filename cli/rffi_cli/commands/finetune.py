@@ -1,13 +1,10 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import rffi
 import rffi_adaptation
 from rffi_cli.arguments import hint_options, options
-
-if TYPE_CHECKING:
-    from rffi.recordings.hints import Hints
 
 
 @hint_options.for_data
@@ -24,7 +21,7 @@ def command(
     as_json: options.Json = False,
     force: options.Force = False,
     *,
-    hints: "Hints",
+    hints: "rffi.Hints",
 ) -> None:
     """Transfer a model to another radio with labelled recordings, and score it on the bursts held out."""
     from rffi_cli.arguments.destinations import check_enrolments, check_output

@@ -1,12 +1,9 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import rffi
 from rffi_cli.arguments import hint_options, options
-
-if TYPE_CHECKING:
-    from rffi.recordings.hints import Hints
 
 
 @hint_options.for_recordings
@@ -24,7 +21,7 @@ def command(
     provider: options.Provider = None,
     force: options.Force = False,
     *,
-    hints: "Hints",
+    hints: "rffi.Hints",
 ) -> None:
     """Say which transmitter sent each burst of some recordings. Needs no GNU Radio."""
     from rffi.decisions.decision import only_decisions

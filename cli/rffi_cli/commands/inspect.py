@@ -1,10 +1,5 @@
-from typing import TYPE_CHECKING
-
 import rffi
 from rffi_cli.arguments import hint_options, options
-
-if TYPE_CHECKING:
-    from rffi.recordings.hints import Hints
 
 
 @hint_options.for_recordings
@@ -15,7 +10,7 @@ def command(
     plot: options.Plot = None,
     force: options.Force = False,
     *,
-    hints: "Hints",
+    hints: "rffi.Hints",
 ) -> None:
     """Show the bursts that a profile finds. Needs no model."""
     from rffi.framing.tally import Tally

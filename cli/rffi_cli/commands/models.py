@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import rffi
 from rffi.errors import RffiError
 from rffi_cli.arguments import options
 from rffi_cli.terminal.output import note, print_table, printable, write_json
@@ -31,7 +32,6 @@ def _read_store(config_path: Path) -> "tuple[State, Callable[[str], Model]]":
     from rffi.config.file import load_config
     from rffi.config.state_folder import check_state_folder
     from rffi.events.schema import now
-    from rffi.models.file import load_model
     from rffi.store.index import State, Version
     from rffi.store.models import Store
 
@@ -41,7 +41,7 @@ def _read_store(config_path: Path) -> "tuple[State, Callable[[str], Model]]":
     if (state := store.state()).current:
         store.warn_of_missing()
         return state, store.load
-    source = load_model(config.model.path)
+    source = rffi.load_model(config.model.path)
     versions = [Version(source.id, now(), source.id, "imported")]
     return State(current=source.id, base=source.id, configured=source.id, versions=versions), lambda _: source
 
@@ -83,7 +83,6 @@ def show(
     """Describe a model file or a stored model: emitters, lineage, and the gate's figures."""
     import msgspec
 
-    from rffi.models.file import load_model
     from rffi_cli.terminal.rounds import show_round
 
     verdict = None
@@ -92,7 +91,7 @@ def show(
         version = state.version(model or state.current or "")
         manifest, verdict = load(version.id).manifest, version.round
     elif model:
-        manifest = load_model(model).manifest
+        manifest = rffi.load_model(model).manifest
     else:
         raise RffiError("Name a model file, or give --config.")
     if as_json:
@@ -127,9 +126,8 @@ def import_model(
 ) -> None:
     """Serve a model file with this receiver's enrolments, and start all further rounds from it."""
     from rffi.models.classifier import check_replaces
-    from rffi.models.file import load_model
 
-    store, model = _store(config), load_model(path)
+    store, model = _store(config), rffi.load_model(path)
     check_replaces(model, store.load(store.state().configured or store.state().current))
     base = store.add_base(model, as_is)
     carried = "" if base.id == model.id else f" It is {model.id} with this receiver's enrolments and removals."

@@ -1,14 +1,11 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import rffi
 from rffi.errors import RffiError
 from rffi_cli.arguments import hint_options, options
-
-if TYPE_CHECKING:
-    from rffi.recordings.hints import Hints
 
 
 @hint_options.for_recordings
@@ -27,13 +24,12 @@ def command(
     threads: options.Threads = 0,
     provider: options.Provider = None,
     *,
-    hints: "Hints",
+    hints: "rffi.Hints",
 ) -> None:
     """Say which transmitter sent each burst, through GNU Radio, from a radio or from recordings."""
-    from rffi.recordings.hints import Hints
     from rffi_cli.terminal.output import reserve_stdout
 
-    has_options = accept is not None or rule != options.DEFAULT_RULE or threads or provider or hints != Hints()
+    has_options = accept is not None or rule != options.DEFAULT_RULE or threads or provider or hints != rffi.Hints()
     if (config and (models or inputs or has_options)) or not (config or (models and inputs)):
         raise RffiError("Give either --config, or --model and --input with their options.")
 
@@ -46,12 +42,11 @@ def command(
 
     from rffi.decisions.open_set import check_accept
     from rffi.framing.tally import Tally
-    from rffi.models.file import load_model
     from rffi_blocks.flowgraphs.replay import Replay
     from rffi_cli.terminal.listing import Listing
     from rffi_cli.terminal.output import note_tally
 
-    loaded, show, tally = [load_model(path) for path in models or ()], Listing(as_json), Tally()
+    loaded, show, tally = [rffi.load_model(path) for path in models or ()], Listing(as_json), Tally()
     for recording in rffi.open_recordings(inputs or (), hints):
         replay = Replay(recording, loaded, show, rule, check_accept(accept), threads, provider)
         replay.aggregator.monitor.tally = tally

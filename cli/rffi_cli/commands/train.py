@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -6,9 +6,6 @@ import rffi
 import rffi_adaptation
 from rffi_cli.arguments import hint_options, options
 from rffi_cli.arguments.options import Task
-
-if TYPE_CHECKING:
-    from rffi.recordings.hints import Hints
 
 
 @hint_options.for_data
@@ -26,7 +23,7 @@ def command(
     as_json: options.Json = False,
     force: options.Force = False,
     *,
-    hints: "Hints",
+    hints: "rffi.Hints",
 ) -> None:
     """Train a model on labelled recordings, and score it on the bursts held out."""
     from rffi_cli.arguments.destinations import check_enrolments, check_output

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+import rffi
 from rffi_cli.arguments import options
 from rffi_cli.arguments.options import Task
 
@@ -20,13 +21,12 @@ def command(
 ) -> None:
     """Make a model file of your own ONNX classifier. It names every burst, and can neither reject nor adapt."""
     from rffi.framing.profile import load_profile
-    from rffi.recordings.hints import Hints
     from rffi_adaptation.conversion.wrapping import read_labels, wrap
     from rffi_cli.arguments.destinations import check_enrolments, check_output
     from rffi_cli.terminal.output import note
 
     check_output(out, [classifier, f"{classifier}.data", labels, profile], force)
-    tuning = Hints().tuning(str(classifier), rate, frequency)
+    tuning = rffi.Hints().tuning(str(classifier), rate, frequency)
     names = read_labels(labels)
     check_enrolments(out, names, force)
     model = wrap(classifier, names, load_profile(profile), tuning, task.value, output)
