@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rffi.decisions.decision import Burst, Decision
     from rffi.decisions.identify import Identifier
     from rffi.errors import RffiError
+    from rffi.framing.profile import load_profile
     from rffi.models.file import Model, load_model
     from rffi.recordings.hints import Hints
     from rffi.recordings.opening import open_recording
@@ -26,6 +27,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "rffi.decisions.decision": "Burst Decision",
         "rffi.decisions.identify": "Identifier",
         "rffi.errors": "RffiError",
+        "rffi.framing.profile": "load_profile",
         "rffi.models.file": "Model load_model",
         "rffi.recordings.hints": "Hints",
         "rffi.recordings.opening": "open_recording",

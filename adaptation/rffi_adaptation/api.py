@@ -11,6 +11,7 @@ from rffi.datasets.sources import Data
 from rffi.errors import NoBursts, RffiError
 from rffi.events.schema import Round
 from rffi.framing.bursts import Cuts
+from rffi.framing.profile import Profile
 from rffi.models.file import Model, as_model
 from rffi.models.statistics import DEFAULT_ACCEPT
 from rffi.recordings.hints import Hints
@@ -38,7 +39,7 @@ class AdaptedModel(Model):
 
 def train(
     data: Data | Corpus,
-    profile: str | Path,
+    profile: Profile | str | Path,
     *,
     net: str = "compact",
     task: Task = "emitter",

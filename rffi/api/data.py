@@ -14,7 +14,7 @@ from rffi.datasets.dataset import DataSet, as_examples, as_text
 from rffi.datasets.labelling import Task
 from rffi.datasets.sources import Data, find_sources
 from rffi.errors import RecordingError, RffiError
-from rffi.framing.profile import load_profile
+from rffi.framing.profile import Profile, load_profile
 from rffi.models.file import Model
 from rffi.recordings.formats.memory import InMemory
 from rffi.recordings.hints import Hints
@@ -74,7 +74,7 @@ def open_recordings(data: Data, hints: Hints | None = None) -> list[Recording]:
 
 
 def load_corpus(
-    data: Data | Corpus, model: Model | str | Path, hints: Hints | None = None, task: Task = "emitter"
+    data: Data | Corpus, model: Model | Profile | str | Path, hints: Hints | None = None, task: Task = "emitter"
 ) -> Corpus:
     """The labelled and unlabelled bursts of `data`, cut for `model`. Given a profile instead, for a new `task` model.
 
@@ -83,7 +83,8 @@ def load_corpus(
     if task not in get_args(Task):
         raise RffiError(f"{task}: no such task. Use one of {', '.join(get_args(Task))}.")
     if not isinstance(model, Model):
-        return data if isinstance(data, Corpus) else corpus.load_corpus(data, load_profile(model), None, hints, task)
+        profile = model if isinstance(model, Profile) else load_profile(model)
+        return data if isinstance(data, Corpus) else corpus.load_corpus(data, profile, None, hints, task)
     manifest = model.manifest
     if not isinstance(data, Corpus):
         return corpus.load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)

@@ -18,9 +18,10 @@ def command(
     from rffi_cli.terminal.listing import Listing
     from rffi_cli.terminal.output import note_tally
 
-    show, tally, recordings = Listing(as_json), Tally(), rffi.open_recordings(files, hints)
+    settings, show, tally = rffi.load_profile(profile), Listing(as_json), Tally()
+    recordings = rffi.open_recordings(files, hints)
     picture = open_plot(plot, recordings, force)
-    for bursts in rffi.stream_bursts(recordings, profile, tally=tally):
+    for bursts in rffi.stream_bursts(recordings, settings, tally=tally):
         show(bursts)
         if picture:
             picture.add(bursts)

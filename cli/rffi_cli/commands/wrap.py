@@ -20,7 +20,6 @@ def command(
     force: options.Force = False,
 ) -> None:
     """Make a model file of your own ONNX classifier. It names every burst, and can neither reject nor adapt."""
-    from rffi.framing.profile import load_profile
     from rffi_adaptation.conversion.wrapping import read_labels, wrap
     from rffi_cli.arguments.destinations import check_enrolments, check_output
     from rffi_cli.terminal.output import note
@@ -29,6 +28,6 @@ def command(
     tuning = rffi.Hints().tuning(str(classifier), rate, frequency)
     names = read_labels(labels)
     check_enrolments(out, names, force)
-    model = wrap(classifier, names, load_profile(profile), tuning, task.value, output)
+    model = wrap(classifier, names, rffi.load_profile(profile), tuning, task.value, output)
     model.save(out)
     note(f"Wrote {out}: model {model.id}, {len(model.manifest.labels)} labels, {tuning}.")
