@@ -23,6 +23,8 @@ class Burst(Struct, tag_field="event", tag="burst", kw_only=True, gc=False):
     frequency_offset_hz: float
     snr_db: float | None
     clipped: float
+    bandwidth_hz: float | None = None
+    frequency_hz: float | None = None
     claimed: str | UnsetType = UNSET
 
 
@@ -93,14 +95,20 @@ def burst_columns(bursts: Records) -> dict[str, Sequence[Any]]:
     timed = bursts["time_ns"] != NO_TIME
     if timed.any():
         times[timed] = np.datetime_as_string(bursts["time_ns"][timed].astype("M8[ns]"), "us", "UTC")
-    snr_db = bursts["snr_db"].astype(np.float64).round(1)
     return {
         "start_sample": bursts["start"].tolist(),
         "sample_count": bursts["count"].tolist(),
         "time": times.tolist(),
         "frames": bursts["frames"].tolist(),
         "frequency_offset_hz": bursts["offset_hz"].astype(np.float64).round(1).tolist(),
-        "snr_db": np.where(np.isnan(snr_db), None, snr_db).tolist(),  # type: ignore[call-overload]
+        "snr_db": _or_none(bursts["snr_db"], 1),
         "clipped": bursts["clipped"].astype(np.float64).round(3).tolist(),
+        "bandwidth_hz": _or_none(bursts["bandwidth_hz"], 0),
+        "frequency_hz": _or_none(bursts["frequency_hz"], 1),
         "claimed": [text.decode(errors="ignore") if text else UNSET for text in bursts["claimed"].tolist()],
     }
+
+
+def _or_none(values: np.ndarray, decimals: int) -> list[float | None]:
+    rounded, unknown = values.astype(np.float64).round(decimals), np.isnan(values)
+    return (np.where(unknown, None, rounded) if unknown.any() else rounded).tolist()  # type: ignore[call-overload]

@@ -29,6 +29,8 @@ BURST = np.dtype(
         ("frames", "<i4"),  # at least 1
         ("crowded", "?"),  # there are signs of a second transmitter
         ("claimed", TEXT),  # the identity that the burst itself gives; empty where nothing was decoded
+        ("bandwidth_hz", "<f4"),  # NaN where the detector cannot know it
+        ("frequency_hz", "<f8"),  # of the carrier; NaN where the tuning is unknown
     ]
 )
 """Add fields at the end. Stored cuts name theirs, and get those that they lack from `new_bursts`."""
@@ -37,7 +39,8 @@ BURST = np.dtype(
 def new_bursts(count: int) -> Records:
     """Records in which nothing is measured yet."""
     bursts = np.zeros(count, BURST)
-    bursts["time_ns"], bursts["snr_db"] = NO_TIME, np.nan
+    bursts["time_ns"] = NO_TIME
+    bursts["snr_db"] = bursts["bandwidth_hz"] = bursts["frequency_hz"] = np.nan
     return bursts
 
 

@@ -34,7 +34,8 @@ class Downconverter:
         if source.frequency_hz is not None and target.frequency_hz is not None:
             apart_hz = target.frequency_hz - source.frequency_hz
             self.shift_hz = apart_hz if abs(apart_hz) > _SAME_FREQUENCY_HZ else 0.0
-        self._check_coverage(profile.bandwidth_hz or USABLE_SHARE * target.rate_hz)
+        centre_hz = self.shift_hz if profile.centre == "model" else 0.0  # or else any burst that is heard will do
+        self._check_coverage(centre_hz, profile.bandwidth_hz or USABLE_SHARE * target.rate_hz)
 
         self.ratio = Fraction(source.rate_hz / target.rate_hz).limit_denominator(1000)
         self._guard = 0 if self.ratio == 1 else math.ceil(_ZERO_CROSSINGS * max(1.0, 1 / float(self.ratio)))
@@ -70,8 +71,8 @@ class Downconverter:
         resampled.real, resampled.imag = planes[:, 0, : self._length], planes[:, 1, : self._length]
         return resampled
 
-    def _check_coverage(self, bandwidth_hz: float) -> None:
-        if abs(self.shift_hz) + bandwidth_hz / 2 > self.source.rate_hz / 2:
+    def _check_coverage(self, centre_hz: float, bandwidth_hz: float) -> None:
+        if abs(centre_hz) + bandwidth_hz / 2 > self.source.rate_hz / 2:
             raise BandError(
                 f"input of {self.source} does not cover the {format_hz(bandwidth_hz)} band of {self.target} "
                 "that is needed. Check the tuning and the profile, or train a model on this band."

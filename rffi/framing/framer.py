@@ -57,6 +57,8 @@ class Framer:
         lost_s = lost_samples / self.source.rate_hz + gap_s
         if time_ns is None and self.time_ns is not None:
             time_ns = self.time_ns + round(lost_s * 1e9)
+        if source == self.source:
+            detector.continue_from(self._detector)
         self.source, self._detector = source, detector
         self._begin(time_ns, batch.progress.stream_s + lost_s)
         return batch
@@ -105,3 +107,6 @@ class Framer:
             NO_TIME if self._time_ns is None else self._time_ns + np.rint(since_origin_s * 1e9).astype(np.int64)
         )
         bursts["start"] += self._origin
+        if self.source.frequency_hz is not None:
+            centre_hz = self.source.frequency_hz if self.target.frequency_hz is None else self.target.frequency_hz
+            bursts["frequency_hz"] = centre_hz + bursts["offset_hz"].astype(np.float64)

@@ -36,6 +36,11 @@ class History:
                 result[low - start : high - start] = part[low - first : high - first]
         return result
 
+    def view(self, start: int, stop: int) -> Samples:
+        """As `span`, but without a copy where the chunk has them all."""
+        inside = self._seam <= start and stop <= self.end
+        return self._chunk[start - self._seam : stop - self._seam] if inside else self.span(start, stop)
+
     def rows(self, start: int, count: int, length: int) -> Iterator[Frames]:
         """`count` rows of `length` samples, end to end from `start`, in as few copies as possible."""
         early = min(count, max(0, -((start - self._seam) // length)))

@@ -36,6 +36,7 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     max_burst_s: Annotated[float, Meta(gt=0, le=60)] = 1.0
     rates_hz: Annotated[tuple[_Hertz, ...], Meta(max_length=100)] = ()
     bandwidth_hz: _Hertz | None = None
+    centre: Literal["model", "burst"] = "model"
     equalise: bool = False
     normalise: Literal["rms", "min-max"] = "rms"
     late_samples: Annotated[int, Meta(ge=0, le=MARGIN)] = 0
@@ -50,6 +51,8 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("wisig_start needs equalise")
         if self.late_samples and self.equalise and self.wisig_start is None:
             raise ValueError("with equalise, late_samples needs wisig_start")
+        if self.centre == "burst" and not self.detector.finds_frequency:
+            raise ValueError('centre = "burst" needs the detector kind "energy"')
         self.detector.check(self)
 
     @property
@@ -62,8 +65,9 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
         return (ofdm.preamble_samples(rate_hz) if self.equalise else self.frame_samples) + 2 * MARGIN
 
     def tuning_for(self, source: Tuning) -> Tuning:
-        """The tuning of a model trained on `source`: the same, or the nearest rate that the profile allows."""
-        rate_hz = min(self.rates_hz or [source.rate_hz], key=lambda rate: abs(rate - source.rate_hz))
+        """The tuning of a model trained on `source`: the nearest rate that the profile allows, or that suits it."""
+        usual_hz = self.detector.narrowest_rate_hz(source.rate_hz) if self.centre == "burst" else source.rate_hz
+        rate_hz = min(self.rates_hz or [usual_hz], key=lambda rate: abs(rate - source.rate_hz))
         return Tuning(rate_hz, source.frequency_hz)
 
 

@@ -178,9 +178,9 @@ def test_input_at_another_rate_and_frequency_gives_the_same_bursts():
     wide[-3000:-1000] += 0.2 * phasors(-0.3, 2000)  # another channel
     batch = frame(np.append(wide[:-3000], [*wide[:20_000][:5000], *wide[-3000:]]), "ism", Tuning(1e6, 433.77e6), tuning)
     direct = frame(samples, "ism", tuning).cuts.bursts
-    np.testing.assert_allclose(batch.cuts.bursts["start"], 4 * direct["start"], atol=64)
-    np.testing.assert_allclose(batch.cuts.bursts["offset_hz"], direct["offset_hz"], atol=2500)
-    assert batch.progress.skipped["out_of_band"] == 1
+    np.testing.assert_allclose(batch.cuts.bursts["start"][:-1], 4 * direct["start"], atol=64)
+    np.testing.assert_allclose(batch.cuts.bursts["offset_hz"], [*direct["offset_hz"], -450e3], atol=2500)
+    assert batch.cuts.bursts["frequency_hz"][-1] == pytest.approx(433.47e6, abs=100)
 
 
 @pytest.mark.parametrize("source", [Tuning(100e3, 433.92e6), Tuning(250e3, 868e6), Tuning(1e6, 434.4e6)])

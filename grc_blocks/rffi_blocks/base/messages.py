@@ -22,6 +22,8 @@ _MEASURED: dict[str, Callable[[Any], Any]] = {
     "sample_count": lru_cache(4096)(pmt.from_long),
     "time": _seconds,
     "frequency_offset_hz": pmt.from_double,
+    "frequency_hz": pmt.from_double,
+    "bandwidth_hz": _rounded,
     "snr_db": _rounded,
     "confidence": _rounded,
 }

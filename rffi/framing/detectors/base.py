@@ -36,18 +36,29 @@ class Detector(ABC):
         self._profile, self._skipped = stream.profile, stream.skipped
         self._ddc = Downconverter(stream.profile, stream.source, stream.target)
         self._history = History()
+        self._none = Cuts.none(stream.profile.cut_samples(stream.target.rate_hz))
 
+    def continue_from(self, earlier: "Detector") -> None:  # noqa: B027
+        """Take over what `earlier`, the detector of the stretch before a gap, has learnt about the band."""
+
+    @abstractmethod
     def push(self, samples: Samples, last: bool = False) -> Cuts:
         """The bursts that ended in `samples`, or all that remain if these are the `last`.
 
         Their records are complete but for their times, and `start` counts from the start of the stretch.
         """
+
+
+class InBandDetector(Detector):
+    """A detector of bursts that fill the model's band. It cuts at the input's rate, and only cuts are resampled."""
+
+    def push(self, samples: Samples, last: bool = False) -> Cuts:
         self._history.append(samples)
         with np.errstate(all="ignore"):  # NaN and zeros are dealt with where they matter
             cuts, needed_from = self._detect(last)
         self._history.keep_from(needed_from - self._ddc.lead)
         cuts = self._usable(cuts) if len(cuts) else cuts
-        return self._extract(cuts) if len(cuts) else Cuts.none(self._profile.cut_samples(self._ddc.target.rate_hz))
+        return self._extract(cuts) if len(cuts) else self._none
 
     @abstractmethod
     def _detect(self, last: bool) -> tuple[Cuts, int]:
@@ -55,6 +66,7 @@ class Detector(ABC):
 
     def _extract(self, raw: Cuts) -> Cuts:
         """`raw` at the model's tuning, with its clipping measured. Extend this to measure more."""
+        raw.bursts["bandwidth_hz"] = self._profile.bandwidth_hz or np.nan
         raw.bursts["clipped"] = burst_mean(raw.bursts, clipped_share(raw.samples))
         return Cuts(raw.bursts, self._ddc(raw.samples))
 

@@ -28,6 +28,8 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind"):
     """Its fields are the keys of a profile's `[detector]` table. Only `start` has no default."""
 
     impairments: ClassVar[Impairments] = Impairments()
+    finds_frequency: ClassVar[bool] = False
+    """Whether it finds bursts anywhere in the band, so that cuts can be centred on them."""
 
     def start(self, stream: "Stream") -> "Detector":
         """A detector for one unbroken stretch of samples. Its module is imported here, and no sooner."""
@@ -42,6 +44,10 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind"):
     def closing_s(self) -> float:
         """The silence that it takes to see that a burst has ended."""
         return 0.0
+
+    def narrowest_rate_hz(self, rate_hz: float) -> float:
+        """The rate of a model for narrow bursts in input at `rate_hz`, if its cuts are centred on them."""
+        return rate_hz
 
     def margin_s(self, rate_hz: float) -> float:
         """What to keep on each side of a burst for a model at `rate_hz`, so that it alone is found there again."""

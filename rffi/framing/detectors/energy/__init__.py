@@ -1,17 +1,23 @@
-"""`kind = "energy"`: bursts are stretches above the noise floor, whatever their modulation."""
+"""`kind = "energy"`: bursts are patches of time and frequency above the noise floor, whatever their modulation."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
-from rffi.dsp.arrays import Floats, Mask
+from rffi.dsp.arrays import Floats, Frames, Indices, Mask
 from rffi.framing.detectors.entry import Entry, Impairments
 
 if TYPE_CHECKING:
     from rffi.framing.detectors.base import Detector, Stream
+    from rffi.framing.profile import Profile
 
 _Seconds = Annotated[float, Meta(ge=0, le=60)]
+
+MIN_BINS = 64
+_LONGEST_SPECTRUM_S = 256e-6
+"""Bins of 4 kHz suit the narrowest sensors, and spectra of this length their shortest pauses."""
 
 
 class Energy(Entry, frozen=True, tag="energy"):
@@ -19,12 +25,24 @@ class Energy(Entry, frozen=True, tag="energy"):
     hang_s: _Seconds = 0.015
     settle_s: _Seconds = 0.024
 
+    finds_frequency = True
     impairments = Impairments(clipping=0.5)  # nearby sensors overdrive the converter
 
     def start(self, stream: "Stream") -> "Detector":
         from rffi.framing.detectors.energy.detector import EnergyDetector
 
         return EnergyDetector(stream, self)
+
+    def spectrum_s(self, rate_hz: float) -> float:
+        """How long each spectrum is, for a model at `rate_hz`. A short hang time needs short ones."""
+        return min(max(self.hang_s / 4, MIN_BINS / rate_hz), _LONGEST_SPECTRUM_S)
+
+    def narrowest_rate_hz(self, rate_hz: float) -> float:
+        return min(MIN_BINS / self.spectrum_s(rate_hz), rate_hz)
+
+    def fitted_to(self, examples: Frames, rows: Indices, profile: "Profile", rate_hz: float) -> "Profile":
+        """Examples are too short to be filtered, and keep their carriers."""
+        return replace(profile, centre="model")
 
     @property
     def closing_s(self) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rffi.dsp.arrays import Floats, Frames, Records, correlate, join_records, steps
 from rffi.framing.bursts import Cuts, new_bursts
-from rffi.framing.detectors.base import Detector, Stream
+from rffi.framing.detectors.base import InBandDetector, Stream
 from rffi.framing.detectors.preamble import Preamble
 from rffi.framing.detectors.preamble.alignment import Aligner
 from rffi.framing.detectors.preamble.predetector import PreDetector
@@ -29,7 +29,7 @@ _PACKET = np.dtype(
 )
 
 
-class PreambleDetector(Detector):
+class PreambleDetector(InBandDetector):
     """Screens every block of four short symbols cheaply, and aligns only on those that repeat.
 
     Ten short symbols always cover one whole block. A packet ends where the power falls or the next one starts.

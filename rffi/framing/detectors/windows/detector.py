@@ -3,11 +3,11 @@
 import numpy as np
 
 from rffi.framing.bursts import Cuts, new_bursts
-from rffi.framing.detectors.base import Detector
+from rffi.framing.detectors.base import InBandDetector
 from rffi.framing.measure import MEASURED_FRAMES, spectral_offset_hz
 
 
-class WindowDetector(Detector):
+class WindowDetector(InBandDetector):
     """Calls every `max_frames` frames, end to end, a burst."""
 
     _next = 0

@@ -1,0 +1,68 @@
+"""The floor of each bin. It holds what lasts: the noise behind the receiver's filter, DC, spurs and steady carriers."""
+
+import numpy as np
+
+from rffi.dsp.arrays import Floats, Mask
+from rffi.dsp.compiled import inner
+
+from .spectra import CELL
+
+STANDS_OUT = np.float32(3.6)
+"""The mean of a cell of noise gets this far over its floor in one bin of 10¹⁰."""
+_FALLEN = 0.25
+"""And this far under it in one of 10⁵."""
+_SILENT = 1e-6
+_MEMORY_CELLS, _BUSY_MEMORY_CELLS = 32, 1024
+_SLICES = 32
+_CALM = 1.25
+_SIGNAL = 30.0
+"""Gain control and clipping push a spur down by less than this."""
+
+
+def first_floor(powers: Floats, least: float) -> Floats:
+    """The floor in `powers` ([spectra, bins]), with which a stream starts. Signals may fill most of them."""
+    live = np.maximum(powers[np.argmax(powers[:, 0] > 0) :], np.float32(least))  # a radio may start with a constant
+    length = max(len(live) // _SLICES, 1)
+    slices = live[: len(live) // length * length].reshape(-1, length, live.shape[1]).mean(axis=1)
+    lines = slices.min(axis=0)
+    if reach := min(2 * CELL // length, live.shape[1] // 8):  # where slices of time are short, bins are averaged too
+        sums = np.cumsum(np.pad(slices, [(0, 0), (reach + 1, reach)], "wrap"), axis=1, dtype=np.float64)
+        slices = np.maximum(sums[:, 2 * reach + 1 :] - sums[:, : -2 * reach - 1], least) / (2 * reach + 1)
+    # A strong signal pushes the noise down, so the slices with the least power in all come first.
+    totals = slices.sum(axis=1)
+    calm = _median(slices[totals <= _CALM * np.sort(totals)[len(totals) // 8]])
+    # A signal may be in those too. Then the bin's quietest slice shows its floor, or the gaps between pulses do.
+    quietest = slices.min(axis=0)
+    if len(live) >= 8 * CELL:
+        few = live[:: len(live) // (8 * CELL)].T.copy()
+        few.partition(len(few.T) // 4)
+        quietest = np.minimum(quietest, few[:, len(few.T) // 4] / -np.log(0.75))
+    quietest *= np.median(calm / quietest)
+    floor = np.where(calm > _SIGNAL * quietest, quietest, calm)
+    return np.maximum(np.maximum(floor, np.minimum(lines, 2 * reach * floor)), least).astype(np.float32)
+
+
+def _median(rows: Floats) -> Floats:
+    ordered = np.sort(rows.T)
+    return (ordered[:, len(rows) // 2] + ordered[:, (len(rows) - 1) // 2]) / 2
+
+
+@inner
+def follow(floor: Floats, levels: Floats, taken: Mask, busy: bool, least: float) -> None:
+    """Move the floor of the bins that no signal has `taken` towards `levels` times itself. It falls at once.
+
+    On a `busy` band it hardly moves, since a strong signal pushes the noise down by clipping and gain control.
+    """
+    rate, fallen = np.float32(1 / (_BUSY_MEMORY_CELLS if busy else _MEMORY_CELLS)), np.float32(0 if busy else _FALLEN)
+    one, lowest = np.float32(1), np.float32(least)
+    for k in range(len(floor)):
+        level = levels[k] if levels[k] < STANDS_OUT else STANDS_OUT
+        moved = floor[k] * (level + level if level < fallen else one + rate * (level - one))
+        floor[k] = moved if (level > np.float32(_SILENT)) & (moved > lowest) & ~taken[k] else floor[k]
+
+
+@inner
+def noise_limit(bins: float) -> float:
+    """How far over its mean the noise in so many `bins` gets once in a million spectra (Wilson and Hilferty)."""
+    independent = max(bins / 1.9, 1.0)  # under a Hann window
+    return (1 - 1 / (9 * independent) + 4.75 / (3 * np.sqrt(independent))) ** 3

@@ -1,0 +1,118 @@
+"""Which components are one transmission. Their envelopes tell, since those of two transmitters are independent.
+
+The tones of FSK take turns. The products of a signal (splatter, images and the harmonics of clipping) are weaker than
+it, and on only while it is.
+"""
+
+import numpy as np
+
+from rffi.dsp.arrays import Floats
+from rffi.dsp.compiled import inner
+
+from .components import Component, half_width, span, strength
+from .spectra import around
+
+_WEAKER = 1 / 3
+"""A product has at most this share of the power. The strongest harmonic of clipping has 1/9."""
+_WITHIN = 0.9
+"""And at least this share of its energy comes while its signal is on."""
+_SPURIOUS = 1 / 100
+_MARGINAL = 32.0
+"""Times its noise. With less, a product comes and goes."""
+_NEARBY_BINS = 64
+RECOVERY = 128
+"""Spectra, in which a gain control comes back after a strong signal."""
+_MAX_SHIFT_BINS, _MIN_TURNS = 128, 6
+_PAUSE = 4
+"""Spectra. A longer silence in both tones lies between two repeats."""
+TAKING_TURNS, TWO_TONES = -0.3, -0.6
+"""Correlations of envelopes. Without noise, any two tones of 4-FSK have -1/3, and those of 2-FSK -1."""
+
+
+@inner
+def is_product(weak: Component, strong: Component, of_weak: Floats, of_strong: Floats, bins: int) -> bool:
+    """Whether `weak` is made by `strong`. The next two are their envelopes."""
+    ratio, gap = strength(weak) / strength(strong), _gap(weak, strong, bins)
+    is_under = weak.wide and not strong.wide and gap < 0 and strong.last >= weak.first
+    if is_under and strong.energy > _WEAKER * weak.energy:
+        return True  # the pedestal of its splatter
+    is_inside = gap < 2 and 8 * weak.total < strong.energy  # what lies in its own band may be as strong: its start-up
+    if ratio > _WEAKER and not is_inside:
+        return False
+    marginal = strength(weak) < _MARGINAL * 2 * half_width(weak.variance) * weak.noise
+    shared = min(weak.last, strong.last + RECOVERY) - max(weak.first, strong.first)
+    if marginal and ratio < _WEAKER / 5 and gap < _NEARBY_BINS and 2 * shared > weak.last - weak.first:
+        return True  # beside a strong signal, the noise and the spurs are restless
+    within, duty = _coincidence(weak, strong, of_weak, of_strong)
+    if within < _WITHIN:
+        return False
+    (first, last), (strong_first, strong_last) = span(weak, of_weak), span(strong, of_strong)
+    if is_inside or duty < 0.7 or max(abs(first - strong_first), abs(last - strong_last)) <= 1:
+        return True  # that is no chance
+    # Any burst may fall within a long signal, so it must also lie where a product would, and be no stronger.
+    skirt = (half_width(strong.variance) / max(gap + half_width(strong.variance), 0.1)) ** 2
+    if ratio < skirt or ((marginal or ratio < _SPURIOUS) and gap < _NEARBY_BINS):
+        return True
+    for order in (-1, -3, 5, -7):
+        if abs(around(weak.centre - order * strong.centre, bins)) < (1 + abs(order)) / 2 and ratio < 2 / (order**2 + 8):
+            return True
+    return False
+
+
+@inner
+def are_one_spectrum(one: Component, other: Component, of_one: Floats, of_other: Floats, bins: int) -> bool:
+    """Whether they lie side by side, are about as strong, and are on together."""
+    gap = _gap(one, other, bins)
+    if gap > 3 + half_width(min(one.variance, other.variance)) / 2 or one.wide != other.wide:
+        return False
+    shares = _coincidence(one, other, of_one, of_other)[0], _coincidence(other, one, of_other, of_one)[0]
+    together = (max(shares) if gap < 0 else min(shares)) > _WITHIN
+    return together and _WEAKER < strength(one) / strength(other) < 1 / _WEAKER
+
+
+@inner
+def alternation(one: Component, other: Component, of_one: Floats, of_other: Floats, bins: int) -> float:
+    """The correlation of their envelopes if they could be tones of FSK, and else 0."""
+    size, ratio = len(of_one), strength(other) / strength(one)
+    first, last = max(one.first, other.first, max(one.last, other.last) - size // 2), min(one.last, other.last)
+    overlap = 2 * (last - first) >= min(one.last - one.first, other.last - other.first, size // 2)
+    if one.paired or other.paired or one.wide or other.wide:
+        return 0.0
+    if not overlap or not 0.1 < ratio < 10 or _gap(one, other, bins) > _MAX_SHIFT_BINS:
+        return 0.0
+    count = silence = pauses = turns = 0
+    leads, a, b, aa, bb, ab = False, 0.0, 0.0, 0.0, 0.0, 0.0
+    for now in range(first + 1, last):
+        x, y = np.float64(of_one[now % size]), np.float64(of_other[now % size])
+        if x + y > 0:
+            count += 1 + (silence if silence <= _PAUSE else 0)
+            silence, pauses, turns, leads = 0, pauses + (silence > 0), turns + (leads != (x * ratio > y)), x * ratio > y
+            a, b, aa, bb, ab = a + x, b + y, aa + x * x, bb + y * y, ab + x * y
+        else:
+            silence += 1
+    correlation = (count * ab - a * b) / np.sqrt((count * aa - a * a) * (count * bb - b * b))
+    # Sparse pulses seldom coincide either, but only FSK leaves no gaps.
+    return correlation if correlation < -2 / np.sqrt(count) and 8 * pauses < count and turns >= _MIN_TURNS else 0.0
+
+
+@inner
+def _gap(one: Component, other: Component, bins: int) -> float:
+    return abs(around(one.centre - other.centre, bins)) - half_width(one.variance) - half_width(other.variance)
+
+
+@inner
+def _coincidence(one: Component, other: Component, of_one: Floats, of_other: Floats) -> tuple[float, float]:
+    """The share of the energy of `one` that comes while `other` is on, and the share of its span for which that is."""
+    size = len(of_one)
+    first = max(one.first, max(one.last, other.last) - size // 2)
+    within = total = on_count = 0.0
+    for now in range(first, one.last + 1):
+        value = of_one[now % size]
+        on_count += other.first <= now <= other.last and of_other[now % size] > 0
+        if value:
+            total += value
+            for near in range(max(now - 1, other.first), min(now + 1, other.last) + 1):
+                if of_other[near % size] > 0:
+                    within += value
+                    break
+    return within / (total + 1e-300), on_count / max(one.last + 1 - first, 1)

@@ -1,0 +1,97 @@
+"""From samples to the places of bursts in time and frequency."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from rffi.dsp.arrays import Floats, Records, Samples
+from rffi.framing.history import History
+
+from .components import OPEN
+from .floor import first_floor
+from .loop import scan
+from .pedestal import SEGMENT
+from .spectra import CELL, Transform
+from .state import SKIPS, State
+
+_LEAST_FLOOR = 1e-20
+_COARSEST_STEP = 1 / 127
+_FLICKER = 0.35
+"""Of a converter's squared step. Noise that is any stronger behaves as noise does."""
+
+
+class Scanner:
+    """Reads `history` in spectra of `bins`. The first floor takes `warm_up` spectra. `rules` are those of `STATUS`."""
+
+    def __init__(self, history: History, bins: int, warm_up: int, skipped: Counter[str], **rules: float) -> None:
+        self._history, self.bins, self._warm_up, self._skipped, self._rules = history, bins, warm_up, skipped, rules
+        self._transform = Transform(bins)
+        _load_kernels()
+        self.floor: Floats | None = None
+        """Of each bin, once it is known. Setting it beforehand spares the warm-up."""
+        self.state: State | None = None
+        self.now = 0
+        """The next spectrum."""
+
+    def finished(self, last: bool) -> Iterator[Records]:
+        """The bursts that end in each new cell. While one lot is looked at, `state` is as it was after that cell."""
+        whole = self._history.end // self.bins
+        if not self.state and not (whole and (last or self.floor is not None or whole >= self._warm_up)):
+            return
+        state = self.state = self.state or self._start(min(whole, self._warm_up))
+        stop = math.ceil(self._history.end / self.bins / CELL) * CELL if last else whole // CELL * CELL
+        for spectra in self._spectra(self.now, stop):
+            while len(spectra):
+                taken = scan(state, spectra, False)
+                spectra, self.now = spectra[taken:], self.now + taken
+                if count := state.status["finished"][0]:
+                    yield state.finished[:count]
+        if last:
+            scan(state, np.zeros((0, self.bins), np.complex64), True)
+            yield state.finished[: state.status["finished"][0]]
+        self._count_skips(state)
+
+    def open_components(self) -> Records:
+        components = self.state.components[: self.state.status["slots"][0]] if self.state else np.zeros(0)
+        return components[components["state"] == OPEN] if len(components) else components
+
+    def _spectra(self, first: int, stop: int) -> Iterator[np.ndarray]:
+        """In whole cells, each lot valid until the next."""
+        step = self._transform.cells
+        for cells in self._history.rows(first * self.bins, math.ceil((stop - first) / CELL), CELL * self.bins):
+            for index in range(0, len(cells), step):
+                yield self._transform(cells[index : index + step].reshape(-1, self.bins))
+
+    def _start(self, count: int) -> State:
+        some = self._history.view(0, count * self.bins)[:: self.bins // 4 + 1].copy()
+        least = max(_rounding_floor(some), _LEAST_FLOOR)
+        if self.floor is None:
+            powers = (np.square(spectra.real) + np.square(spectra.imag) for spectra in self._spectra(0, count))
+            self.floor = first_floor(np.concatenate(list(powers))[:count], least)
+            self._transform.not_finite = 0  # they come again
+        return State.on(self.floor, least_floor=least, **self._rules)
+
+    def _count_skips(self, state: State) -> None:
+        counts = zip(SKIPS, state.status[0].item()[-len(SKIPS) :], strict=True)
+        self._skipped.update(dict(counts), samples_not_finite=self._transform.not_finite)
+        state.status.view(np.int64)[-len(SKIPS) :] = self._transform.not_finite = 0
+
+
+@cache
+def _load_kernels() -> None:
+    """Now, and not while a radio waits. The very first time they are compiled, which takes some seconds."""
+    spectra = Transform(2 * SEGMENT)(np.zeros((0, 2 * SEGMENT), np.complex64))
+    scan(State.on(np.ones(2 * SEGMENT, np.float32), hang=1, longest=1), spectra, False)
+
+
+def _rounding_floor(samples: Samples) -> float:
+    """Above 0 where the noise is too weak for the converter's smallest step.
+
+    Such noise is zeros with a flicker of that step, and against its mean power each flicker would be a pulse.
+    """
+    sizes = np.abs(samples.view(np.float32))
+    step = float(sizes.min(initial=np.inf, where=sizes > 0))
+    return _FLICKER * step**2 if step <= _COARSEST_STEP and (sizes == 0).mean() > 0.25 else 0.0

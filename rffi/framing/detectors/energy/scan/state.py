@@ -1,0 +1,76 @@
+"""What the compiled loops are told, and what they keep from one cell to the next."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rffi.dsp.arrays import Floats, Indices, Mask, Records
+
+from .components import COMPONENT
+from .pedestal import SEGMENT
+from .spectra import CELL
+
+MAX_COMPONENTS = 256
+_MAX_ENVELOPE = 1 << 14
+
+SKIPS = ("too_short", "near_noise", "too_many")
+STATUS = np.dtype(
+    [
+        # These are fixed. Times count spectra.
+        ("threshold", "f8"),
+        ("least_floor", "f8"),
+        ("hang", "i8"),
+        ("settle", "i8"),
+        ("longest", "i8"),
+        ("budget", "i8"),  # for the lengths of all open components together
+        # These change.
+        ("now", "i8"),  # the first spectrum of the cell
+        ("slots", "i8"),  # of `components` that have been used
+        ("open", "i8"),
+        ("finished", "i8"),
+        *[(reason, "i8") for reason in SKIPS],
+    ]
+)
+
+
+class State(NamedTuple):
+    status: Records
+    """One STATUS."""
+    floor: Floats
+    components: Records
+    envelopes: Floats
+    """[components, spectra]."""
+    finished: Records
+    """The bursts that the last cell ended, each as its last component."""
+    lifted: Floats
+    """[segments, 2]: for how many spectra the pedestal has been up, and the sum of its logarithm."""
+    # The rest is room to work in.
+    levels: Floats
+    lifts: Floats
+    coarse: Floats
+    """[2, segments]: the mean lift, and the floor."""
+    marked: Mask
+    standing: Indices
+    rows: Floats
+    """The envelope of each component in this cell, and two rows to spare."""
+
+    @classmethod
+    def on(cls, floor: Floats, **fixed: float) -> "State":
+        status, bins, segments = np.zeros(1, STATUS), len(floor), len(floor) // SEGMENT
+        for name, value in fixed.items():
+            status[name] = value
+        kept = min(2 * int(fixed["longest"] + fixed["hang"] + CELL), _MAX_ENVELOPE)
+        return cls(
+            status=status,
+            floor=floor,
+            components=np.zeros(MAX_COMPONENTS, COMPONENT),
+            envelopes=np.zeros((MAX_COMPONENTS, kept), np.float32),
+            finished=np.zeros(3 * MAX_COMPONENTS, COMPONENT),
+            lifted=np.zeros((segments, 2)),
+            levels=np.zeros(bins, np.float32),
+            lifts=np.ones((segments, CELL + 1), np.float32),
+            coarse=np.zeros((2, segments), np.float32),
+            marked=np.zeros(bins, bool),
+            standing=np.zeros(bins, np.int64),
+            rows=np.zeros((MAX_COMPONENTS + 2, 2 * SEGMENT), np.float32),
+        )
