@@ -13,6 +13,7 @@ from .extraction.baseband import Band, Line
 from .extraction.burst import Extractor, Sighting
 from .extraction.channels import Channels
 from .scan.components import FREE, JOINED, Component, half_width
+from .scan.grouping import MARGINAL
 from .scan.scanner import Scanner
 from .scan.spectra import CELL
 from .scan.state import State
@@ -93,6 +94,7 @@ class EnergyDetector(Detector):
         width = min(component["high"] - component["low"], bins)
         centre = (component["low"] + component["high"]) / 2 if width < bins else 0.0
         duty = component["on_count"] / (component["last"] + 1 - component["first"])
+        marginal = component["strength"] < MARGINAL * width * component["noise"]
         sighting = Sighting(
             start=start // step - first,
             stop=stop // step - first,
@@ -100,7 +102,7 @@ class EnergyDetector(Detector):
             density=component["noise"] / (bins * self._bin_hz),
             power=component["strength"] / bins,
             wide=bool(component["wide"]),
-            unbroken=bool(component["wide"]) or (width > _TONE_BINS and duty > _UNBROKEN),
+            may_be_noise=bool(component["wide"]) or (width > _TONE_BINS and (duty > _UNBROKEN or marginal)),
             neighbours=self._neighbours(state, component, centre),
             lines=self._lines(state, component, centre),
         )

@@ -17,7 +17,7 @@ _WEAKER = 1 / 3
 _WITHIN = 0.9
 """And at least this share of its energy comes while its signal is on."""
 _SPURIOUS = 1 / 100
-_MARGINAL = 32.0
+MARGINAL = 32.0
 """Times its noise. With less, a product comes and goes."""
 _NEARBY_BINS = 64
 RECOVERY = 128
@@ -39,7 +39,7 @@ def is_product(weak: Component, strong: Component, of_weak: Floats, of_strong: F
     is_inside = gap < 2 and 8 * weak.total < strong.energy  # what lies in its own band may be as strong: its start-up
     if ratio > _WEAKER and not is_inside:
         return False
-    marginal = strength(weak) < _MARGINAL * 2 * half_width(weak.variance) * weak.noise
+    marginal = strength(weak) < MARGINAL * 2 * half_width(weak.variance) * weak.noise
     shared = min(weak.last, strong.last + RECOVERY) - max(weak.first, strong.first)
     if marginal and ratio < _WEAKER / 5 and gap < _NEARBY_BINS and 2 * shared > weak.last - weak.first:
         return True  # beside a strong signal, the noise and the spurs are restless
