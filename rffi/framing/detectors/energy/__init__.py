@@ -29,8 +29,9 @@ class Energy(Entry, frozen=True, tag="energy"):
     impairments = Impairments(clipping=0.5)  # nearby sensors overdrive the converter
 
     def start(self, stream: "Stream") -> "Detector":
-        from rffi.framing.detectors.energy.detector import EnergyDetector
+        from rffi.framing.detectors.energy.detector import EnergyDetector, load_kernels
 
+        load_kernels(stream.profile.centre)
         return EnergyDetector(stream, self)
 
     def spectrum_s(self, rate_hz: float) -> float:

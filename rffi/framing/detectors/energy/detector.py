@@ -1,22 +1,26 @@
 """Bursts anywhere in the band: each is found in time and frequency, and then extracted alone."""
 
 import math
+from collections import Counter
+from functools import cache
+from typing import Literal
 
 import numpy as np
 
-from rffi.dsp.arrays import Records, Samples
+from rffi.dsp.arrays import Records, Samples, phasors
+from rffi.dsp.tuning import Tuning
 from rffi.framing.bursts import Cuts
 from rffi.framing.detectors.base import Detector, Stream
 from rffi.framing.detectors.energy import MIN_BINS, Energy
+from rffi.framing.profile import Profile
 
 from .extraction.baseband import Band, Line
 from .extraction.burst import Extractor, Sighting
 from .extraction.channels import Channels
-from .scan.components import FREE, JOINED, Component, half_width
+from .scan.components import Component
 from .scan.grouping import MARGINAL
 from .scan.scanner import Scanner
 from .scan.spectra import CELL
-from .scan.state import State
 
 _MIN_HANG_SAMPLES = 128
 _WARM_UP_S, _MAX_WARM_UP_SAMPLES = 0.5, 1 << 21
@@ -24,8 +28,6 @@ _MAX_BURST_SAMPLES, _MAX_HELD_SAMPLES = 1 << 22, 1 << 24
 """In channels: of one burst, and of all that are open."""
 _PADDING = 4
 """Spectra that are extracted before and after a burst."""
-_LINE = 8.0
-"""A steady carrier has this many times the floor round it."""
 _TONE_BINS, _UNBROKEN = 5, 0.8
 _HANN_BINS = 1.5
 """A tone's power over that of its strongest bin."""
@@ -39,6 +41,7 @@ class EnergyDetector(Detector):
         profile, rate_hz, model_hz = stream.profile, stream.source.rate_hz, stream.target.rate_hz
         self._bins = max(MIN_BINS, 1 << round(math.log2(max(rate_hz * settings.spectrum_s(model_hz), 1))))
         self._bin_hz = rate_hz / self._bins
+        self._reach = model_hz / self._bin_hz * (1 if profile.centre == "model" else 0.5)
         self._channels = Channels(self._history, rate_hz, model_hz)
         self._extractor = Extractor(stream, settings, self._channels.rate_hz, self._ddc.shift_hz, 1 / self._bin_hz)
         per_sample = self._channels.decimation / self._bins
@@ -61,7 +64,7 @@ class EnergyDetector(Detector):
     def push(self, samples: Samples, last: bool = False) -> Cuts:
         self._history.append(samples)
         with np.errstate(all="ignore"):
-            found = [self._burst(component, last) for lot in self._scanner.finished(last) for component in lot]
+            found = [self._burst(*entry, last) for entry in self._scanner.finished(last, self._reach)]
         needs = [(self._channel_hz(entry), self._first(entry)) for entry in self._scanner.open_components()]
         self._channels.keep(needs, self._known)
         self._history.keep_from((self._scanner.now - 2 * _PADDING) * self._bins - self._channels.reach)
@@ -84,27 +87,27 @@ class EnergyDetector(Detector):
         origin_hz = self._hz(component["origin"])
         return self._ddc.shift_hz if self._extractor.cuts_as_tuned(origin_hz) else self._channels.nearest_hz(origin_hz)
 
-    def _burst(self, component: Component, last: bool) -> Cuts | None:
-        state, step, bins = self._scanner.state, self._channels.decimation, self._bins
-        assert state
+    def _burst(self, component: Component, around: list[list[float]], last: bool) -> Cuts | None:
+        step, bins = self._channels.decimation, self._bins
         first, start, stop = self._first(component), int(component["start"]) * bins, int(component["stop"]) * bins
         wanted = (stop + _PADDING * bins) // step + self._extractor.frame_reach
         known = self._known if self._scanner.now * bins <= self._history.end or not last else self._history.end // step
         samples, raw = self._channels.read(self._channel_hz(component), first, min(wanted, known))
         width = min(component["high"] - component["low"], bins)
-        centre = (component["low"] + component["high"]) / 2 if width < bins else 0.0
+        centre_hz = self._hz((component["low"] + component["high"]) / 2) if width < bins else 0.0
+        others = [(Band(centre_hz + apart * self._bin_hz, size * self._bin_hz), floor) for apart, size, floor in around]
         duty = component["on_count"] / (component["last"] + 1 - component["first"])
         marginal = component["strength"] < MARGINAL * width * component["noise"]
         sighting = Sighting(
             start=start // step - first,
             stop=stop // step - first,
-            band=Band(self._hz(centre), width * self._bin_hz),
+            band=Band(centre_hz, width * self._bin_hz),
             density=component["noise"] / (bins * self._bin_hz),
             power=component["strength"] / bins,
             wide=bool(component["wide"]),
             may_be_noise=bool(component["wide"]) or (width > _TONE_BINS and (duty > _UNBROKEN or marginal)),
-            neighbours=self._neighbours(state, component, centre),
-            lines=self._lines(state, component, centre),
+            neighbours=[band for band, floor in others if not floor],
+            lines=[Line(band, _HANN_BINS * floor / bins) for band, floor in others if floor],
         )
         cuts = self._extractor(samples, raw, sighting)
         if cuts:
@@ -113,28 +116,11 @@ class EnergyDetector(Detector):
             bursts["count"] = np.minimum(bursts["count"], self._history.end - bursts["start"])
         return cuts
 
-    def _neighbours(self, state: State, component: Component, centre: float) -> list[Band]:
-        """The other signals of that time that are too strong to be its products."""
-        others = state.components[: state.status["slots"][0]]
-        overlap = (others["first"] < component["stop"]) & (others["last"] >= component["start"])
-        strong = 3 * others["squares"] > component["strength"] * others["energy"]
-        found = []
-        for other in others[overlap & strong & (others["state"] != FREE) & ~others["wide"]]:
-            whole, width = other, 2 * half_width(other["variance"]) + 2
-            while whole["state"] == JOINED and whole["slot"] != component["slot"]:
-                whole = others[whole["slot"]]
-            is_apart = abs(math.remainder(other["centre"] - component["centre"], self._bins)) > width / 2
-            if is_apart and whole["slot"] != component["slot"]:
-                found.append(Band(self._hz(centre) + self._hz(other["centre"] - centre), width * self._bin_hz))
-        return found
 
-    def _lines(self, state: State, component: Component, centre: float) -> list[Line]:
-        """The steady carriers near it that are strong enough to matter."""
-        least = max(_LINE * component["noise"], component["strength"] / 30)
-        lines = []
-        for place in np.flatnonzero(state.floor > least).tolist():
-            floor = float(state.floor[place])
-            if floor >= max(state.floor[place - 1], state.floor[(place + 1) % self._bins]):
-                band = Band(self._hz(centre) + self._hz(place - centre), 1.2 * self._bin_hz)
-                lines.append(Line(band, _HANN_BINS * floor / self._bins))
-        return lines
+@cache
+def load_kernels(centre: Literal["model", "burst"]) -> None:
+    """Find one made-up burst, so that no radio waits for the compiled loops. The very first time takes some seconds."""
+    profile = Profile(Energy(), centre=centre)
+    samples = np.random.default_rng(0).standard_normal(1 << 16, np.float32).view(np.complex64)
+    samples[10_000:20_000] += 10 * phasors(0.02, 10_000)
+    EnergyDetector(Stream(profile, Tuning(1e6), Tuning(250e3), Counter()), Energy()).push(samples, last=True)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft
 
 from rffi.dsp.arrays import Floats, Samples
+from rffi.dsp.compiled import inner, kernel
 
 _EDGE = 0.02
 """Of the model's rate: how wide a filter's edge is."""
@@ -30,47 +31,64 @@ class Spectrum:
     """The transform of `samples` at `rate_hz`, from which bands are taken at `out_hz`. Frequencies may be aliases."""
 
     def __init__(self, samples: Samples, rate_hz: float, out_hz: float) -> None:
-        self._length, self.count = len(samples), round(len(samples) * out_hz / rate_hz)
-        """Of the samples that come out."""
-        size, self._out_size = _sizes(len(samples) + _PADDING, rate_hz / out_hz)
+        self._length, self._count = len(samples), round(len(samples) * out_hz / rate_hz)
+        self._out_size = _fast_size(self._count + _PADDING)
+        size = round(self._out_size * rate_hz / out_hz)  # which resamples to within half a sample over all
         self._bins = fft.fft(samples, size)
-        self._step_hz, self._out_hz = rate_hz / size, out_hz
+        self._step_hz, self._edge = rate_hz / size, _EDGE * self._out_size
 
     def remove_line(self, line: Line) -> None:
         """Notch it so narrowly that a burst on top of it loses next to nothing. What is left lies at the two ends."""
-        places = self._places(line.band)
+        middle, reach = self._in_bins(line.band)
+        places = np.arange(round(middle - reach), round(middle + reach) + 1) % len(self._bins)
         sizes = np.abs(self._bins[places])
         if sizes.max() < 2 * np.sqrt(line.power) * self._length:  # or else that is the burst's own carrier
             self._bins[(places[sizes.argmax()] + np.arange(-_LINE_BINS, _LINE_BINS + 1)) % len(self._bins)] = 0
 
-    def quantiles_hz(self, band: Band, noise: float, shares: Sequence[float]) -> Floats:
-        """Below where in `band` those `shares` of its power lie, less white `noise` of that power per sample."""
-        power = np.square(np.abs(self._bins[self._places(band)]), dtype=np.float64) - noise * self._length
-        below = np.maximum.accumulate(np.cumsum(power))
-        return band.centre_hz + (np.searchsorted(below, below[-1] * np.array(shares)) - len(power) // 2) * self._step_hz
+    def baseband(self, band: Band, notches: Sequence[Band], density: float) -> tuple[Samples, float, Floats]:
+        """What lies in `band` and in none of `notches`, and the frequency, near its centre, that is now at 0 Hz.
 
-    def baseband(self, band: Band, notches: Sequence[Band]) -> tuple[Samples, float]:
-        """What lies in `band` and in none of `notches`, and the frequency, near its centre, that is now at 0 Hz."""
-        middle, size = round(band.centre_hz / self._step_hz), self._out_size
-        reach = min(int((band.width_hz + _EDGE * self._out_hz) / 2 / self._step_hz), min(size, len(self._bins)) // 2)
-        offsets = np.arange(-reach, min(reach + 1, min(size, len(self._bins)) - reach))
-        offsets_hz = offsets.astype(np.float32) * np.float32(self._step_hz)
-        gains = self._inside(offsets_hz, band.width_hz) * np.float32(size / len(self._bins))
-        for notch in notches:
-            gains *= 1 - self._inside(offsets_hz - np.float32(notch.centre_hz - band.centre_hz), notch.width_hz)
-        bins = np.zeros(size, np.complex64)
-        bins[offsets] = self._bins.take(middle + offsets, mode="wrap") * gains
-        return fft.ifft(bins, overwrite_x=True)[: self.count], middle * self._step_hz
+        Also the frequencies below which 5, 25, 75 and 95% of that power lie, less noise of `density` per hertz.
+        """
+        middle = round(band.centre_hz / self._step_hz)
+        bands = np.array([self._in_bins(entry) for entry in (band, *notches)]) - (middle, 0)
+        bins, quantiles = np.zeros(self._out_size, np.complex64), np.array([0.05, 0.25, 0.75, 0.95])
+        noise = density * self._step_hz * self._length * self._out_size**2 / len(self._bins)
+        _filter(self._bins, middle, bands, self._edge, noise, bins, quantiles)
+        zero_hz = middle * self._step_hz
+        return fft.ifft(bins, overwrite_x=True)[: self._count], zero_hz, zero_hz + quantiles * self._step_hz
 
-    def _inside(self, offsets_hz: Floats, width_hz: float) -> Floats:
-        return np.clip((width_hz / 2 - np.abs(offsets_hz)) / (_EDGE * self._out_hz) + 0.5, 0, 1).astype(np.float32)
-
-    def _places(self, band: Band) -> np.ndarray:
-        middle, reach = round(band.centre_hz / self._step_hz), int(band.width_hz / 2 / self._step_hz)
-        return np.arange(middle - reach, middle + reach + 1) % len(self._bins)
+    def _in_bins(self, band: Band) -> tuple[float, float]:
+        return band.centre_hz / self._step_hz, band.width_hz / 2 / self._step_hz
 
 
-def _sizes(least: int, ratio: float) -> tuple[int, int]:
-    """Lengths of a transform and its inverse that resample by `ratio`, to within half a sample over all."""
-    out_size = fft.next_fast_len(int(least / ratio) + 1)
-    return round(out_size * ratio), out_size
+def _fast_size(least: int) -> int:
+    return fft.next_fast_len(least, real=True)  # only factors up to 5
+
+
+@kernel
+def _filter(bins: Samples, middle: int, bands: Floats, edge: float, noise: float, out: Samples, shares: Floats) -> None:
+    """Copy the `bins` round `middle` that lie in the first of `bands` (centre, reach) and in none of the others.
+
+    `shares` of their power, less the `noise` in each, are replaced by the places below which they lie.
+    """
+    size = min(len(bins), len(out))
+    reach = min(int(bands[0, 1] + edge / 2) + 1, size // 2)
+    stop, source, total = min(reach + 1, size - reach), (middle - reach) % len(bins), 0.0
+    for k in range(-reach, stop):
+        gain = _inside(k, bands[0, 0], bands[0, 1], edge)
+        for notch in range(1, len(bands)):
+            gain *= 1 - _inside(k, bands[notch, 0], bands[notch, 1], edge)
+        value = out[k] = bins[source] * np.float32(gain * len(out) / len(bins))
+        source = source + 1 if source + 1 < len(bins) else 0
+        total += value.real**2 + value.imag**2 - noise * gain**2
+    below, index = 0.0, 0
+    for k in range(-reach, stop):
+        below += out[k].real ** 2 + out[k].imag ** 2 - noise * (out[k] != 0)
+        while index < len(shares) and (below >= shares[index] * total or k == stop - 1):
+            shares[index], index = k, index + 1
+
+
+@inner
+def _inside(place: int, centre: float, reach: float, edge: float) -> float:
+    return min(max((reach - abs(place - centre)) / edge + 0.5, 0.0), 1.0)

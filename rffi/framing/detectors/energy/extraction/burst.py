@@ -14,11 +14,10 @@ from rffi.framing.measure import clipped_share, keyed_offset_hz, spectral_offset
 from rffi.framing.profile import MARGIN
 
 from .baseband import Band, Line, Spectrum
-from .pulses import BLOCK, Pulses, find_pulses
+from .pulses import BLOCK, Pulses, cut, find_pulses
 
 _GUARD = 1 / 6
 """Of the model's rate: how much wider than a burst its filter is, for the edges of its pulses."""
-_QUANTILES = (0.05, 0.25, 0.75, 0.95)
 _MEASURED_FRAMES = 12
 _TICK_BLOCKS, _TICK_SILENCE = 2.5, 0.85
 _DISTURBING = 0.1
@@ -67,16 +66,15 @@ class Extractor:
         for line in seen.lines:
             spectrum.remove_line(line)
         passband = Band(seen.band.centre_hz, min(seen.band.width_hz + _GUARD * self._model_hz, self._model_hz))
-        baseband, zero_hz = spectrum.baseband(passband, seen.neighbours)
+        baseband, zero_hz, edges_hz = spectrum.baseband(passband, seen.neighbours, seen.density)
         pulses = self._pulses(baseband, seen, seen.density * passband.width_hz)
         fits = seen.band.width_hz <= USABLE_SHARE * self._model_hz or self._rate_hz <= self._model_hz
-        edges_hz = spectrum.quantiles_hz(passband, seen.density * self._rate_hz, _QUANTILES)
         if reason := self._objection(baseband, pulses, seen, edges_hz):
             self._skipped[reason] += 1
             return None
         assert pulses
-        starts = np.clip(pulses.frames - MARGIN, -MARGIN, max(len(baseband) - self._length + MARGIN, -MARGIN))
-        cuts = Cuts(self._record(pulses, raw, len(baseband)), _cut(baseband, starts, self._length))
+        starts = np.minimum(np.maximum(pulses.frames, 0), max(len(baseband) - self._length + 2 * MARGIN, 0)) - MARGIN
+        cuts = Cuts(self._record(pulses, raw, len(baseband)), cut(baseband, starts, self._length))
         burst = cuts.bursts
         residual_hz = self._carrier_hz(cuts) if fits else seen.band.centre_hz - zero_hz
         carrier_hz = math.remainder(zero_hz + residual_hz, self._input_hz)
@@ -120,7 +118,7 @@ class Extractor:
         burst["start"], burst["count"] = round(pulses.start * to_input), round((pulses.stop - pulses.start) * to_input)
         burst["frames"], burst["silence"], burst["crowded"] = len(pulses.frames), pulses.silence, pulses.crowded
         length = max(round(self._length * to_raw), 1)
-        burst["clipped"] = clipped_share(_cut(raw, ((pulses.frames - MARGIN) * to_raw).astype(int), length)).mean()
+        burst["clipped"] = clipped_share(cut(raw, ((pulses.frames - MARGIN) * to_raw).astype(int), length)).mean()
         return burst
 
     def _carrier_hz(self, cuts: Cuts) -> float:
@@ -133,17 +131,8 @@ class Extractor:
         if is_alone and self._rate_hz == self._model_hz:
             band, zero_hz = samples, 0.0
         else:
-            band, zero_hz = spectrum.baseband(Band(self._shift_hz, 2 * self._model_hz), seen.neighbours)
-        return _cut(band, starts, self._length) * phasors((zero_hz - self._shift_hz) / self._model_hz, self._length)
-
-
-def _cut(samples: Samples, starts: Indices, length: int) -> Frames:
-    """With zeros where `samples` has none."""
-    cuts = np.zeros((len(starts), length), np.complex64)
-    for cut, start in zip(cuts, starts.tolist(), strict=True):
-        part = samples[max(start, 0) : start + length]
-        cut[max(-start, 0) :][: len(part)] = part
-    return cuts
+            band, zero_hz, _ = spectrum.baseband(Band(self._shift_hz, 2 * self._model_hz), seen.neighbours, 0)
+        return cut(band, starts, self._length) * phasors((zero_hz - self._shift_hz) / self._model_hz, self._length)
 
 
 def _is_gaussian(samples: Samples) -> bool:

@@ -39,8 +39,6 @@ class Channels:
         """How far to each side of an output the input is read."""
         self._history, self._spacing_hz = history, model_rate_hz / 4
         self._kept: dict[float, _Stretch] = {}
-        if self.decimation > 1:
-            self.read(0.0, 0, 1)  # it loads the kernel, for which a radio would not wait
 
     def nearest_hz(self, frequency_hz: float) -> float:
         return round(frequency_hz / self._spacing_hz) * self._spacing_hz
@@ -48,11 +46,11 @@ class Channels:
     def read(self, centre_hz: float, first: int, stop: int) -> tuple[Samples, Samples]:
         """The outputs from `first` to `stop`, and unfiltered samples that are spread evenly over the same time."""
         stretch = self._filled(centre_hz, first, stop)
-        outputs = np.concatenate(stretch.outputs)[first - stretch.first : stop - stretch.first]
+        outputs = _joined(stretch.outputs)[first - stretch.first : stop - stretch.first]
         if self.decimation == 1:
             return outputs, outputs
         skipped, count = first // PROBE_STEP - stretch.first // PROBE_STEP, math.ceil(len(outputs) / PROBE_STEP) - 1
-        return outputs, np.concatenate(stretch.probes)[skipped : skipped + count]
+        return outputs, _joined(stretch.probes)[skipped : skipped + count]
 
     def keep(self, needs: list[tuple[float, int]], stop: int) -> None:
         """Before the history moves on: hold each of these centres from that output until `stop`, and nothing else."""
@@ -92,6 +90,10 @@ class Channels:
         stretch.probes.append(samples[low : high : PROBE_STEP * step].copy())
 
 
+def _joined(parts: list[Samples]) -> Samples:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
 @lru_cache(256)
 def _band_pass(step: int, turns_per_output: float) -> Floats:
     """[2, 2·taps]: the weights of interleaved I and Q that give an output's real and its imaginary part."""
@@ -104,10 +106,14 @@ def _band_pass(step: int, turns_per_output: float) -> Floats:
 
 @kernel
 def _decimate(values: Floats, taps: Floats, step: int, out: Samples) -> None:
-    for n in range(len(out)):
-        inputs = values[n * step : n * step + taps.shape[1]]
-        real = imaginary = np.float32(0)
-        for k in range(len(inputs)):
-            real += inputs[k] * taps[0, k]
-            imaginary += inputs[k] * taps[1, k]
-        out[n] = complex(real, imaginary)
+    """Four outputs at a time, since each sum has to wait for its last term."""
+    i, q, last = taps[0], taps[1], len(out) - 1
+    for n in range(0, len(out), 4):
+        a, b = values[n * step :], values[min(n + 1, last) * step :]
+        c, d = values[min(n + 2, last) * step :], values[min(n + 3, last) * step :]
+        ar = ai = br = bi = cr = ci = dr = di = np.float32(0)
+        for k in range(len(i)):
+            ar, ai, br, bi = ar + a[k] * i[k], ai + a[k] * q[k], br + b[k] * i[k], bi + b[k] * q[k]
+            cr, ci, dr, di = cr + c[k] * i[k], ci + c[k] * q[k], dr + d[k] * i[k], di + d[k] * q[k]
+        out[min(n + 3, last)], out[min(n + 2, last)] = complex(dr, di), complex(cr, ci)
+        out[min(n + 1, last)], out[n] = complex(br, bi), complex(ar, ai)

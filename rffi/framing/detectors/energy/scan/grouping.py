@@ -12,7 +12,7 @@ from rffi.dsp.compiled import inner
 from .components import Component, half_width, span, strength
 from .spectra import around
 
-_WEAKER = 1 / 3
+WEAKER = 1 / 3
 """A product has at most this share of the power. The strongest harmonic of clipping has 1/9."""
 _WITHIN = 0.9
 """And at least this share of its energy comes while its signal is on."""
@@ -34,14 +34,14 @@ def is_product(weak: Component, strong: Component, of_weak: Floats, of_strong: F
     """Whether `weak` is made by `strong`. The next two are their envelopes."""
     ratio, gap = strength(weak) / strength(strong), _gap(weak, strong, bins)
     is_under = weak.wide and not strong.wide and gap < 0 and strong.last >= weak.first
-    if is_under and strong.energy > _WEAKER * weak.energy:
+    if is_under and strong.energy > WEAKER * weak.energy:
         return True  # the pedestal of its splatter
     is_inside = gap < 2 and 8 * weak.total < strong.energy  # what lies in its own band may be as strong: its start-up
-    if ratio > _WEAKER and not is_inside:
+    if ratio > WEAKER and not is_inside:
         return False
     marginal = strength(weak) < MARGINAL * 2 * half_width(weak.variance) * weak.noise
     shared = min(weak.last, strong.last + RECOVERY) - max(weak.first, strong.first)
-    if marginal and ratio < _WEAKER / 5 and gap < _NEARBY_BINS and 2 * shared > weak.last - weak.first:
+    if marginal and ratio < WEAKER / 5 and gap < _NEARBY_BINS and 2 * shared > weak.last - weak.first:
         return True  # beside a strong signal, the noise and the spurs are restless
     within, duty = _coincidence(weak, strong, of_weak, of_strong)
     if within < _WITHIN:
@@ -67,7 +67,7 @@ def are_one_spectrum(one: Component, other: Component, of_one: Floats, of_other:
         return False
     shares = _coincidence(one, other, of_one, of_other)[0], _coincidence(other, one, of_other, of_one)[0]
     together = (max(shares) if gap < 0 else min(shares)) > _WITHIN
-    return together and _WEAKER < strength(one) / strength(other) < 1 / _WEAKER
+    return together and WEAKER < strength(one) / strength(other) < 1 / WEAKER
 
 
 @inner

@@ -3,20 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from typing import Any
 
 import numpy as np
 
 from rffi.dsp.arrays import Floats, Records, Samples
 from rffi.framing.history import History
 
-from .components import OPEN
+from .components import COMPONENT, OPEN
 from .floor import first_floor
 from .loop import scan
-from .pedestal import SEGMENT
 from .spectra import CELL, Transform
-from .state import SKIPS, State
+from .state import MAX_COMPONENTS, SKIPS, State
+from .surroundings import surroundings
 
+_FIELDS = COMPONENT.names or ()
 _LEAST_FLOOR = 1e-20
 _COARSEST_STEP = 1 / 127
 _FLICKER = 0.35
@@ -29,15 +30,14 @@ class Scanner:
     def __init__(self, history: History, bins: int, warm_up: int, skipped: Counter[str], **rules: float) -> None:
         self._history, self.bins, self._warm_up, self._skipped, self._rules = history, bins, warm_up, skipped, rules
         self._transform = Transform(bins)
-        _load_kernels()
         self.floor: Floats | None = None
         """Of each bin, once it is known. Setting it beforehand spares the warm-up."""
         self.state: State | None = None
         self.now = 0
         """The next spectrum."""
 
-    def finished(self, last: bool) -> Iterator[Records]:
-        """The bursts that end in each new cell. While one lot is looked at, `state` is as it was after that cell."""
+    def finished(self, last: bool, reach: float) -> Iterator[tuple[dict[str, Any], list[list[float]]]]:
+        """Each burst that has ended, as the fields of a COMPONENT, with its `surroundings` within `reach` bins."""
         whole = self._history.end // self.bins
         if not self.state and not (whole and (last or self.floor is not None or whole >= self._warm_up)):
             return
@@ -47,16 +47,20 @@ class Scanner:
             while len(spectra):
                 taken = scan(state, spectra, False)
                 spectra, self.now = spectra[taken:], self.now + taken
-                if count := state.status["finished"][0]:
-                    yield state.finished[:count]
+                yield from self._described(state, reach)
         if last:
             scan(state, np.zeros((0, self.bins), np.complex64), True)
-            yield state.finished[: state.status["finished"][0]]
+            yield from self._described(state, reach)
         self._count_skips(state)
 
     def open_components(self) -> Records:
         components = self.state.components[: self.state.status["slots"][0]] if self.state else np.zeros(0)
         return components[components["state"] == OPEN] if len(components) else components
+
+    def _described(self, state: State, reach: float) -> Iterator[tuple[dict[str, Any], list[list[float]]]]:
+        for index in range(self._finished[0]):
+            count = surroundings(state, index, reach, self._around)
+            yield dict(zip(_FIELDS, state.finished[index].item(), strict=True)), self._around[:count].tolist()
 
     def _spectra(self, first: int, stop: int) -> Iterator[np.ndarray]:
         """In whole cells, each lot valid until the next."""
@@ -72,19 +76,14 @@ class Scanner:
             powers = (np.square(spectra.real) + np.square(spectra.imag) for spectra in self._spectra(0, count))
             self.floor = first_floor(np.concatenate(list(powers))[:count], least)
             self._transform.not_finite = 0  # they come again
-        return State.on(self.floor, least_floor=least, **self._rules)
+        state = State.on(self.floor, least_floor=least, **self._rules)
+        self._finished, self._around = state.status["finished"], np.empty((2 * MAX_COMPONENTS, 3))
+        return state
 
     def _count_skips(self, state: State) -> None:
         counts = zip(SKIPS, state.status[0].item()[-len(SKIPS) :], strict=True)
         self._skipped.update(dict(counts), samples_not_finite=self._transform.not_finite)
         state.status.view(np.int64)[-len(SKIPS) :] = self._transform.not_finite = 0
-
-
-@cache
-def _load_kernels() -> None:
-    """Now, and not while a radio waits. The very first time they are compiled, which takes some seconds."""
-    spectra = Transform(2 * SEGMENT)(np.zeros((0, 2 * SEGMENT), np.complex64))
-    scan(State.on(np.ones(2 * SEGMENT, np.float32), hang=1, longest=1), spectra, False)
 
 
 def _rounding_floor(samples: Samples) -> float:

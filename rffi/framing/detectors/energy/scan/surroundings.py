@@ -1,0 +1,43 @@
+"""What else is on the air round a burst that has just ended, and must be filtered out of it."""
+
+from rffi.dsp.arrays import Floats
+from rffi.dsp.compiled import kernel
+
+from .components import FREE, JOINED, half_width, level
+from .grouping import WEAKER
+from .spectra import around
+from .state import State
+
+_LINE = 8.0
+"""A steady carrier has this many times the floor round it."""
+_DISTURBING = 1 / 30
+
+
+@kernel
+def surroundings(state: State, index: int, reach: float, out: Floats) -> int:
+    """Fill rows of `out` with what lies within `reach` of finished burst `index`, and return their count.
+
+    A row is a distance from the burst's centre, a width, and the floor of a steady carrier or 0 for another burst.
+    """
+    burst, components, floor = state.finished[index], state.components, state.floor
+    centre, bins, count = (burst.low + burst.high) / 2, len(floor), 0
+    for slot in range(state.status[0].slots):
+        other = whole = components[slot]
+        apart, width = around(other.centre - centre, bins), 2 * half_width(other.variance) + 2
+        if other.state == FREE or other.wide or other.first >= burst.stop or other.last < burst.start:
+            continue
+        for _ in range(len(components)):
+            if whole.state != JOINED or whole.slot == burst.slot:
+                break
+            whole = components[whole.slot]
+        is_apart = abs(around(other.centre - burst.centre, bins)) > width / 2 and whole.slot != burst.slot
+        if is_apart and abs(apart) < reach + width / 2 and level(other) > WEAKER * burst.strength:
+            out[count, 0], out[count, 1], out[count, 2] = apart, width, 0
+            count += 1
+    least, reach = max(_LINE * burst.noise, _DISTURBING * burst.strength), min(reach, bins / 2)
+    for place in range(int(centre - reach + bins), int(centre + reach + bins)):
+        height = floor[place % bins]
+        if height > least and height >= max(floor[(place - 1) % bins], floor[(place + 1) % bins]) and count < len(out):
+            out[count, 0], out[count, 1], out[count, 2] = place - bins - centre, 1.2, height
+            count += 1
+    return count

@@ -1,0 +1,215 @@
+"""The energy detector across a band: what is one burst, what is several, and what is none."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from scipy.signal import firwin, lfilter, resample_poly
+
+from rffi.dsp.arrays import phasors
+from rffi.dsp.tuning import Tuning
+from rffi.framing.profile import load_profile
+from rffi.recordings.opening import open_recording
+from rffi.simulation.hardware import complex_noise
+from support import frame
+
+ISM = replace(load_profile("ism"), centre="burst")
+
+
+class Air:
+    """Noise of unit power in 250 kHz, to which signals are added at an SNR in that band."""
+
+    def __init__(self, rate_hz, seconds, seed=0):
+        self.rate_hz, self.rng = rate_hz, np.random.default_rng(seed)
+        self.samples = complex_noise(round(rate_hz * seconds), self.rng) * np.float32(np.sqrt(rate_hz / 250e3))
+
+    def bits(self, seconds, baud):
+        count = round(seconds * self.rate_hz)
+        bits = self.rng.integers(2, size=round(seconds * baud) + 1)
+        bits[[0, -2, -1]] = 1
+        return bits[(np.arange(count) * baud / self.rate_hz).astype(int)]
+
+    def add(self, start_s, signal, carrier_hz, snr_db):
+        signal = signal * phasors(carrier_hz / self.rate_hz, len(signal)) * 10 ** (snr_db / 20)
+        self.samples[round(start_s * self.rate_hz) :][: len(signal)] += signal
+        return self
+
+    def ook(self, start_s, seconds, carrier_hz, snr_db=20, baud=2000):
+        return self.add(start_s, self.bits(seconds, baud), carrier_hz, snr_db)
+
+    def fsk(self, start_s, seconds, carrier_hz, snr_db=20, baud=4000, deviation_hz=30e3):
+        turns = np.cumsum((2 * self.bits(seconds, baud) - 1) * deviation_hz / self.rate_hz)
+        return self.add(start_s, np.exp(2j * np.pi * turns), carrier_hz, snr_db)
+
+    def carrier(self, carrier_hz, snr_db, start_s=0):
+        return self.add(start_s, np.ones(len(self.samples) - round(start_s * self.rate_hz)), carrier_hz, snr_db)
+
+    def ticks(self, every_s, snr_db=20):
+        length = round(64e-6 * self.rate_hz)
+        for start in range(1000, len(self.samples) - length, round(every_s * self.rate_hz)):
+            self.samples[start : start + length] *= np.float32(10 ** (snr_db / 20))
+        return self
+
+    def bursts(self, **options):
+        return found(self.samples / np.float32(1000), self.rate_hz, **options)
+
+
+def found(samples, rate_hz, profile=ISM, **options):
+    """Bursts from the lowest carrier up."""
+    bursts = frame(samples.astype(np.complex64), profile, Tuning(rate_hz), **options).cuts.bursts
+    return bursts[np.lexsort((bursts["start"], bursts["offset_hz"].round(-4)))]
+
+
+def assert_places(bursts, rate_hz, expected, within_s=1e-3, within_hz=1500):
+    """`expected` has a start and a length in seconds, and a carrier, for each burst."""
+    assert len(bursts) == len(expected), bursts
+    starts_s, lengths_s, carriers_hz = np.transpose(expected)
+    np.testing.assert_allclose(bursts["start"] / rate_hz, starts_s, atol=within_s)
+    np.testing.assert_allclose(bursts["count"] / rate_hz, lengths_s, atol=2 * within_s)
+    np.testing.assert_allclose(bursts["offset_hz"], carriers_hz, atol=within_hz)
+
+
+@pytest.mark.parametrize("rate_hz", [250e3, 1.024e6, 2.4e6, 10e6])
+def test_weak_burst_has_the_same_place_and_snr_at_any_rate(rate_hz):
+    bursts = Air(rate_hz, 0.2).ook(0.11, 0.05, 40e3, snr_db=4).bursts()
+    assert_places(bursts, rate_hz, [(0.11, 0.05, 40e3)])
+    assert bursts["snr_db"][0] == pytest.approx(4, abs=1.5) and 1e3 < bursts["bandwidth_hz"][0] < 12e3
+
+
+def test_bursts_that_overlap_in_time_are_found_apart_beside_dc_and_a_carrier():
+    air = (
+        Air(2e6, 0.3).ook(0.1, 0.08, -60e3).ook(0.1, 0.08, 0).fsk(0.12, 0.1, 500e3, snr_db=30).ook(0.13, 0.04, 60e3, 12)
+    )
+    bursts = air.carrier(-700e3, 30).carrier(0, 10).bursts()
+    assert_places(bursts, 2e6, [(0.1, 0.08, -60e3), (0.1, 0.08, 0), (0.13, 0.04, 60e3), (0.12, 0.1, 500e3)])
+
+
+def test_cuts_hold_nothing_of_a_neighbour():
+    air = Air(1e6, 0.2).ook(0.05, 0.1, 100e3).ook(0.04, 0.12, 160e3, snr_db=30, baud=500)
+    cuts = frame(air.samples, ISM, Tuning(1e6)).cuts
+    own = cuts.select(np.abs(cuts.bursts["offset_hz"] - 100e3) < 1e3).samples
+    power = np.square(np.abs(np.fft.fft(own * np.hanning(own.shape[1])))).sum(axis=0)
+    assert power[np.abs(np.fft.fftfreq(len(power), 1 / 250e3)) < 10e3].sum() > 0.95 * power.sum()
+
+
+@pytest.mark.parametrize(("baud", "deviation_hz"), [(1000, 20e3), (10_000, 50e3), (38_400, 20e3), (4800, 2400)])
+@pytest.mark.parametrize("snr_db", [10, 35])
+def test_both_tones_of_fsk_are_one_burst(baud, deviation_hz, snr_db):
+    bursts = Air(1e6, 0.2).fsk(0.08, 0.06, -200e3, snr_db, baud, deviation_hz).bursts()
+    assert_places(bursts, 1e6, [(0.08, 0.06, -200e3)], within_hz=deviation_hz / 4)
+
+
+def test_two_fsk_senders_at_once_keep_their_own_tones():
+    bursts = Air(1e6, 0.2).fsk(0.08, 0.08, -60e3).fsk(0.08, 0.08, 60e3).bursts()
+    assert_places(bursts, 1e6, [(0.08, 0.08, -60e3), (0.08, 0.08, 60e3)], within_hz=5e3)
+
+
+def test_repeats_of_one_press_are_one_burst():
+    air = Air(250e3, 0.5)
+    for repeat in range(5):
+        air.ook(0.1 + 0.057 * repeat, 0.04, -80e3)
+    assert_places(air.bursts(), 250e3, [(0.1, 0.268, -80e3)])
+
+
+@pytest.mark.parametrize("send", [Air.ook, Air.fsk])
+def test_image_and_clipping_products_are_no_bursts(send):
+    samples = send(Air(1e6, 0.25), 0.1, 0.08, 130e3, snr_db=45).samples / np.float32(60)
+    samples = np.clip((samples + np.float32(0.05) * samples.conj()).view("f4"), -1, 1).view("c8")
+    bursts = found(samples, 1e6)
+    assert_places(bursts, 1e6, [(0.1, 0.08, 130e3)], within_hz=5e3)
+    assert bursts["clipped"][0] > 0.5
+
+
+def test_packets_of_megahertz_are_found_side_by_side():
+    air = Air(10e6, 0.02)
+    for carrier_hz in (-2.5e6, 2.5e6):
+        air.fsk(0.008, 0.003, carrier_hz, snr_db=35, baud=2e6, deviation_hz=500e3)
+    bursts = air.bursts()
+    assert_places(bursts, 10e6, [(0.008, 0.003, -2.5e6), (0.008, 0.003, 2.5e6)], within_hz=100e3)
+    np.testing.assert_allclose(bursts["bandwidth_hz"], 1.7e6, rtol=0.4)
+
+
+@pytest.mark.parametrize("rate_hz", [250e3, 2e6])
+def test_ticks_neither_start_a_burst_nor_hold_one_open(rate_hz):
+    bursts = Air(rate_hz, 0.5).ticks(0.005, 25).ook(0.1, 0.02, 10e3).ook(0.16, 0.02, 10e3).bursts()
+    assert_places(bursts, rate_hz, [(0.1, 0.02, 10e3), (0.16, 0.02, 10e3)])
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("rate_hz", [250e3, 2e6])
+def test_dc_spurs_ticks_and_gain_steps_hold_no_burst(rate_hz, seed):
+    air = Air(rate_hz, 2e6 / rate_hz, seed).ticks(0.0071).carrier(0, 25)
+    for carrier_hz, snr_db in air.rng.uniform((-rate_hz / 2, -20), (rate_hz / 2, 20), (4, 2)):
+        air.carrier(carrier_hz, snr_db)
+    for start in range(300_000, 2_000_000, 300_000):
+        air.samples[start:] *= np.float32(10 ** air.rng.uniform(-0.5, 0.5))
+    assert not len(air.bursts())
+
+
+def test_carrier_that_comes_on_and_stays_is_no_burst():
+    assert_places(
+        Air(250e3, 4).carrier(30e3, 15, start_s=0.7).ook(3.5, 0.05, 90e3).bursts(), 250e3, [(3.5, 0.05, 90e3)]
+    )
+
+
+def test_noise_behind_a_narrow_filter_is_no_signal():
+    air = Air(2e6, 0.6).ook(0.3, 0.05, 5e3)
+    samples = lfilter(firwin(255, 25e3, fs=2e6), 1, air.samples) + complex_noise(len(air.samples), air.rng) / 100
+    assert_places(found(samples, 2e6), 2e6, [(0.3, 0.05, 5e3)])
+
+
+def test_sensor_is_heard_on_a_noise_source_that_comes_and_goes():
+    air = Air(2e6, 0.5).ook(0.2, 0.1, 300e3, snr_db=25)
+    air.add(0.15, resample_poly(complex_noise(50_000, air.rng), 8, 1), 330e3, snr_db=12)
+    assert_places(air.bursts(), 2e6, [(0.2, 0.1, 300e3)])
+
+
+@given(sizes=st.lists(st.integers(1, 200_000), max_size=4), seed=st.integers(0, 3))
+def test_chunk_sizes_change_nothing_on_a_crowded_band(sizes, seed):
+    air = Air(2.4e6, 0.25, seed).ticks(0.01).carrier(200e3, 10).ook(0, 0.1, 230e3).fsk(0.06, 0.1, -500e3)
+    air.ook(0.07, 0.03, -420e3).ook(0.2, 0.05, 900e3)
+    profile = replace(ISM, centre="burst" if seed % 2 else "model", rates_hz=(250e3,))
+    whole, chunked = (frame(air.samples, profile, Tuning(2.4e6), sizes=s) for s in ([1 << 20], [*sizes, 30_011]))
+    assert len(whole.cuts) == 4 and whole.progress.skipped == chunked.progress.skipped
+    assert chunked.cuts.bursts.tobytes() == whole.cuts.bursts.tobytes()
+    np.testing.assert_array_equal(chunked.cuts.samples, whole.cuts.samples)
+
+
+def real(path):
+    recording = open_recording(path)
+    (segment,) = recording.segments
+    return found(recording.read(segment, 0, np.empty(segment.count, "c8")), segment.tuning.rate_hz)
+
+
+@pytest.mark.parametrize(
+    ("name", "spans_ms"),
+    [
+        ("ticks-1", [(227, 552), (603, 747)]),
+        ("ticks-2", [(160, 485)]),
+        ("weak", [(120, 1510)]),
+        ("one-press-1", [(80, 1010)]),
+        ("one-press-2", [(215, 1270)]),
+    ],
+)
+def test_hard_real_captures_give_their_bursts(captures, name, spans_ms):
+    bursts = np.sort(real(captures / f"ism-hard/{name}_433.92M_250k.cu8"), order="start")
+    np.testing.assert_allclose(np.c_[bursts["start"], bursts["start"] + bursts["count"]] / 250, spans_ms, atol=10)
+
+
+def test_real_meter_packets_are_one_burst_each(captures):
+    bursts = real(captures / "wideband/meters_2555.904k.cu8")
+    for packet in json.loads((captures / "wideband/meters.json").read_text()):
+        start, stop = packet["start_sample"], packet["start_sample"] + packet["sample_count"]
+        near = np.abs(bursts["offset_hz"] - packet["frequency_offset_hz"]) < 40e3
+        (burst,) = bursts[near & (bursts["start"] < stop) & (bursts["start"] + bursts["count"] > start)]
+        assert burst["count"] < 1.5 * packet["sample_count"]
+
+
+@pytest.mark.parametrize(("name", "apart_hz"), [("two-802154_2427.5M_10000k", 5e6), ("two-ble_2425M_10000k", 2e6)])
+def test_real_packets_side_by_side_are_two_bursts(captures, name, apart_hz):
+    np.testing.assert_allclose(
+        real(captures / f"wideband/{name}.cf32")["offset_hz"], [-apart_hz / 2, apart_hz / 2], atol=1e5
+    )
