@@ -50,6 +50,8 @@ class Annotation:
     modulation: str | None = None
     guessed: bool = False
     """Whether a model said so, and not the user."""
+    edges_hz: tuple[float, float] | None = None
+    """Its lowest and highest frequency: absolute where the tuning is known, and otherwise from the centre."""
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,11 @@ _LEVEL = 0.1
 """The amplitude of an average packet at the converter."""
 _LEVEL_SPREAD_DB = 2.0
 _CHUNK = 1 << 18
-_RING_OUT = 24
+RING_OUT = 24
 """Samples after a packet, for its echoes."""
 _FILTER_DELAY = RIPPLE_TAPS // 2
 _DAY_S = 86_400
-_TRANSMITTERS, _RECEIVERS, _PATHS, _TRAFFIC, _PACKETS, _NOISE = range(6)
+_TRANSMITTERS, _RECEIVERS, _PATHS, _TRAFFIC, _PACKETS, _NOISE, CARRIERS, SPURS = range(8)
 """Each purpose has a random stream of its own."""
 
 
@@ -46,6 +46,8 @@ class Scene:
         if rate_hz < 2 * (band.deviation_hz + band.baud):
             raise RffiError(f"This band needs a rate of {2 * (band.deviation_hz + band.baud):g} S/s or more.")
         self.band, self.seed = band, seed
+        self.tuning = band.tuning
+        """Of what is recorded."""
 
     def transmitter(self, number: int) -> Transmitter:
         return Transmitter.draw(self.band, self._rng(_TRANSMITTERS, number))
@@ -86,7 +88,7 @@ class Scene:
 
         Each value of `multipath` is another arrangement of the room. Clocks wander from one `day` to the next.
         """
-        rate_hz = self.band.tuning.rate_hz
+        rate_hz = self.tuning.rate_hz
         if duration_s is None:
             ends_s = [packet.start_s + self._duration_s(packet.modulation, packet.symbols) for packet in traffic]
             duration_s = max(ends_s, default=0) + self.band.gap_s[0]
@@ -102,9 +104,7 @@ class Scene:
     ) -> Iterator[tuple[Samples, list[Annotation]]]:
         """`total` samples of packets and noise at the antenna. They run early by the delay of the receiver's filter."""
         rate_hz = self.band.tuning.rate_hz
-        emitters = {packet.emitter for packet in traffic}
-        units = {k: (self.transmitter(k), Multipath.draw(self._rng(_PATHS, k, multipath))) for k in emitters}
-        noise = self._rng(_NOISE, traffic[0].seed if traffic else 0, abs(hash(receiver.clock_ppm)))
+        units, noise = self._units(traffic, multipath), self._noise_rng(traffic, receiver)
         waiting = list(reversed(traffic))
         on_air: list[tuple[int, Samples]] = []
         for first in range(0, total, _CHUNK):
@@ -114,12 +114,19 @@ class Scene:
                 packet = waiting.pop()
                 signal = self._arriving(packet, *units[packet.emitter], receiver, day)
                 on_air.append((start, signal))
-                annotations.append(Annotation(start, len(signal) - _RING_OUT, f"tx{packet.emitter}", packet.modulation))
+                annotations.append(Annotation(start, len(signal) - RING_OUT, f"tx{packet.emitter}", packet.modulation))
             for start, signal in on_air:
                 part = signal[max(low - start, 0) : high - start]
                 air[max(start - low, 0) :][: len(part)] += part
             on_air = [(start, signal) for start, signal in on_air if start + len(signal) > high]
             yield air, annotations
+
+    def _units(self, traffic: Sequence[Transmission], multipath: int) -> dict[int, tuple[Transmitter, Multipath]]:
+        emitters = {packet.emitter for packet in traffic}
+        return {k: (self.transmitter(k), Multipath.draw(self._rng(_PATHS, k, multipath))) for k in emitters}
+
+    def _noise_rng(self, traffic: Sequence[Transmission], receiver: FrontEnd) -> np.random.Generator:
+        return self._rng(_NOISE, traffic[0].seed if traffic else 0, abs(hash(receiver.clock_ppm)))
 
     def _arriving(
         self, packet: Transmission, transmitter: Transmitter, path: Multipath, receiver: FrontEnd, day: float
@@ -128,7 +135,7 @@ class Scene:
         clock_ppm = transmitter.clock_ppm(day * _DAY_S + packet.start_s, rng) - receiver.clock_ppm
         signal = transmitter.send(self.band, packet.modulation, packet.symbols, clock_ppm, rng)
         signal *= np.float32(10 ** (rng.uniform(-_LEVEL_SPREAD_DB, _LEVEL_SPREAD_DB) / 20))
-        return path.carry(np.append(signal, np.zeros(_RING_OUT, np.complex64)), self.band.tuning.rate_hz, rng)
+        return path.carry(np.append(signal, np.zeros(RING_OUT, np.complex64)), self.band.tuning.rate_hz, rng)
 
     def _duration_s(self, modulation: str, symbols: float) -> float:
         return 2 * ofdm.FIELD_S + symbols * OFDM_SYMBOL_S if modulation == "ofdm" else symbols / self.band.baud

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 
 from rffi.errors import RecordingError
 
+EDGE_KEYS = ("core:freq_lower_edge", "core:freq_upper_edge")
 MODULATION_KEY = "rffi:modulation"
 EMITTER_KEY = "rffi:emitter"
 GUESS_KEY = "rffi:guess"

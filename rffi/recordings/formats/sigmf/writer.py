@@ -13,7 +13,7 @@ from rffi.dsp.tuning import Tuning
 from rffi.errors import RecordingError
 from rffi.recordings.formats.sigmf.metadata import EXTENSION, Entry, capture_entry
 from rffi.recordings.formats.sigmf.reader import metadata_path
-from rffi.recordings.formats.sigmf.schema import MODULATION_KEY
+from rffi.recordings.formats.sigmf.schema import EDGE_KEYS, MODULATION_KEY
 from rffi.recordings.recording import Annotation
 from rffi.system.files import atomic_write, writing
 
@@ -103,5 +103,6 @@ def _listed(entries: Iterable[Annotation | Entry]) -> list[Entry]:
 def _entry(given: Annotation | Entry) -> Entry:
     if isinstance(given, dict):
         return given
-    place = {"core:sample_start": given.start, "core:sample_count": given.count or None}
+    place: Entry = {"core:sample_start": given.start, "core:sample_count": given.count or None}
+    place |= zip(EDGE_KEYS, given.edges_hz or (), strict=False)
     return place | {"core:label": given.label, MODULATION_KEY: given.modulation}
