@@ -14,13 +14,14 @@ from rffi.framing.detectors.base import Detector, Stream
 from rffi.framing.detectors.energy import MIN_BINS, Energy
 from rffi.framing.profile import Profile
 
-from .extraction.baseband import Band, Line
+from .extraction.baseband import Band
 from .extraction.burst import Extractor, Sighting
 from .extraction.channels import Channels
 from .scan.components import Component
 from .scan.grouping import MARGINAL
 from .scan.scanner import Scanner
 from .scan.spectra import CELL
+from .scan.surroundings import DISTURBING
 
 _MIN_HANG_SAMPLES = 128
 _WARM_UP_S, _MAX_WARM_UP_SAMPLES = 0.5, 1 << 21
@@ -29,8 +30,6 @@ _MAX_BURST_SAMPLES, _MAX_HELD_SAMPLES = 1 << 22, 1 << 24
 _PADDING = 4
 """Spectra that are extracted before and after a burst."""
 _TONE_BINS, _UNBROKEN = 5, 0.8
-_HANN_BINS = 1.5
-"""A tone's power over that of its strongest bin."""
 
 
 class EnergyDetector(Detector):
@@ -59,7 +58,7 @@ class EnergyDetector(Detector):
 
     def continue_from(self, earlier: Detector) -> None:
         if isinstance(earlier, EnergyDetector):
-            self._scanner.floor = earlier._scanner.floor
+            self._scanner.floor, self._scanner.dc = earlier._scanner.floor, earlier._scanner.dc
 
     def push(self, samples: Samples, last: bool = False) -> Cuts:
         self._history.append(samples)
@@ -95,7 +94,6 @@ class EnergyDetector(Detector):
         samples, raw = self._channels.read(self._channel_hz(component), first, min(wanted, known))
         width = min(component["high"] - component["low"], bins)
         centre_hz = self._hz((component["low"] + component["high"]) / 2) if width < bins else 0.0
-        others = [(Band(centre_hz + apart * self._bin_hz, size * self._bin_hz), floor) for apart, size, floor in around]
         duty = component["on_count"] / (component["last"] + 1 - component["first"])
         marginal = component["strength"] < MARGINAL * width * component["noise"]
         sighting = Sighting(
@@ -106,8 +104,8 @@ class EnergyDetector(Detector):
             power=component["strength"] / bins,
             wide=bool(component["wide"]),
             may_be_noise=bool(component["wide"]) or (width > _TONE_BINS and (duty > _UNBROKEN or marginal)),
-            neighbours=[band for band, floor in others if not floor],
-            lines=[Line(band, _HANN_BINS * floor / bins) for band, floor in others if floor],
+            neighbours=[Band(centre_hz + apart * self._bin_hz, size * self._bin_hz) for apart, size in around],
+            has_dc=abs(self._scanner.dc[0]) ** 2 > DISTURBING * component["strength"],
         )
         cuts = self._extractor(samples, raw, sighting)
         if cuts:

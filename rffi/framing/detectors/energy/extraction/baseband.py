@@ -11,20 +11,12 @@ from rffi.dsp.compiled import inner, kernel
 
 _EDGE = 0.02
 """Of the model's rate: how wide a filter's edge is."""
-_LINE_BINS = 8
 _PADDING = 64
 
 
 class Band(NamedTuple):
     centre_hz: float
     width_hz: float
-
-
-class Line(NamedTuple):
-    """A steady carrier of about `power`, somewhere in `band`."""
-
-    band: Band
-    power: float
 
 
 class Spectrum:
@@ -36,14 +28,6 @@ class Spectrum:
         size = round(self._out_size * rate_hz / out_hz)  # which resamples to within half a sample over all
         self._bins = fft.fft(samples, size)
         self._step_hz, self._edge = rate_hz / size, _EDGE * self._out_size
-
-    def remove_line(self, line: Line) -> None:
-        """Notch it so narrowly that a burst on top of it loses next to nothing. What is left lies at the two ends."""
-        middle, reach = self._in_bins(line.band)
-        places = np.arange(round(middle - reach), round(middle + reach) + 1) % len(self._bins)
-        sizes = np.abs(self._bins[places])
-        if sizes.max() < 2 * np.sqrt(line.power) * self._length:  # or else that is the burst's own carrier
-            self._bins[(places[sizes.argmax()] + np.arange(-_LINE_BINS, _LINE_BINS + 1)) % len(self._bins)] = 0
 
     def baseband(self, band: Band, notches: Sequence[Band], density: float) -> tuple[Samples, float, Floats]:
         """What lies in `band` and in none of `notches`, and the frequency, near its centre, that is now at 0 Hz.

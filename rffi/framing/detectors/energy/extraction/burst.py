@@ -13,15 +13,13 @@ from rffi.framing.downconverter import USABLE_SHARE
 from rffi.framing.measure import clipped_share, keyed_offset_hz, spectral_offset_hz
 from rffi.framing.profile import MARGIN
 
-from .baseband import Band, Line, Spectrum
+from .baseband import Band, Spectrum
 from .pulses import BLOCK, Pulses, cut, find_pulses
 
 _GUARD = 1 / 6
 """Of the model's rate: how much wider than a burst its filter is, for the edges of its pulses."""
 _MEASURED_FRAMES = 12
 _TICK_BLOCKS, _TICK_SILENCE = 2.5, 0.85
-_DISTURBING = 0.1
-"""Of a burst's power. A model that was trained on unfiltered cuts expects any weaker line to be left in."""
 
 
 class Sighting(NamedTuple):
@@ -37,7 +35,8 @@ class Sighting(NamedTuple):
     may_be_noise: bool
     """It is wider than a tone, and either faint or on nearly throughout."""
     neighbours: list[Band]
-    lines: list[Line]
+    """Other bursts, and steady carriers."""
+    has_dc: bool
 
 
 class Extractor:
@@ -62,9 +61,9 @@ class Extractor:
         """
         if not np.isfinite(np.vdot(samples, samples)):
             samples = np.where(np.abs(samples) < 1e15, samples, np.complex64(0))
+        if seen.has_dc:
+            samples = samples - samples.mean()
         spectrum = Spectrum(samples, self._rate_hz, self._model_hz)
-        for line in seen.lines:
-            spectrum.remove_line(line)
         passband = Band(seen.band.centre_hz, min(seen.band.width_hz + _GUARD * self._model_hz, self._model_hz))
         baseband, zero_hz, edges_hz = spectrum.baseband(passband, seen.neighbours, seen.density)
         pulses = self._pulses(baseband, seen, seen.density * passband.width_hz)
@@ -127,8 +126,7 @@ class Extractor:
 
     def _as_tuned(self, samples: Samples, spectrum: Spectrum, seen: Sighting, starts: Indices) -> Frames:
         """Cuts of all the model's band, less what would disturb it."""
-        is_alone = not seen.neighbours and all(line.power < _DISTURBING * seen.power for line in seen.lines)
-        if is_alone and self._rate_hz == self._model_hz:
+        if not seen.neighbours and self._rate_hz == self._model_hz:
             band, zero_hz = samples, 0.0
         else:
             band, zero_hz, _ = spectrum.baseband(Band(self._shift_hz, 2 * self._model_hz), seen.neighbours, 0)

@@ -16,6 +16,12 @@ WEAKER = 1 / 3
 """A product has at most this share of the power. The strongest harmonic of clipping has 1/9."""
 _WITHIN = 0.9
 """And at least this share of its energy comes while its signal is on."""
+_CHANCE = 0.75
+"""That proves it, unless the signal is on for more than this share of the time anyway."""
+_EXACTLY, _EDGES = np.int64(0), np.int64(1)
+"""Spectra to spare. The edge of a pulse splatters even where little of the pulse shows."""
+_HARMONICS = ((-1, 1 / 20), (-3, 1 / 6), (5, 1 / 16), (-7, 1 / 32))
+"""Where the image and the harmonics of clipping lie, as multiples of the frequency, and their most power."""
 _SPURIOUS = 1 / 100
 MARGINAL = 32.0
 """Times its noise. With less, a product comes and goes."""
@@ -43,18 +49,21 @@ def is_product(weak: Component, strong: Component, of_weak: Floats, of_strong: F
     shared = min(weak.last, strong.last + RECOVERY) - max(weak.first, strong.first)
     if marginal and ratio < WEAKER / 5 and gap < _NEARBY_BINS and 2 * shared > weak.last - weak.first:
         return True  # beside a strong signal, the noise and the spurs are restless
-    within, duty = _coincidence(weak, strong, of_weak, of_strong)
+    within, chance = _coincidence(weak, strong, of_weak, of_strong, _EDGES)
     if within < _WITHIN:
         return False
+    exactly, exact_chance = _coincidence(weak, strong, of_weak, of_strong, _EXACTLY)
+    if chance < _CHANCE or (exactly > _WITHIN and exact_chance < _CHANCE):
+        return True
     (first, last), (strong_first, strong_last) = span(weak, of_weak), span(strong, of_strong)
-    if is_inside or duty < 0.7 or max(abs(first - strong_first), abs(last - strong_last)) <= 1:
-        return True  # that is no chance
+    if is_inside or max(abs(first - strong_first), abs(last - strong_last)) <= 1:
+        return True
     # Any burst may fall within a long signal, so it must also lie where a product would, and be no stronger.
     skirt = (half_width(strong.variance) / max(gap + half_width(strong.variance), 0.1)) ** 2
     if ratio < skirt or ((marginal or ratio < _SPURIOUS) and gap < _NEARBY_BINS):
         return True
-    for order in (-1, -3, 5, -7):
-        if abs(around(weak.centre - order * strong.centre, bins)) < (1 + abs(order)) / 2 and ratio < 2 / (order**2 + 8):
+    for order, most in _HARMONICS:
+        if abs(around(weak.centre - order * strong.centre, bins)) < (1 + abs(order)) / 2 and ratio < most:
             return True
     return False
 
@@ -65,8 +74,9 @@ def are_one_spectrum(one: Component, other: Component, of_one: Floats, of_other:
     gap = _gap(one, other, bins)
     if gap > 3 + half_width(min(one.variance, other.variance)) / 2 or one.wide != other.wide:
         return False
-    shares = _coincidence(one, other, of_one, of_other)[0], _coincidence(other, one, of_other, of_one)[0]
-    together = (max(shares) if gap < 0 else min(shares)) > _WITHIN
+    within = _coincidence(one, other, of_one, of_other, _EDGES)[0] > _WITHIN
+    contains = _coincidence(other, one, of_other, of_one, _EDGES)[0] > _WITHIN
+    together = (within or contains) if gap < 0 else (within and contains)
     return together and WEAKER < strength(one) / strength(other) < 1 / WEAKER
 
 
@@ -101,18 +111,15 @@ def _gap(one: Component, other: Component, bins: int) -> float:
 
 
 @inner
-def _coincidence(one: Component, other: Component, of_one: Floats, of_other: Floats) -> tuple[float, float]:
+def _coincidence(one: Component, other: Component, of_one: Floats, of_other: Floats, spare: int) -> tuple[float, float]:
     """The share of the energy of `one` that comes while `other` is on, and the share of its span for which that is."""
     size = len(of_one)
     first = max(one.first, max(one.last, other.last) - size // 2)
     within = total = on_count = 0.0
     for now in range(first, one.last + 1):
+        is_on = False
+        for near in range(max(now - spare, other.first), min(now + spare, other.last) + 1):
+            is_on |= of_other[near % size] > 0
         value = of_one[now % size]
-        on_count += other.first <= now <= other.last and of_other[now % size] > 0
-        if value:
-            total += value
-            for near in range(max(now - 1, other.first), min(now + 1, other.last) + 1):
-                if of_other[near % size] > 0:
-                    within += value
-                    break
+        within, total, on_count = within + value * is_on, total + value, on_count + is_on
     return within / (total + 1e-300), on_count / max(one.last + 1 - first, 1)

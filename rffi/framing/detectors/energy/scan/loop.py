@@ -7,6 +7,7 @@ from rffi.dsp.compiled import inner, kernel
 
 from .closing import close_ended, discard, has_ended
 from .components import OPEN, extend, half_width, strength
+from .dc import cancel_dc
 from .floor import follow
 from .following import follow_peaks, measure_components
 from .pedestal import SEGMENT, mean_levels, measure_lifts
@@ -24,6 +25,7 @@ def scan(state: State, spectra: Frames, last: bool) -> int:
     status.finished = 0
     for first in range(0, len(spectra), CELL):
         cell, busy = spectra[first : first + CELL], False
+        cancel_dc(state, cell)
         if mean_levels(cell, state.floor, state.levels) or status.open:
             measure_lifts(cell, state.floor, state.levels, state.lifts, state.rows[-2])
             follow_peaks(state, cell)

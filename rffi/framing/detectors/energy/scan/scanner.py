@@ -11,6 +11,7 @@ from rffi.dsp.arrays import Floats, Records, Samples
 from rffi.framing.history import History
 
 from .components import COMPONENT, OPEN
+from .dc import first_dc
 from .floor import first_floor
 from .loop import scan
 from .spectra import CELL, Transform
@@ -31,7 +32,8 @@ class Scanner:
         self._history, self.bins, self._warm_up, self._skipped, self._rules = history, bins, warm_up, skipped, rules
         self._transform = Transform(bins)
         self.floor: Floats | None = None
-        """Of each bin, once it is known. Setting it beforehand spares the warm-up."""
+        self.dc = np.zeros(1, np.complex64)
+        """These two are learnt in the warm-up, unless they are set beforehand."""
         self.state: State | None = None
         self.now = 0
         """The next spectrum."""
@@ -73,11 +75,12 @@ class Scanner:
         some = self._history.view(0, count * self.bins)[:: self.bins // 4 + 1].copy()
         least = max(_rounding_floor(some), _LEAST_FLOOR)
         if self.floor is None:
-            powers = (np.square(spectra.real) + np.square(spectra.imag) for spectra in self._spectra(0, count))
-            self.floor = first_floor(np.concatenate(list(powers))[:count], least)
+            spectra = np.concatenate([lot.copy() for lot in self._spectra(0, count)])[:count]
+            self.dc[0] = first_dc(spectra)
+            self.floor = first_floor(np.square(spectra.real) + np.square(spectra.imag), least)
             self._transform.not_finite = 0  # they come again
-        state = State.on(self.floor, least_floor=least, **self._rules)
-        self._finished, self._around = state.status["finished"], np.empty((2 * MAX_COMPONENTS, 3))
+        state = State.on(self.floor, self.dc, least_floor=least, **self._rules)
+        self._finished, self._around = state.status["finished"], np.empty((2 * MAX_COMPONENTS, 2))
         return state
 
     def _count_skips(self, state: State) -> None:

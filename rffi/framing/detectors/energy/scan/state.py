@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Indices, Mask, Records
+from rffi.dsp.arrays import Floats, Indices, Mask, Records, Samples
 
 from .components import COMPONENT
 from .pedestal import SEGMENT
@@ -37,6 +37,8 @@ class State(NamedTuple):
     status: Records
     """One STATUS."""
     floor: Floats
+    dc: Samples
+    """One value, as in bin 0."""
     components: Records
     envelopes: Floats
     """[components, spectra]."""
@@ -55,7 +57,7 @@ class State(NamedTuple):
     """The envelope of each component in this cell, and two rows to spare."""
 
     @classmethod
-    def on(cls, floor: Floats, **fixed: float) -> "State":
+    def on(cls, floor: Floats, dc: Samples, **fixed: float) -> "State":
         status, bins, segments = np.zeros(1, STATUS), len(floor), len(floor) // SEGMENT
         for name, value in fixed.items():
             status[name] = value
@@ -63,6 +65,7 @@ class State(NamedTuple):
         return cls(
             status=status,
             floor=floor,
+            dc=dc,
             components=np.zeros(MAX_COMPONENTS, COMPONENT),
             envelopes=np.zeros((MAX_COMPONENTS, kept), np.float32),
             finished=np.zeros(3 * MAX_COMPONENTS, COMPONENT),

@@ -10,14 +10,16 @@ from .state import State
 
 _LINE = 8.0
 """A steady carrier has this many times the floor round it."""
-_DISTURBING = 1 / 30
+DISTURBING = 1 / 30
+"""Of a burst's power. Weaker carriers are left in."""
+_TONE_BINS = 2.5
 
 
 @kernel
 def surroundings(state: State, index: int, reach: float, out: Floats) -> int:
     """Fill rows of `out` with what lies within `reach` of finished burst `index`, and return their count.
 
-    A row is a distance from the burst's centre, a width, and the floor of a steady carrier or 0 for another burst.
+    A row is a distance from the burst's centre, and a width: of another burst, or of a steady carrier.
     """
     burst, components, floor = state.finished[index], state.components, state.floor
     centre, bins, count = (burst.low + burst.high) / 2, len(floor), 0
@@ -32,12 +34,14 @@ def surroundings(state: State, index: int, reach: float, out: Floats) -> int:
             whole = components[whole.slot]
         is_apart = abs(around(other.centre - burst.centre, bins)) > width / 2 and whole.slot != burst.slot
         if is_apart and abs(apart) < reach + width / 2 and level(other) > WEAKER * burst.strength:
-            out[count, 0], out[count, 1], out[count, 2] = apart, width, 0
+            out[count, 0], out[count, 1] = apart, width
             count += 1
-    least, reach = max(_LINE * burst.noise, _DISTURBING * burst.strength), min(reach, bins / 2)
+    least, reach = max(_LINE * burst.noise, DISTURBING * burst.strength), min(reach, bins / 2)
     for place in range(int(centre - reach + bins), int(centre + reach + bins)):
-        height = floor[place % bins]
-        if height > least and height >= max(floor[(place - 1) % bins], floor[(place + 1) % bins]) and count < len(out):
-            out[count, 0], out[count, 1], out[count, 2] = place - bins - centre, 1.2, height
+        height, apart = floor[place % bins], place - bins - centre
+        is_line = height > least and height >= max(floor[(place - 1) % bins], floor[(place + 1) % bins])
+        from_tone = abs(abs(apart) - max((burst.high - burst.low) / 2 - _TONE_BINS / 2, 0))
+        if is_line and from_tone > _TONE_BINS and count < len(out):
+            out[count, 0], out[count, 1] = apart, _TONE_BINS
             count += 1
     return count

@@ -1,0 +1,77 @@
+"""Cancelling a receiver's DC, so that a sensor on the centre frequency need not outshine it.
+
+Under a Hann window, DC lies in bin 0, and at minus half that in the two bins beside it.
+"""
+
+import numpy as np
+
+from rffi.dsp.arrays import Frames
+from rffi.dsp.compiled import inner
+
+from .closing import discard
+from .components import OPEN
+from .spectra import CELL, around, power
+from .state import State
+
+_STRONG = 10.0
+"""Times the floor. Weaker DC is left to the floor, and so a signal at exactly 0 Hz is not taken for DC."""
+_NEAR = 8.0
+"""Times the floor: spectra that differ by less have the same DC."""
+_MOST = 3 * CELL // 4
+_RATE = np.float32(1 / 8)
+
+
+def first_dc(spectra: Frames) -> complex:
+    """Take the DC of `spectra` out of them, and return it; or 0 if there is none to speak of."""
+    live = spectra[np.argmax(spectra[:, 0] != 0) :]
+    dc = complex(np.median(live[:, 0].real), np.median(live[:, 0].imag))
+    quarters = np.array_split(live[:, 0], min(4, len(live)))
+    scatter = _STRONG * np.median(np.square(np.abs(live[:, 0] - dc)))
+    if not all(np.median(np.square(np.abs(part))) > scatter for part in quarters):
+        return 0j
+    live[:, [-1, 0, 1]] -= np.array([-0.5, 1, -0.5], np.float32) * np.complex64(dc) * (live[:, :1] != 0)
+    return dc
+
+
+@inner
+def cancel_dc(state: State, cell: Frames) -> None:
+    """Take the DC out of `cell`, and follow it. A change of gain moves it at once, and that step was no burst."""
+    dc = state.dc
+    if not dc[0]:
+        return
+    count, mean = _near(cell, dc[0], _NEAR * state.floor[0])
+    if count >= _MOST:
+        dc[0] += _RATE * (mean - dc[0])
+    for row in range(0, CELL if count < _MOST else 0, CELL // 4):
+        count, mean = _near(cell, cell[row, 0], 2 * _NEAR * state.floor[0] * max(power(cell[row, 0]) / power(dc[0]), 1))
+        if count >= _MOST:
+            if power(mean - dc[0]) > _NEAR * state.floor[0]:
+                _forget_step(state, cell)
+            dc[0] = mean
+            break
+    for row in range(CELL):
+        if cell[row, 0]:
+            cell[row, 0] -= dc[0]
+            cell[row, 1] += dc[0] * np.float32(0.5)
+            cell[row, -1] += dc[0] * np.float32(0.5)
+
+
+@inner
+def _near(cell: Frames, value: complex, limit: float) -> tuple[int, complex]:
+    """The count and the mean of the values in bin 0 whose squared distance from `value` is under `limit`."""
+    count, total = 0, np.complex64(0)
+    for row in range(CELL):
+        if cell[row, 0] and power(cell[row, 0] - value) < limit:
+            count, total = count + 1, total + cell[row, 0]
+    return count, total * np.float32(1 / max(count, 1))
+
+
+@inner
+def _forget_step(state: State, cell: Frames) -> None:
+    for row in range(CELL):
+        cell[row, -1] = cell[row, 0] = cell[row, 1] = 0
+    for slot in range(state.status[0].slots):
+        component = state.components[slot]
+        is_new = component.state == OPEN and component.first >= state.status[0].now - 2 * CELL
+        if is_new and not component.wide and abs(around(component.centre, len(state.floor))) < 1:
+            discard(state, component)
