@@ -1,6 +1,8 @@
 """Finding bursts, which needs no model."""
 
 from collections.abc import Iterator
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 from rffi.api.data import open_recordings
@@ -13,14 +15,16 @@ from rffi.recordings.hints import Hints
 
 
 def find_bursts(recording: Data, profile: str | Path | Profile, *, hints: Hints | None = None) -> list[Burst]:
-    """The bursts that `profile`, a built-in name or a TOML file, finds in one recording or in several."""
-    return [burst for batch in stream_bursts(recording, profile, hints=hints) for burst in batch]
+    """The bursts that `profile`, a built-in name or a TOML file, finds in each recording, in order of start."""
+    settings = profile if isinstance(profile, Profile) else load_profile(profile)
+    found = (chain.from_iterable(stream_bursts(each, settings)) for each in open_recordings(recording, hints))
+    return [burst for bursts in found for burst in sorted(bursts, key=attrgetter("start_sample"))]
 
 
 def stream_bursts(
     recording: Data, profile: str | Path | Profile, *, hints: Hints | None = None, tally: Tally | None = None
 ) -> Iterator[list[Burst]]:
-    """The same as they are found, in memory that does not grow. `tally` gets the totals, and what was skipped."""
+    """The same as they end, in memory that does not grow. `tally` gets the totals, and what was skipped."""
     settings = profile if isinstance(profile, Profile) else load_profile(profile)
     for each in open_recordings(recording, hints):
         for batch in frame_recording(each, settings):

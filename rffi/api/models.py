@@ -1,6 +1,7 @@
 """Using a model: identifying, evaluating and enrolling. Each takes a `Model` or the path of one."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
 
 from rffi.api.data import load_corpus, open_recordings
@@ -30,10 +31,11 @@ def identify(
     provider: str | None = None,
     hints: Hints | None = None,
 ) -> list[Decision]:
-    """One decision for each burst of one recording or of several. `model` may be one for each task."""
+    """One decision for each burst of each recording, in order of start. `model` may be one for each task."""
     models = [model] if isinstance(model, Model | str | Path) else model
     identifier = Identifier([as_model(each) for each in models], rule, accept, threads, provider)
-    return [decision for each in open_recordings(recording, hints) for decision in identifier(each)]
+    decided = map(identifier, open_recordings(recording, hints))
+    return [decision for decisions in decided for decision in sorted(decisions, key=attrgetter("start_sample"))]
 
 
 def evaluate(
