@@ -50,3 +50,6 @@ if [ "$(cat .venv/installed 2>/dev/null)" != "$wanted" ]; then
     .venv/bin/python -m pip install --quiet "numpy>=1.26,==$numpy_major.*" "$torch" --editable '.[dev]'
     echo "$wanted" >.venv/installed
 fi
+
+# Compile the detector once here, and not in each of the processes that the tests and the demo start together.
+.venv/bin/python -m rffi.deployment.kernels

@@ -1,6 +1,5 @@
 """The checks of `rffi doctor`. They change nothing, and open no radio."""
 
-import os
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +10,8 @@ from rffi.config.state_folder import check_state_folder
 from rffi.deployment.findings import Finding, attempt
 from rffi.deployment.gpu_access import hidden_gpus
 from rffi.deployment.instances import CONFIG_DIR, USER, conflicts
-from rffi.deployment.machine import Probe, find_radios, open_set_gnuradio, probe_gnuradio
+from rffi.deployment.kernels import check_cache
+from rffi.deployment.machine import Probe, check_gnuradio, find_radios, probe_gnuradio, unwritable
 from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError, RffiError
 from rffi.framing.downconverter import Downconverter
@@ -25,7 +25,8 @@ from rffi.store.models import Store
 def examine(config_path: Path | None = None, model_path: Path | None = None, radios: bool = False) -> Iterator[Finding]:
     """Only with `radios` is anything sent to the network."""
     probe = probe_gnuradio()
-    yield from open_set_gnuradio(probe)
+    yield from check_gnuradio(probe)
+    yield check_cache()
     if model_path:
         yield attempt("model", lambda: _model(model_path))
     if config_path:
@@ -88,8 +89,7 @@ def _radio(config: Config, probe: Probe) -> str:
 
 def _state(config: Config) -> str:
     check_state_folder(config)
-    nearest = next(folder for folder in (config.state, *config.state.parents) if os.path.lexists(folder))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+    if nearest := unwritable(config.state):
         raise RffiError(
             f"{nearest}: is not a folder that this user can write to. Run the command as the receiver's user "
             f"(`sudo -u {USER} ...`), or set another `state_dir`."

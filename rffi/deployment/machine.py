@@ -1,5 +1,6 @@
-"""The checks of `rffi doctor` on GNU Radio and the radios' drivers. Each asks another process."""
+"""The checks of `rffi doctor` on this machine. Those of GNU Radio and the radios' drivers ask another process."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -36,7 +37,7 @@ def probe_gnuradio() -> Probe:
     return Probe(**{key: value for answer in answers for key, value in answer.items()}, errors=errors)
 
 
-def open_set_gnuradio(probe: Probe) -> Iterator[Finding]:
+def check_gnuradio(probe: Probe) -> Iterator[Finding]:
     cause = probe.errors.strip().rpartition("\n")[2].removeprefix("rffi.errors.RffiError: ") or "it crashed"
     if not probe.version and "numpy" not in probe.errors.lower():
         remedy = "" if "Install it" in cause else ". Build the environment on GNU Radio's own Python: `make setup`."
@@ -59,6 +60,12 @@ def open_set_gnuradio(probe: Probe) -> Iterator[Finding]:
 def find_radios() -> Iterator[Finding]:
     """It broadcasts on the network."""
     return (_find_radios(kind, *finder) for kind, finder in _FINDERS.items())
+
+
+def unwritable(folder: Path) -> Path | None:
+    """What keeps this user from writing in `folder`: itself, or else the nearest parent that exists."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    return None if os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK) else nearest  # noqa: PTH112
 
 
 def _block_path(searched: list[str] | None) -> Finding:

@@ -9,7 +9,7 @@ import pytest
 from rffi.deployment import doctor, gpu_access
 from rffi.deployment.doctor import examine
 from rffi.deployment.install import carry_out, plan_install
-from rffi.deployment.machine import Probe, open_set_gnuradio
+from rffi.deployment.machine import Probe, check_gnuradio
 from rffi.system.shipped import shipped
 from services import write_config
 from support import events
@@ -20,7 +20,7 @@ SOUND = Probe("3.10.5.1", ["uhd"], [], arrays_pass=True)
 def test_sound_installation_passes_and_nothing_is_written(ism, tmp_path):
     config = write_config(tmp_path / "roof.toml", ism)
     findings = events("doctor", "--config", config, env=os.environ | {"HOME": str(tmp_path)})
-    checks = ["GNU Radio", "numpy", "block path", "configuration", "model", "radio", "state"]
+    checks = ["GNU Radio", "numpy", "block path", "kernels", "configuration", "model", "radio", "state"]
     assert {finding["check"]: finding["status"] for finding in findings} == dict.fromkeys(checks, "ok")
     assert not (tmp_path / "roof").exists()
 
@@ -45,7 +45,7 @@ def test_stale_blocks_and_a_broken_model_are_found(tmp_path):
     ],
 )
 def test_broken_gnu_radio_gets_its_remedy(probe, check, remedy):
-    (failure,) = [finding for finding in open_set_gnuradio(probe) if finding.status == "failed"]
+    (failure,) = [finding for finding in check_gnuradio(probe) if finding.status == "failed"]
     assert failure.check == check and remedy in failure.message
 
 

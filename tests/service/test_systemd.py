@@ -27,6 +27,7 @@ ENVIRONMENT = {
     "XDG_RUNTIME_DIR": "/run",  # as root, it looks for its own files in /run/systemd
     "XDG_CONFIG_HOME": "/run/lab/etc",
     "XDG_STATE_HOME": "/run/lab/etc",
+    "XDG_CACHE_HOME": "/run/lab/cache",
     "SYSTEMD_UNIT_PATH": "/run/lab/etc/systemd/system",
     "SYSTEMD_GENERATOR_PATH": "/run/none",
     "SYSTEMD_ENVIRONMENT_GENERATOR_PATH": "/run/none",
@@ -134,6 +135,7 @@ def test_stalled_radio_is_restarted_and_all_three_work_in_their_sandbox(manager)
     eventually(lambda: "tx0 arrived" in manager.log("receiver"), "decisions after the restart")
     assert "The radio has stalled" in manager.log("receiver") and manager.show("receiver", "NRestarts") != "0"
     eventually(lambda: manager.systemctl("is-active", "rffi@roof.target") == "active", "all three to be ready")
+    assert list((manager.folder / "cache/rffi/roof").rglob("*.nbc"))
 
     def rounds():
         lines = manager.run(sys.executable, "-c", SCRAPE).stdout.splitlines()

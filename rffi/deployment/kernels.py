@@ -1,0 +1,37 @@
+"""The detector's compiled loops. `python -m rffi.deployment.kernels` compiles them, unless they are cached."""
+
+import os
+from pathlib import Path
+
+from rffi.deployment.findings import Finding
+from rffi.deployment.machine import unwritable
+from rffi.dsp.tuning import Tuning
+from rffi.framing import detectors
+from rffi.framing.framer import Framer
+from rffi.framing.profile import load_profile
+
+
+def load_kernels() -> None:
+    """A detector loads those that it needs when it is made, and one that decimates needs all."""
+    Framer(load_profile("ism"), Tuning(2e6), Tuning(250e3))
+
+
+def check_cache() -> Finding:
+    """Looks where numba does, in its order. Asking numba would make the folder."""
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    beside_code = Path(detectors.__file__).parent / "__pycache__"
+    users = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "numba"  # noqa: PTH111
+    places = {beside_code: "beside the code", users: f"in {users}"}
+    places = {Path(chosen): f"in {chosen}"} | places if chosen else places
+    if usable := next((place for place in places if not unwritable(place)), None):
+        return Finding("kernels", "ok", f"the detector's compiled loops are cached {places[usable]}")
+    return Finding(
+        "kernels",
+        "warning",
+        f"The detector's compiled loops cannot be cached {' or '.join(places.values())}, so each start compiles them "
+        "again, which takes 15 s or more. Set NUMBA_CACHE_DIR to a folder that this user can write to.",
+    )
+
+
+if __name__ == "__main__":
+    load_kernels()
