@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+from msgspec.structs import replace
 
 from rffi.datasets.corpus import stream_corpus
 from rffi.decisions.decision import Burst, Decision
@@ -13,6 +14,7 @@ from rffi.framing.framer import Framer
 from rffi.framing.profile import load_profile
 from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.simulation.bands import band_named
+from rffi.simulation.crowd import Crowd, CrowdedScene
 from rffi.simulation.scene import Scene
 
 
@@ -37,6 +39,14 @@ class Lab:
 
     def record(self, name, counts, **conditions):
         return write_sigmf(self.folder / name, self.pieces(counts, **conditions), self.tuning, "Simulated")
+
+
+def crowded_lab(folder=None, rate_hz=2e6, frequency_hz=None, overlap=True):
+    """Simulated 433 MHz transmitters spread over 1.2 MHz."""
+    lab = Lab("ism", folder)
+    lab.scene = CrowdedScene(lab.scene.band, 7, rate_hz, frequency_hz, Crowd(1.2e6, overlap=overlap))
+    lab.tuning, lab.profile = lab.scene.tuning, replace(lab.profile, centre="burst")
+    return lab
 
 
 def frame(samples, profile, source, target=None, sizes=(1 << 18,)):

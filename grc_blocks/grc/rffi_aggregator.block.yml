@@ -59,7 +59,7 @@ documentation: |-
   Makes one decision per burst, and keeps track of who is on the air.
 
   Input: the RFFI Classifier's output.
-  Output, decisions: a PMT dictionary per burst, with emitter (nil if the burst is rejected), track, nearest, confidence, reason, start_sample, sample_count, time, snr_db, frequency_offset_hz, clipped, frames and model.
+  Output, decisions: a PMT dictionary per burst, with emitter (nil if the burst is rejected), track, nearest, confidence, reason, start_sample, sample_count, time, snr_db, frequency_hz, frequency_offset_hz, bandwidth_hz, clipped, frames and model. Bursts may overlap, and come in order of their end.
   Output, tracks: a PMT dictionary whose event is arrived, left or drifted, with track, known, present, bursts, snr_db, frequency_offset_hz and drift_hz.
 
   Rule: how the frames of a burst are combined.

@@ -11,7 +11,10 @@ from PyQt5 import QtCore, QtGui, QtWidgets
 
 from rffi_blocks.aggregator import DECISIONS, TRACKS
 
-_HEADINGS = ("Emitter", "State", "Bursts", "Confidence", "SNR (dB)", "Offset (Hz)", "Last heard")
+_HEADINGS = (
+    *("Emitter", "State", "Bursts", "Confidence", "SNR (dB)"),
+    *("Carrier (MHz)", "Offset (Hz)", "Width (kHz)", "Last heard"),
+)
 _MAX_ROWS = 500
 _TRACK, _REASON, _PRESENT = (pmt.intern(key) for key in ("track", "reason", "present"))
 _STRANGER, _ABSENT = QtGui.QColor(200, 80, 0), QtGui.QColor(128, 128, 128)
@@ -45,7 +48,7 @@ class EmitterTable(gr.basic_block):
         self.widget.horizontalHeader().setSectionResizeMode(QtWidgets.QHeaderView.Stretch)
         self.widget.verticalHeader().hide()
         self.widget.setEditTriggers(QtWidgets.QAbstractItemView.NoEditTriggers)
-        self.widget.setMinimumSize(720, 270)
+        self.widget.setMinimumSize(900, 270)
         self._timer = QtCore.QTimer(self.widget)
         self._timer.timeout.connect(self.draw)
         self._timer.start(round(1000 * update_s))
@@ -93,12 +96,15 @@ def _field(message: Any, key: Any) -> Any:
 
 def _cells(name: str, row: _Row, decision: dict[str, Any]) -> list[str]:
     snr_db, time_s = decision["snr_db"], decision["time"]
+    carrier_hz, width_hz = decision["frequency_hz"], decision["bandwidth_hz"]
     return [
         name,
         row.state,
         f"{row.bursts:,}",
         f"{decision['confidence']:.2f}" if decision["emitter"] else "-",
         "-" if snr_db is None else f"{snr_db:.1f}",
+        "-" if carrier_hz is None else f"{carrier_hz / 1e6:.4f}",
         f"{decision['frequency_offset_hz']:+,.0f}",
+        "-" if width_hz is None else f"{width_hz / 1e3:,.1f}",
         "-" if time_s is None else f"{datetime.fromtimestamp(time_s):%H:%M:%S}",
     ]

@@ -1,20 +1,20 @@
 """Decisions as SigMF annotations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from rffi.decisions.decision import Decision
+from rffi.decisions.decision import Burst, Decision
+from rffi.dsp.tuning import Tuning
 from rffi.framing.downconverter import USABLE_SHARE
-from rffi.models.manifest import Manifest
 from rffi.recordings.formats.sigmf.editor import replace_guesses
 from rffi.recordings.formats.sigmf.guesses import GENERATOR, models_comment
-from rffi.recordings.formats.sigmf.schema import EMITTER_KEY, GUESS_KEY, MODULATION_KEY
+from rffi.recordings.formats.sigmf.schema import EDGE_KEYS, EMITTER_KEY, GUESS_KEY, MODULATION_KEY
 from rffi.recordings.recording import Recording
 
 
-def annotate(recording: Recording, decisions: Iterable[Decision], manifest: Manifest) -> None:
-    """Put `decisions`, in order of time, in the metadata of `recording`, in place of any earlier ones."""
-    replace_guesses(recording, _entries(recording, decisions, manifest))
+def annotate(recording: Recording, decisions: Iterable[Decision]) -> None:
+    """Put `decisions` in the metadata of `recording`, in place of any earlier ones."""
+    replace_guesses(recording, (annotation_of(each, recording.tuning_at(each.start_sample)) for each in decisions))
 
 
 def shown_label(decision: Decision) -> str | None:
@@ -22,12 +22,13 @@ def shown_label(decision: Decision) -> str | None:
     return decision.modulation or None if decision.reason == "no_emitter_model" else decision.emitter
 
 
-def annotation_of(decision: Decision) -> dict[str, Any]:
-    """`decision` as an annotation that the reader knows for a model's guess."""
+def annotation_of(decision: Decision, tuning: Tuning) -> dict[str, Any]:
+    """`decision`, on input at `tuning`, as an annotation that the reader knows for a model's guess."""
     label = shown_label(decision)
     entry: dict[str, Any] = {
         "core:sample_start": decision.start_sample,
         "core:sample_count": decision.sample_count,
+        **dict(zip(EDGE_KEYS, edges_hz(decision, tuning), strict=True)),
         "core:label": label,
         "core:generator": GENERATOR,
         GUESS_KEY: label or "",
@@ -42,15 +43,10 @@ def annotation_of(decision: Decision) -> dict[str, Any]:
     return {key: value for key, value in entry.items() if value is not None}
 
 
-def _entries(recording: Recording, decisions: Iterable[Decision], manifest: Manifest) -> Iterator[dict[str, Any]]:
-    """Viewers draw a box only if it has edges in frequency. It gets those of the band that the model hears."""
-    half_hz = (manifest.profile.bandwidth_hz or USABLE_SHARE * manifest.tuning.rate_hz) / 2
-    segments = iter(recording.segments)
-    segment = next(segments)
-    for decision in decisions:
-        while decision.start_sample >= segment.start + segment.count:
-            segment = next(segments)
-        tuned_hz = segment.tuning.frequency_hz
-        centre_hz = manifest.tuning.frequency_hz or tuned_hz if tuned_hz else 0.0
-        edges = {"core:freq_lower_edge": centre_hz - half_hz, "core:freq_upper_edge": centre_hz + half_hz}
-        yield annotation_of(decision) | edges
+def edges_hz(burst: Burst, tuning: Tuning) -> tuple[float, float]:
+    """Absolute where `tuning`, that of the input, is known. A burst without a bandwidth, like a window, fills it."""
+    centre_hz = tuning.frequency_hz or 0.0
+    if burst.bandwidth_hz is None:
+        return centre_hz - USABLE_SHARE * tuning.rate_hz / 2, centre_hz + USABLE_SHARE * tuning.rate_hz / 2
+    carrier_hz = centre_hz + burst.frequency_offset_hz if burst.frequency_hz is None else burst.frequency_hz
+    return round(carrier_hz - burst.bandwidth_hz / 2, 1), round(carrier_hz + burst.bandwidth_hz / 2, 1)

@@ -11,8 +11,8 @@ from rffi.dsp.arrays import Mask
 from rffi.recordings.recording import Recording
 from rffi.recordings.spectrogram import column_count, columns_of
 
-FEW = 40
-"""Bursts that can each be drawn with a label."""
+FEW = 500
+"""Bursts that can each be drawn with a box."""
 
 REJECTED = ""
 

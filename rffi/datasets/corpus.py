@@ -2,34 +2,39 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from rffi.datasets.cutting import cut_dataset, fitted_profile, without_margins
 from rffi.datasets.dataset import DataSet
-from rffi.datasets.labelling import UNLABELLED, Task, label_bursts
+from rffi.datasets.labelling import FAINT_DB, UNLABELLED, Task, label_bursts, matches
+from rffi.datasets.model_tuning import common_tuning, holding_rate_hz
 from rffi.datasets.opening import checked, open_dataset
 from rffi.datasets.sources import Data, find_sources
-from rffi.dsp.arrays import Indices, Mask, Samples
+from rffi.dsp.arrays import Indices, Mask, Samples, join_records
 from rffi.dsp.tuning import Tuning
 from rffi.errors import NoBursts, RecordingError
 from rffi.framing.bursts import Cuts, Framed
 from rffi.framing.framer import Framer
 from rffi.framing.profile import Profile
 from rffi.framing.replay import frame_recording
+from rffi.recordings.formats.stdin import Piped
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import is_dataset, open_recordings
 from rffi.recordings.recording import Annotation, Recording
 
 log = logging.getLogger(__name__)
 
+_FIRST_PIECES = 64
+
 
 @dataclass(frozen=True)
 class Corpus:
-    """Bursts with their raw cuts. `labels` and `sources` have one entry per burst."""
+    """Bursts with their raw cuts, each source's in order of start. `labels` and `sources` have one entry per burst."""
 
     profile: Profile
     tuning: Tuning
@@ -47,6 +52,8 @@ class Corpus:
     """How many of those no burst was found in."""
     guessed: int = 0
     """How many of the sources' bursts are model-labelled."""
+    faint: int = 0
+    """How many did not get their folder's label, for being faint and elsewhere in the band."""
 
     def __len__(self) -> int:
         return len(self.cuts)
@@ -91,6 +98,7 @@ class Corpus:
             sum(part.annotated for part in parts),
             sum(part.missed for part in parts),
             sum(part.guessed for part in parts),
+            sum(part.faint for part in parts),
         )
 
 
@@ -104,7 +112,8 @@ def load_corpus(
     """Frame DATA for a model at `target`, or else for a new one.
 
     A new model gets the tuning that most data sets have, or else most recordings, and frames like the data
-    sets' examples: see the profile and tuning of the result.
+    sets' examples: see the profile and tuning of the result. With cuts centred on bursts, the recordings may be
+    tuned anywhere, and its rate is one that holds the labelled bursts.
     """
     hints = hints or Hints()
     sources = find_sources(data, hints)
@@ -116,21 +125,51 @@ def load_corpus(
     datasets += [(checked(source, profile.equalise), label) for source, label in sources if isinstance(source, DataSet)]
     if not named:
         hints.refuse_choice((found or datasets)[0][0].name)
+    if target is None and len({folder for _, folder in sources}) == 1:  # one name for all is a place, not a label
+        found = [(r, None if any(a.guessed for a in r.annotations) else folder) for r, folder in found]
+
+    def framed(tuning: Tuning) -> list[Corpus]:
+        return [_recording_corpus(recording, folder, profile, tuning, task) for recording, folder in found]
+
+    if target is None and profile.centre == "burst" and not datasets:
+        common = common_tuning([recording for recording, _ in found])
+        is_piped = any(isinstance(recording, Piped) for recording, _ in found)  # and cannot be read again
+        return _reported(_at_holding_rate(framed, profile, profile.tuning_for(common) if is_piped else common))
     if target is None:
-        if len({folder for _, folder in sources}) == 1:  # one name for all is a place, not a label to tell apart
-            found = [(r, None if any(a.guessed for a in r.annotations) else folder) for r, folder in found]
         tunings = Counter([dataset.tuning for dataset, _ in datasets] or [r.segments[0].tuning for r, _ in found])
         usual = max(tunings, key=lambda tuning: (tunings[tuning], -tuning.rate_hz))
         if datasets:
             profile = fitted_profile(profile, [dataset for dataset, _ in datasets], usual.rate_hz)
         target = profile.tuning_for(usual)
     parts = [dataset_corpus(dataset, profile, target, task, folder) for dataset, folder in datasets]
-    for recording, folder in found:
-        cuts = _collect(recording.name, frame_recording(recording, profile, target))
-        if datasets:
-            cuts = without_margins(cuts, profile, target.rate_hz)
-        parts.append(_label(recording.name, profile, target, cuts, recording.annotations, folder, task))
-    corpus = Corpus.join(parts)
+    for part in framed(target):
+        parts.append(replace(part, cuts=without_margins(part.cuts, profile, target.rate_hz)) if datasets else part)
+    return _reported(parts)
+
+
+def _at_holding_rate(framed: Callable[[Tuning], list[Corpus]], profile: Profile, source: Tuning) -> list[Corpus]:
+    """What `framed` gives for a new model. Widths are known once the bursts are found, so wide ones are read again."""
+    target = profile.tuning_for(source)
+    while True:
+        parts = framed(target)
+        bursts, labels = join_records([p.cuts.bursts for p in parts]), np.concatenate([p.labels for p in parts])
+        rate_hz = holding_rate_hz(bursts, labels, target.rate_hz, source.rate_hz)
+        if profile.rates_hz or rate_hz <= target.rate_hz:
+            return parts
+        target = Tuning(rate_hz, target.frequency_hz)
+
+
+def _recording_corpus(recording: Recording, folder: str | None, profile: Profile, target: Tuning, task: Task) -> Corpus:
+    cuts = _collect(recording.name, frame_recording(recording, profile, target))
+    if recording.subject:  # the others only happened to be on the air with it
+        wanted = [recording.subject, *(entry for entry in recording.annotations if entry.label and not entry.guessed)]
+        cuts = cuts.select(np.unique(matches(cuts.bursts, wanted)[1]))
+    return _label(recording.name, profile, target, cuts, recording.annotations, folder, task)
+
+
+def _reported(parts: list[Corpus]) -> Corpus:
+    """All of `parts`, with a warning for each thing that is amiss."""
+    corpus, profile = Corpus.join(parts), parts[0].profile
     empty = [part.names[0] for part in parts if not len(part)]
     if not len(corpus):
         raise NoBursts(
@@ -143,6 +182,12 @@ def load_corpus(
         log.warning("No burst of %s in any recording. Check them with `rffi inspect`.", ", ".join(map(repr, unheard)))
     if corpus.guessed:
         log.warning("%d of %d bursts are model-labelled: a model annotated them.", corpus.guessed, len(corpus))
+    if corpus.faint:
+        log.warning(
+            "%d burst(s) did not get their folder's label: each is over %d dB under its recording's strongest, "
+            "at another frequency.",
+            *(corpus.faint, FAINT_DB),
+        )
     return corpus
 
 
@@ -163,14 +208,24 @@ def stream_corpus(
     source: Tuning,
     task: Task = "emitter",
 ) -> Corpus:
-    """Frame a stream that is not on disk, such as `Scene.record` makes."""
-    framer = Framer(profile, source)
-    batches, annotations = [], []
-    for samples, more in pieces:
-        batches.append(framer.push(samples))
-        annotations += more
-    cuts = _collect("stream", [*batches, framer.flush()])
-    return _label("stream", profile, framer.target, cuts, annotations, None, task)
+    """Frame a stream that is not on disk, such as `Scene.record` makes. Its first pieces settle the model's rate."""
+
+    def framed(some: Iterable[tuple[Samples, list[Annotation]]], target: Tuning) -> Corpus:
+        framer = Framer(profile, source, target)
+        batches, annotations = [], []
+        for samples, more in some:
+            batches.append(framer.push(samples))
+            annotations += more
+        return _label(
+            "stream", profile, target, _collect("stream", [*batches, framer.flush()]), annotations, None, task
+        )
+
+    target, pieces = profile.tuning_for(source), iter(pieces)
+    if profile.centre == "burst" and target.rate_hz < source.rate_hz:
+        first = list(islice(pieces, _FIRST_PIECES))
+        target = _at_holding_rate(lambda tuning: [framed(first, tuning)], profile, source)[0].tuning
+        pieces = chain(first, pieces)
+    return framed(pieces, target)
 
 
 def _collect(name: str, batches: Iterable[Framed]) -> Cuts:
@@ -181,7 +236,9 @@ def _collect(name: str, batches: Iterable[Framed]) -> Cuts:
             parts.append(batch.cuts)
     if broken:
         log.warning("%s: skipped %d samples that are NaN or infinite.", name, broken)
-    return Cuts.join(parts)
+    cuts = Cuts.join(parts)
+    starts = cuts.bursts["start"]
+    return cuts if (starts[:-1] <= starts[1:]).all() else cuts.select(np.argsort(starts, kind="stable"))
 
 
 def _label(

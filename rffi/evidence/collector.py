@@ -86,7 +86,7 @@ class Collector:
             if bursts <= self._seen:  # else decisions are on their way here
                 self._decided = samples
             needed = [self._decided - self._hold] if self._deciding else []
-            needed += [self._pending[0].start_sample] if self._pending else []
+            needed += [decision.start_sample for decision in self._pending]  # they come in order of their end
             free = min(needed) - self._margin + self._ring.capacity - self._ring.end if needed else wanted
             if free <= 0:
                 self._changed.wait(_POLL_S)

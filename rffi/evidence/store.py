@@ -11,9 +11,10 @@ import numpy as np
 
 from rffi.annotation.sigmf import annotation_of
 from rffi.decisions.decision import Decision
+from rffi.dsp.tuning import Tuning
 from rffi.evidence.ring import Excerpt
 from rffi.recordings.formats.sigmf.metadata import Entry, capture_entry
-from rffi.recordings.formats.sigmf.schema import EMITTER_KEY, GUESS_KEY
+from rffi.recordings.formats.sigmf.schema import EDGE_KEYS, EMITTER_KEY, GUESS_KEY, SUBJECT_KEY
 from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.system.files import PARTIAL_SUFFIX, writing
 
@@ -107,12 +108,13 @@ def _write(meta_path: Path, excerpt: Excerpt, decision: Decision) -> None:
     lead, tuning, time_ns = decision.start_sample - excerpt.start, excerpt.tuning, None
     if decision.time:
         time_ns = int(np.datetime64(decision.time[:-1], "ns").astype(np.int64)) - round(lead / tuning.rate_hz * 1e9)
-    capture = capture_entry(0, tuning.frequency_hz, time_ns) | {"core:global_index": excerpt.start}
-    piece = excerpt.samples, [_annotation(decision, lead)]
-    write_sigmf(meta_path, [piece], tuning, "Evidence of one burst", capture, private=True)
+    annotation = _annotation(decision, tuning, lead)
+    box = {key: annotation[key] for key in ("core:sample_start", "core:sample_count", *EDGE_KEYS)}
+    capture = capture_entry(0, tuning.frequency_hz, time_ns) | {"core:global_index": excerpt.start, SUBJECT_KEY: box}
+    write_sigmf(meta_path, [(excerpt.samples, [annotation])], tuning, "Evidence of one burst", capture, private=True)
 
 
-def _annotation(decision: Decision, lead: int) -> Entry:
+def _annotation(decision: Decision, tuning: Tuning, lead: int) -> Entry:
     named = dict.fromkeys(("core:label", GUESS_KEY, EMITTER_KEY), decision.track) if decision.track else {}
     measured = {"rffi:snr_db": decision.snr_db, "rffi:frequency_offset_hz": decision.frequency_offset_hz}
-    return annotation_of(decision) | named | measured | {"core:sample_start": lead}
+    return annotation_of(decision, tuning) | named | measured | {"core:sample_start": lead}

@@ -3,10 +3,12 @@
 import math
 import re
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import cycle
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,8 @@ from rffi.recordings.hints import reading
 CHUNK_SAMPLES = 1 << 20
 FLAT_OUT_SAMPLES = 1 << 21
 """At once, where only speed counts. Fewer cost more calls, and more no longer fit in the cache."""
+EDGE_TOLERANCE_HZ = 5e3
+"""A carrier this far outside an annotation is still in it. Narrow bursts are hardly wider than they drift."""
 _MAX_READ_BYTES = 1 << 24
 _PAGE_BYTES = 4096
 
@@ -74,6 +78,8 @@ class Recording:
     """Why decisions cannot be added to its metadata, like "is an archive"."""
     given: dict[str, str | float] = field(default_factory=dict)
     """What options say of it and it does not, by SigMF's keys."""
+    subject: Annotation | None = None
+    """The one burst that it was saved for, if it is evidence."""
 
     @property
     def stride(self) -> int:
@@ -83,6 +89,9 @@ class Recording:
     @property
     def sample_count(self) -> int:
         return sum(segment.count for segment in self.segments)
+
+    def tuning_at(self, position: int) -> Tuning:
+        return self.segments[max(bisect_right(self.segments, position, key=attrgetter("start")) - 1, 0)].tuning
 
     def read(self, segment: Segment, first: int, out: Samples) -> Samples:
         """Fill `out` from sample `first` of `segment` on, and return the part that was filled."""

@@ -158,6 +158,7 @@ def test_demo_works_as_it_is_and_its_table_shows_who_is_on_the_air(compiled):
     rows = json.loads(python(compiled, "-c", WATCH_THE_DEMO).splitlines()[-1])
     assert [row[0] for row in rows if row[1] == "present"] == ["tx0", "tx1", "tx2", "tx3", "unknown-1"]
     assert all(int(row[2]) >= 3 and 15 < float(row[4]) < 35 for row in rows[:4])
+    assert all(abs(float(row[5]) - 433.92) < 0.05 and 0 < float(row[7]) < 100 for row in rows[:4])
 
 
 def test_replay_prints_what_identify_decides_and_saves_the_strangers(compiled, wifi):

@@ -2,24 +2,30 @@ import errno
 import json
 import os
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import sigmf
 
+import rffi
 from rffi.config.evidence import EvidenceTable
 from rffi.config.file import AdapterTable, Config, ModelTable
 from rffi.datasets.corpus import load_corpus
+from rffi.decisions.aggregator import Aggregator
 from rffi.decisions.decision import only_decisions
 from rffi.dsp.tuning import Tuning
 from rffi.errors import RffiError
 from rffi.evidence import collector, store
 from rffi.evidence.ring import Excerpt, Ring
+from rffi.receiver.monitor import Monitor
 from rffi.recordings.opening import open_recording
+from rffi_adaptation.training.recipes import Recipe
+from rffi_adaptation.training.trainer import Options, train
 from rffi_blocks.receiver import Receiver
 from rffi_blocks.recording_source import RecordingSource
 from sources import OverflowingRadio, play
-from support import decision_at
+from support import crowded_lab, decision_at
 
 TUNING = Tuning(250e3, 433.92e6)
 
@@ -84,6 +90,39 @@ def test_strangers_are_saved_exactly_and_are_data_under_their_track_names(band, 
         corpus = load_corpus([tmp_path / "evidence"], lab.profile, target)
         assert len(corpus) == len(strangers) and sorted(corpus.labelled().labels) == sorted(tracks)
     assert tracks.count("unknown-1") >= 5
+
+
+def test_evidence_from_a_crowded_band_trains_and_identifies_as_its_own_burst(tmp_path):
+    lab = crowded_lab(tmp_path)
+    lab.model_path = tmp_path / "model.rffi"
+    train(lab.corpus([16] * 4, seed=1), Options(recipe=replace(Recipe(), epochs=5))).model.save(lab.model_path)
+    decisions, counts, files = collect(lab, RecordingSource(lab.record("air", [5] * 4, seed=2)), tmp_path, save="all")
+    starts = [decision.start_sample for decision in decisions]
+    assert counts == {"saved": len(decisions)} and len(decisions) >= 18 and starts != sorted(starts)
+    alike = neighbours = 0
+    for decision, path in zip(decisions, files, strict=True):
+        sigmf.fromfile(path).validate()
+        found = rffi.identify(path, lab.model_path)
+        (again,) = [each for each in found if abs(each.frequency_hz - decision.frequency_hz) < 3e3]
+        assert again.sample_count == pytest.approx(decision.sample_count, rel=0.05)
+        alike, neighbours = alike + (again.emitter == decision.emitter), neighbours + len(found) - 1
+    assert alike >= len(decisions) - 2 and neighbours > 20
+
+    corpus, named = load_corpus([tmp_path / "evidence"], lab.profile).labelled(), [d for d in decisions if d.track]
+    assert sorted(corpus.labels) == sorted(decision.track for decision in named) and len(named) > 10
+    for label, frequency_hz in zip(corpus.labels, corpus.cuts.bursts["frequency_hz"], strict=True):
+        assert abs(frequency_hz - lab.scene.carriers_hz(int(label[2:]))[0]) < 30e3
+
+
+def test_replay_is_held_back_for_a_long_burst_that_was_decided_after_a_short_one(ism):
+    monitor = Monitor(Aggregator())
+    saver = collector.Collector(None, EvidenceTable(save="all"), ism.model.manifest, monitor, live=False)
+    saver.append(np.zeros(500_000, np.complex64), TUNING, True)
+    monitor.tally.samples = 10**9
+    saver.choose([decision_at(400_000, 1000)])
+    room = saver.room(10**9)
+    saver.choose([decision_at(100_000, 350_000)])
+    assert saver.room(10**9) == room - 300_000
 
 
 def test_file_longer_than_the_ring_loses_nothing_to_a_slow_disk_not_even_its_last_burst(ism, tmp_path, monkeypatch):

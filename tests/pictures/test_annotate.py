@@ -10,10 +10,11 @@ from rffi.datasets.corpus import load_corpus
 from rffi.decisions.identify import Identifier
 from rffi.errors import RffiError
 from rffi.recordings.formats.sigmf import editor as sigmf_editor
+from rffi.recordings.formats.sigmf.schema import EDGE_KEYS
 from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import find_recordings, open_recording
-from support import events, rffi
+from support import decision_at, events, rffi
 
 RAW = "g001_433.92M_250k"
 
@@ -33,7 +34,7 @@ def meta(ism, air, tmp_path):
 def identify(lab, path, hints=Hints()):
     recording = open_recording(path, hints)
     decisions = Identifier([lab.model])(recording)
-    annotate(recording, decisions, lab.model.manifest)
+    annotate(recording, decisions)
     return decisions
 
 
@@ -117,8 +118,8 @@ def test_comment_and_keys_added_to_a_guess_survive_another_run(ism, meta):
     for _ in range(2):
         identify(ism, meta)
         assert json.loads(meta.read_text())["annotations"] == expected
-    annotate(open_recording(meta), [], ism.model.manifest)  # as by a model that finds neither burst
-    keys = ("core:sample_start", "core:sample_count")
+    annotate(open_recording(meta), [])  # as by a model that finds neither burst
+    keys = ("core:sample_start", "core:sample_count", *EDGE_KEYS)
     assert json.loads(meta.read_text())["annotations"] == [
         {key: entry[key] for key in (*keys, own)}
         for entry, own in zip(expected, ("core:comment", "lab:checked"), strict=False)
@@ -127,7 +128,7 @@ def test_comment_and_keys_added_to_a_guess_survive_another_run(ism, meta):
 
 def test_later_options_correct_what_earlier_ones_stored(ism, air, tmp_path):
     air[0].tofile(path := tmp_path / "air.bin")
-    annotate(open_recording(path, Hints("cs16", 2500e3, 43.392e6)), [], ism.model.manifest)
+    annotate(open_recording(path, Hints("cs16", 2500e3, 43.392e6)), [])
     assert len(identify(ism, path, Hints("cf32", 250e3, 433.92e6))) == 10
     recording = open_recording(path)
     assert (recording.segments[0].tuning, recording.component) == (ism.tuning, "<f4")
@@ -190,3 +191,25 @@ def test_refusals_leave_the_metadata_as_it_was(ism, meta, monkeypatch):
     with pytest.raises(RffiError, match="would exceed"):
         identify(ism, meta)
     assert meta.read_bytes() == before
+
+
+def test_overlapping_bursts_get_their_own_edges_and_keep_their_own_comments(meta):
+    def run(*bursts):
+        found = [decision_at(start, count, frequency_hz=hz, bandwidth_hz=10e3) for start, count, hz in bursts]
+        annotate(open_recording(meta), found)
+        written = json.loads(meta.read_text())["annotations"]
+        return {tuple(entry[key] for key in EDGE_KEYS): entry.get("lab:who") for entry in written}
+
+    def add_own(metadata):
+        for entry, name in zip(metadata["annotations"], ("long", "gone", "low", "high"), strict=True):
+            entry["lab:who"] = name
+
+    run((1500, 500, 433.84e6), (3000, 1000, 433.9e6), (3010, 1000, 434e6), (1000, 9000, 433.95e6))
+    edit(meta, add_own)
+    assert run((1510, 500, 433.87e6), (3001, 1000, 434e6), (3011, 1000, 433.9e6), (1001, 9000, 433.95e6)) == {
+        (433.945e6, 433.955e6): "long",
+        (433.835e6, 433.845e6): "gone",
+        (433.865e6, 433.875e6): None,
+        (433.895e6, 433.905e6): "low",
+        (433.995e6, 434.005e6): "high",
+    }

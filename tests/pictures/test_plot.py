@@ -10,6 +10,7 @@ from rffi.recordings.opening import open_recording
 from rffi.recordings.spectrogram import spectrogram_db
 from rffi_cli.pictures.drawing import colours
 from rffi_cli.pictures.plot import Plot
+from rffi_cli.terminal.listing import Listing
 from support import burst_at, events, refusal, rffi
 
 
@@ -64,3 +65,25 @@ def test_picture_never_replaces_a_recording(ism, tmp_path):
     recording = raw(tmp_path, np.ones(100))
     assert "overwritten" in refusal("inspect", "--profile", "ism", "--plot", recording.name, ism.air)
     assert recording.data_path.stat().st_size == 800
+
+
+def test_box_lies_at_the_time_and_frequency_of_its_burst(tmp_path):
+    recording, corners = raw(tmp_path, np.ones(100_000)), []
+    for start, offset_hz in [(10_000, -300e3), (60_000, 300e3)]:
+        plot = Plot(tmp_path / "box.png", [recording])
+        plot.add([burst_at(start, 20_000, file=recording.name, frequency_offset_hz=offset_hz, bandwidth_hz=100e3)])
+        plot.save()
+        is_box = np.abs(imread(tmp_path / "box.png") - colours(["burst"])["burst"]).max(axis=-1) < 0.2
+        rows, columns = np.nonzero(is_box[: len(is_box) * 4 // 5])  # the lane is below
+        corners.append((columns.min(), rows.min(), np.ptp(columns), np.ptp(rows)))
+    (left, top, width, height), (later, higher, _, _) = corners
+    assert (later - left) / width == pytest.approx(2.5, rel=0.05)
+    assert (top - higher) / height == pytest.approx(600 / 124, rel=0.1)  # with the clearance
+
+
+def test_listing_gives_each_bursts_frequency_and_width(capsys):
+    Listing(False)([burst_at(5, 10, frequency_hz=915.1234e6, bandwidth_hz=48.2e3), burst_at(7, 10)])
+    heading, known, unknown = capsys.readouterr().out.splitlines()[1:]
+    for column, text in [("MHz", "915.1234"), ("kHz wide", "48.2")]:
+        end = heading.index(column) + len(column)
+        assert known[:end].endswith(text) and unknown[:end].endswith(" -")

@@ -49,7 +49,7 @@ def command(
             if annotating:
                 kept += decisions
         if annotating:
-            annotate(recording, kept, loaded[0].manifest)
+            annotate(recording, kept)
     note_tally(identifier.tally)
     if annotating:
         note(f"Annotated {len(recordings):,} recording(s).")

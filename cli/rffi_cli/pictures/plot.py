@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
+from rffi.annotation.sigmf import edges_hz
 from rffi.annotation.timeline import REJECTED, Timeline, label_of
 from rffi.decisions.decision import Burst, Decision
 from rffi.recordings.recording import Recording
@@ -17,9 +19,11 @@ from rffi_cli.pictures.drawing import GREY, colours, png, short, style
 from rffi_cli.terminal.output import note
 
 MAX_PANELS = 6
-_MAX_LANES = 12
-_SPECTROGRAM_INCHES, _LANE_INCHES = 2.0, 0.18
+_MAX_LANES, _MAX_CAPTIONS = 12, 40
+_SPECTROGRAM_INCHES, _LANE_INCHES = 2.6, 0.18
 _LEAST_RANGE_DB = 20
+_CLEARANCE = np.array([[-0.001, -0.012], [0.001, 0.012]])
+"""Between a burst and its box, in widths and heights of the picture, so that the line does not hide a small one."""
 
 
 class Plot:
@@ -76,11 +80,22 @@ def _draw_spectrogram(axes: Axes, timeline: Timeline, palette: dict[str, Any]) -
     axes.set_title(f"{short(recording.name, 90)}: {tunings[0]}{retuned}", loc="left", size=10)
     axes.set(ylabel=f"{unit} from the centre", xticks=[], xlim=extent[:2])
     for burst in timeline.few:
-        start_s, colour = burst.start_sample / rate_hz, palette.get(label_of(burst), GREY)
-        axes.axvspan(start_s, start_s + burst.sample_count / rate_hz, fill=False, color=colour, linewidth=1.2)
-        box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
-        placed: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "rotation": 90, "va": "top", "clip_on": True}
-        axes.text(start_s + extent[1] / 400, 0.98, _caption(burst), size=8, bbox=box, **placed)
+        _draw_box(axes, burst, recording, palette.get(label_of(burst), GREY), len(timeline.few) <= _MAX_CAPTIONS)
+
+
+def _draw_box(axes: Axes, burst: Burst, recording: Recording, colour: Any, captioned: bool) -> None:
+    """Its corners are in shares of the axes. The caption lies above it, if there is room."""
+    tuning = recording.tuning_at(burst.start_sample)
+    times = np.array([burst.start_sample, burst.start_sample + burst.sample_count]) / recording.sample_count
+    places = (np.array(edges_hz(burst, tuning)) - (tuning.frequency_hz or 0)) / tuning.rate_hz + 0.5
+    (left, bottom), (right, top) = np.clip(np.column_stack([times, places]) + _CLEARANCE, 0, 1)
+    placed: dict[str, Any] = {"transform": axes.transAxes, "clip_on": True}
+    axes.add_patch(Rectangle((left, bottom), right - left, top - bottom, fill=False, color=colour, lw=1.2, **placed))
+    if captioned:
+        x, across = (left, "left") if left < 0.9 else (right, "right")
+        y, along = (top + 0.01, "bottom") if top < 0.92 else (max(bottom - 0.01, 0.07), "top")
+        backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.5}
+        axes.text(x, y, _caption(burst), size=8, ha=across, va=along, bbox=backing, **placed)
 
 
 def _caption(burst: Burst) -> str:

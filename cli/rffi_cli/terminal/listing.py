@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rffi.decisions.decision import Burst, Decision, Drifted, TrackState
 from rffi_cli.terminal.output import printable, write_json
 
-_HEADING = f"{'start':>12} {'samples':>8} {'SNR dB':>6} {'offset Hz':>9} {'clipped':>7}"
+_HEADING = f"{'start':>12} {'samples':>8} {'SNR dB':>6} {'MHz':>9} {'offset Hz':>9} {'kHz wide':>8} {'clipped':>7}"
 
 
 class Listing:
@@ -29,13 +29,17 @@ class Listing:
 def _row(burst: Burst | TrackState) -> str:
     if isinstance(burst, TrackState):
         news = f"drifted by {burst.drift_hz:+.0f} Hz" if type(burst) is Drifted else burst.__struct_config__.tag
-        return f"{'':>60}{printable(burst.track)} {news}"
-    snr = "-" if burst.snr_db is None else f"{burst.snr_db:.1f}"
-    row = f"{burst.start_sample:12d} {burst.sample_count:8d} {snr:>6}"
-    row += f" {burst.frequency_offset_hz:9.0f} {burst.clipped:7.0%}"
+        return f"{'':>{len(_HEADING) + 14}}{printable(burst.track)} {news}"
+    snr, carrier, width = _number(burst.snr_db), _number(burst.frequency_hz, 1e6, 4), _number(burst.bandwidth_hz, 1e3)
+    row = f"{burst.start_sample:12d} {burst.sample_count:8d} {snr:>6} {carrier:>9}"
+    row += f" {burst.frequency_offset_hz:9.0f} {width:>8} {burst.clipped:7.0%}"
     if not isinstance(burst, Decision):
         return f"{row}  {burst.frames:6d}"
     name = burst.emitter or f"{burst.track or '?'} ({burst.reason}; nearest is {burst.nearest})"
     if isinstance(burst.modulation, str):
         name = burst.modulation if burst.reason == "no_emitter_model" else f"{name} [{burst.modulation}]"
     return f"{row}  {burst.confidence:10.2f}  {printable(name)}"
+
+
+def _number(value: float | None, unit: float = 1, decimals: int = 1) -> str:
+    return "-" if value is None else f"{value / unit:.{decimals}f}"

@@ -104,7 +104,7 @@ def _cells(track: TrackState, stream_s: float, up: bool) -> list[str]:
         f"{track.bursts:,}",
         f"{_duration(stream_s - track.last_seen_s)} ago",
         "-" if track.snr_db is None else f"{track.snr_db:.1f}",
-        f"{track.frequency_offset_hz:+.0f}",
+        f"{track.frequency_offset_hz:+,.0f}",
         f"{track.drift_hz:+.0f}" if track.drift_hz else "-",
     ]
 

@@ -8,6 +8,7 @@ import json
 import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -22,9 +23,9 @@ from rffi.recordings.formats.sigmf.guesses import users_part
 from rffi.recordings.formats.sigmf.layout import is_guess
 from rffi.recordings.formats.sigmf.metadata import EXTENSION
 from rffi.recordings.formats.sigmf.reader import sidecar_paths
-from rffi.recordings.formats.sigmf.schema import GIVEN_KEY, MAX_ENTRIES, MAX_METADATA_BYTES, Note
+from rffi.recordings.formats.sigmf.schema import EDGE_KEYS, GIVEN_KEY, MAX_ENTRIES, MAX_METADATA_BYTES, Note
 from rffi.recordings.hints import reading
-from rffi.recordings.recording import Recording
+from rffi.recordings.recording import EDGE_TOLERANCE_HZ, Recording
 from rffi.system.files import atomic_write
 
 _START, _COUNT = "core:sample_start", "core:sample_count"
@@ -96,7 +97,7 @@ def _store_given(general: _Object, captures: list[_Object], given: _Object) -> N
 def _merged(old: list[Raw], new: list[_Object]) -> list[Raw | _Object]:
     """What the user added to an old guess moves to the new guess of that burst, or else stands alone."""
     kept: list[tuple[int, Raw | _Object]] = []
-    starts, ends = [entry[_START] for entry in new], [entry[_START] + entry[_COUNT] for entry in new]
+    starts, reaches = [entry[_START] for entry in new], list(accumulate((e[_START] + e[_COUNT] for e in new), max))
     taken: set[int] = set()
     for text in old:
         note = _NOTE.decode(text)
@@ -104,14 +105,31 @@ def _merged(old: list[Raw], new: list[_Object]) -> list[Raw | _Object]:
         if not is_guess(note.label, note.guess):
             kept.append((start, text))
         elif added := users_part(_object(text)):
-            free = (k for k in range(bisect_right(ends, start), bisect_left(starts, end)) if k not in taken)
-            best = max(free, key=lambda k: min(end, ends[k]) - max(start, starts[k]), default=None)
-            if best is None:
-                kept.append((start, {_START: start, _COUNT: end - start} | added))
+            free = (k for k in range(bisect_right(reaches, start), bisect_left(starts, end)) if k not in taken)
+            likeness, best = max(((_likeness(note, new[k]), k) for k in free), default=(0.0, 0))
+            if not likeness:
+                edges = dict(zip(EDGE_KEYS, note.edges_hz or (), strict=False))
+                kept.append((start, {_START: start, _COUNT: end - start} | edges | added))
             else:
                 new[best] |= added
                 taken.add(best)
     return [entry for _, entry in sorted([*kept, *zip(starts, new, strict=True)], key=itemgetter(0))]
+
+
+def _likeness(old: Note, new: _Object) -> float:
+    """0 for different bursts. The very same samples are one burst at any frequency, since a tuning can be corrected."""
+    start = old.sample_start
+    in_time = _shared((start, start + (old.sample_count or 0)), (new[_START], new[_START] + new[_COUNT]))
+    if not old.edges_hz:
+        return in_time
+    in_frequency = _shared(old.edges_hz, (new[EDGE_KEYS[0]], new[EDGE_KEYS[1]]), EDGE_TOLERANCE_HZ)
+    return in_time * in_frequency + (in_time == 1)
+
+
+def _shared(one: tuple[float, float], other: tuple[float, float], slack: float = 0) -> float:
+    """Intersection over union, of two intervals that are each `slack` longer."""
+    (first, second), (third, last) = sorted((one[0], other[0])), sorted((one[1], other[1]))
+    return max(third + slack - second, 0) / max(last + slack - first, 1)
 
 
 def _pieces(value: Any, indent: bytes = b"\n") -> Iterator[bytes]:

@@ -4,12 +4,12 @@ from typing import Any
 
 import msgspec
 
-from rffi.recordings.formats.sigmf.schema import EMITTER_KEY, GUESS_KEY, MODULATION_KEY
+from rffi.recordings.formats.sigmf.schema import EDGE_KEYS, EMITTER_KEY, GUESS_KEY, MODULATION_KEY
 
 GENERATOR = "gr-rffi"
 
 _VERDICT_KEYS = {"core:label", "rffi:nearest", "rffi:confidence", "rffi:reason", "rffi:model"}
-_BOX_KEYS = {"core:sample_start", "core:sample_count", "core:freq_lower_edge", "core:freq_upper_edge"}
+_BOX_KEYS = {"core:sample_start", "core:sample_count", *EDGE_KEYS}
 _MODELS_KEYS = _VERDICT_KEYS | _BOX_KEYS | {EMITTER_KEY, GUESS_KEY, MODULATION_KEY}
 
 

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta, timezone
 import msgspec
 import numpy as np
 
+from rffi.dsp.tuning import Tuning
 from rffi.errors import RecordingError
 from rffi.recordings.formats.sigmf.schema import Capture, Metadata, Note
 from rffi.recordings.hints import Hints, whole_samples
@@ -116,20 +117,33 @@ def _check_offset(name: str, offset: int, positions: list[int]) -> None:
         )
 
 
-def annotations_of(name: str, metadata: Metadata, segments: list[Segment]) -> list[Annotation]:
+def annotations_of(name: str, metadata: Metadata, notes: list[Note], segments: list[Segment]) -> list[Annotation]:
     offset, ends = metadata.general.offset, [segment.start + segment.count for segment in segments]
     annotations = []
-    for note in metadata.annotations:
+    for note in notes:
         start, count = note.sample_start - offset, note.sample_count
+        index = min(bisect_right(ends, start), len(ends) - 1)
         if count is None:  # it then lasts to the end of its capture
-            count = max(ends[min(bisect_right(ends, start), len(ends) - 1)] - start, 0)
+            count = max(ends[index] - start, 0)
         guessed = is_guess(note.label, note.guess)
         label = note.emitter if guessed else _label(note, metadata.dialect)
-        annotations.append(Annotation(start, count, label, note.modulation, guessed))
+        edges_hz = _heard_edges_hz(note, segments[index].tuning)
+        annotations.append(Annotation(start, count, label, note.modulation, guessed, edges_hz))
     _check_offset(name, offset, [offset + a.start for a in annotations if a.label and a.start + a.count <= 0])
     if missing := sum(entry.start + entry.count > ends[-1] for entry in annotations):
         log.warning("%s: looks truncated: %d annotation(s) reach past its last sample.", name, missing)
     return sorted(annotations, key=lambda entry: entry.start)
+
+
+def _heard_edges_hz(note: Note, tuning: Tuning) -> tuple[float, float] | None:
+    """Tools write edges absolute or from the centre. Those that lie outside the band either way say nothing."""
+    if not (edges_hz := note.edges_hz):
+        return None
+    (low, high), centre_hz = edges_hz, tuning.frequency_hz or 0.0
+    for origin_hz in (0.0, centre_hz) if low >= 0 else (centre_hz,):
+        if origin_hz + low < centre_hz + tuning.rate_hz / 2 and origin_hz + high > centre_hz - tuning.rate_hz / 2:
+            return origin_hz + low, origin_hz + high
+    return None
 
 
 def _label(note: Note, dialect: str | None) -> str | None:

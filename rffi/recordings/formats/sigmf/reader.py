@@ -80,7 +80,12 @@ def described(name: str, metadata: Metadata, data_path: Path, extent: range, hin
     if may_be_doubles and (actual := float_type(probe(recording))) is not None and actual == _DOUBLES:
         log.warning("%s: says %s, but holds cf64_le, as ORACLE's files do. Reading it so.", name, general.datatype)
         recording = laid_out(_DOUBLES)
-    return replace(recording, annotations=annotations_of(name, metadata, recording.segments))
+    subjects = [capture.subject for capture in metadata.captures[:1] if capture.subject]
+    return replace(
+        recording,
+        annotations=annotations_of(name, metadata, metadata.annotations, recording.segments),
+        subject=next(iter(annotations_of(name, metadata, subjects, recording.segments)), None),
+    )
 
 
 def _correct_given(metadata: Metadata, hints: Hints) -> dict[str, str | float]:

@@ -1,5 +1,6 @@
 """The SigMF fields that gr-rffi reads. Checking only these admits files that the full schema would refuse."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -15,6 +16,8 @@ GUESS_KEY = "rffi:guess"
 """The `core:label` that a model gave an annotation, or "" if it gave none."""
 GIVEN_KEY = "rffi:given"
 """The values that options gave when raw IQ was annotated. Unless the user has edited them, later options prevail."""
+SUBJECT_KEY = "rffi:subject"
+"""The box of the burst that a recording is evidence of. It is in the capture, so that it outlasts the annotations."""
 MAX_METADATA_BYTES = 256 << 20
 MAX_ENTRIES = 2_000_000
 """JSON objects: captures, annotations and whatever they hold."""
@@ -48,6 +51,7 @@ class Capture(_Core):
     frequency: float | None = None
     center_frequency: float | None = None  # POWDER
     plain_frequency: float | None = field(default=None, name="frequency")  # ORACLE
+    subject: "Note | None" = field(default=None, name=SUBJECT_KEY)
 
 
 class Note(_Core):
@@ -55,11 +59,24 @@ class Note(_Core):
 
     sample_start: _Count
     sample_count: _Count | None = None
+    freq_lower_edge: Any = None
+    freq_upper_edge: Any = None
     label: str | int | None = None
     modulation: str | None = field(default=None, name=MODULATION_KEY)
     emitter: str | None = field(default=None, name=EMITTER_KEY)
     guess: str | None = field(default=None, name=GUESS_KEY)
     transmitter: Any = field(default=None, name="transmitter")  # POWDER
+
+    @property
+    def edges_hz(self) -> tuple[float, float] | None:
+        """As they are written, if both are numbers."""
+        if self.freq_lower_edge is None:
+            return None
+        try:
+            low, high = sorted((float(self.freq_lower_edge), float(self.freq_upper_edge)))
+        except (TypeError, ValueError, OverflowError):
+            return None
+        return (low, high) if math.isfinite(high - low) else None
 
 
 class _Document(Struct):
