@@ -49,9 +49,9 @@ def crowded_lab(folder=None, rate_hz=2e6, frequency_hz=None, overlap=True):
     return lab
 
 
-def frame(samples, profile, source, target=None, sizes=(1 << 18,)):
+def frame(samples, profile, source, target=None, sizes=(1 << 18,), decoder=None):
     """All of `samples` through a Framer, in chunks whose sizes cycle through `sizes`, as one batch."""
-    framer = Framer(load_profile(profile) if isinstance(profile, str) else profile, source, target)
+    framer = Framer(load_profile(profile) if isinstance(profile, str) else profile, source, target, decoder=decoder)
     batches = []
     while framer.position < len(samples):
         chunk = samples[framer.position :][: sizes[len(batches) % len(sizes)]].copy()

@@ -9,6 +9,9 @@ import numpy as np
 from rffi.dsp.arrays import Records, Samples
 from rffi.dsp.tuning import Tuning
 from rffi.framing.bursts import NO_TIME, Cuts, Framed, Progress
+from rffi.framing.decoders import open_decoder
+from rffi.framing.decoders.backlog import Backlog
+from rffi.framing.decoders.base import Packet
 from rffi.framing.detectors.base import Detector, Stream
 from rffi.framing.profile import Profile
 
@@ -18,17 +21,26 @@ _NO_SAMPLES = np.zeros(0, np.complex64)
 class Framer:
     """Finds the bursts of `profile` in input at `source`, and cuts them for a model at `target`.
 
+    A `decoder` gives bursts their claims. If the input is `live`, they may then come out of a later call.
     Raises `BandError` if the input does not cover the model's band.
     """
 
     def __init__(
-        self, profile: Profile, source: Tuning, target: Tuning | None = None, time_ns: int | None = None
+        self,
+        profile: Profile,
+        source: Tuning,
+        target: Tuning | None = None,
+        time_ns: int | None = None,
+        decoder: str | None = None,
+        live: bool = False,
     ) -> None:
         self.profile, self.target = profile, target or profile.tuning_for(source)
         self.position = 0
         """How many input samples have been pushed."""
         self._clock_s = time.monotonic()
         self._skipped: Counter[str] = Counter()
+        self._backlog = Backlog(open_decoder(decoder, profile), self._skipped, live) if decoder else None
+        self._packets: list[Packet] = []
         self.source, self._detector = source, self._start(source)
         self._begin(time_ns, stream_s=0.0)
 
@@ -74,15 +86,27 @@ class Framer:
 
     def flush(self) -> Framed:
         """The bursts still open at the end of the input."""
-        batch = self.restart()
+        batch = self.drain()
         batch.progress.end = True
+        if self._backlog:
+            self._backlog.close()
+        return batch
+
+    def drain(self) -> Framed:
+        """The bursts that are open or being decoded, when the input has paused."""
+        batch = self.restart()
+        if self._backlog:
+            batch.cuts = Cuts.join([batch.cuts, *self._backlog.take(everything=True)])
+            batch.progress.skipped = dict(self._skipped + Counter(batch.progress.skipped))
+            self._skipped.clear()
         return batch
 
     def _begin(self, time_ns: int | None, stream_s: float) -> None:
         self._origin, self._time_ns, self._stream_s = self.position, time_ns, stream_s
 
     def _start(self, source: Tuning) -> Detector:
-        return self.profile.detector.start(Stream(self.profile, source, self.target, self._skipped))
+        packets = self._packets if self._backlog else None
+        return self.profile.detector.start(Stream(self.profile, source, self.target, self._skipped, packets))
 
     @property
     def _elapsed_s(self) -> float:
@@ -91,6 +115,11 @@ class Framer:
     def _finish(self, cuts: Cuts, progress: Progress) -> Framed:
         if len(cuts):
             self._stamp(cuts.bursts)
+        if self._backlog:
+            if len(cuts):
+                self._backlog.add(cuts, self._packets)
+                self._packets.clear()
+            cuts = Cuts.join([cuts.between(0, 0), *self._backlog.take()])
         progress.stream_s, progress.clock_s = self._stream_s + self._elapsed_s, self._clock_s
         progress.rate_hz = self.source.rate_hz
         if self._detector.noise_floor:

@@ -24,13 +24,17 @@ def check_coverage(recording: Recording, profile: Profile, target: Tuning) -> No
 
 
 def frame_recording(
-    recording: Recording, profile: Profile, target: Tuning | None = None, chunk_samples: int = FLAT_OUT_SAMPLES
+    recording: Recording,
+    profile: Profile,
+    target: Tuning | None = None,
+    chunk_samples: int = FLAT_OUT_SAMPLES,
+    decoder: str | None = None,
 ) -> Iterator[Framed]:
     """The batches of `recording`. Without a `target`, each segment is framed where it was tuned."""
     first = recording.segments[0]
     target = target or profile.tuning_for(Tuning(first.tuning.rate_hz))
     check_coverage(recording, profile, target)
-    framer = Framer(profile, first.tuning, target, first.time_ns)
+    framer = Framer(profile, first.tuning, target, first.time_ns, decoder)
     for segment in recording.segments:
         if segment is not first and not segment.continues:
             yield framer.restart(segment.tuning, segment.time_ns, gap_s=segment.gap_s)

@@ -4,7 +4,8 @@ A folder's `__init__` holds its `Entry`, which stays quick to import, and its `d
 """
 
 from rffi.framing.detectors.energy import Energy
+from rffi.framing.detectors.mode_s import ModeS
 from rffi.framing.detectors.preamble import Preamble
 from rffi.framing.detectors.windows import Windows
 
-AnyDetector = Energy | Preamble | Windows
+AnyDetector = Energy | ModeS | Preamble | Windows

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Frames, Indices, Samples, mean_power
+from rffi.dsp.arrays import Floats, Frames, Indices, Records, Samples, mean_power
 from rffi.dsp.tuning import Tuning
 from rffi.framing.bursts import Cuts, burst_mean, first_rows
+from rffi.framing.decoders.base import Packet
 from rffi.framing.downconverter import Downconverter
 from rffi.framing.history import History
 from rffi.framing.measure import clipped_share
@@ -22,6 +23,8 @@ class Stream(NamedTuple):
     source: Tuning
     target: Tuning
     skipped: Counter[str]
+    packets: list[Packet] | None = None
+    """If a decoder is listening: the whole of each burst, in the order of the cuts."""
 
 
 class Detector(ABC):
@@ -33,7 +36,7 @@ class Detector(ABC):
 
     def __init__(self, stream: Stream) -> None:
         self.noise_floor: float | None = None
-        self._profile, self._skipped = stream.profile, stream.skipped
+        self._profile, self._skipped, self._packets = stream.profile, stream.skipped, stream.packets
         self._ddc = Downconverter(stream.profile, stream.source, stream.target)
         self._history = History()
         self._none = Cuts.none(stream.profile.cut_samples(stream.target.rate_hz))
@@ -56,13 +59,19 @@ class InBandDetector(Detector):
         self._history.append(samples)
         with np.errstate(all="ignore"):  # NaN and zeros are dealt with where they matter
             cuts, needed_from = self._detect(last)
-        self._history.keep_from(needed_from - self._ddc.lead)
         cuts = self._usable(cuts) if len(cuts) else cuts
+        if self._packets is not None:
+            self._packets += map(self._packet, cuts.bursts)
+        self._history.keep_from(needed_from - self._ddc.lead)
         return self._extract(cuts) if len(cuts) else self._none
 
     @abstractmethod
     def _detect(self, last: bool) -> tuple[Cuts, int]:
         """The finished bursts, cut at the input's rate, and the earliest position at which a later frame can start."""
+
+    def _packet(self, burst: Records) -> Packet:
+        """The whole of `burst`, for the decoder, if this kind has one."""
+        raise NotImplementedError
 
     def _extract(self, raw: Cuts) -> Cuts:
         """`raw` at the model's tuning, with its clipping measured. Extend this to measure more."""

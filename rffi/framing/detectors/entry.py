@@ -30,6 +30,8 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind"):
     impairments: ClassVar[Impairments] = Impairments()
     finds_frequency: ClassVar[bool] = False
     """Whether it finds bursts anywhere in the band, so that cuts can be centred on them."""
+    decoder: ClassVar[str | None] = None
+    """The decoder that reads its bursts. Its detector then adds a packet to `Stream.packets` for each."""
 
     def start(self, stream: "Stream") -> "Detector":
         """A detector for one unbroken stretch of samples. Its module is imported here, and no sooner."""

@@ -23,6 +23,7 @@ _TIMED_EXAMPLES = 2000
 class Preamble(Entry, frozen=True, tag="preamble"):
     min_snr_db: Annotated[float, Meta(ge=0, le=100)] = 3.0
 
+    decoder = "wifi"
     # The band is wide enough for each room to leave a fingerprint of its own.
     impairments = Impairments(echo=0.4, echo_shape=(0, 0, 0.15, 0.3, 0.6, 0, 1, 0.7, 0.5, 0.35, 0.25))
 

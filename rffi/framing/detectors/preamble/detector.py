@@ -6,6 +6,7 @@ import numpy as np
 
 from rffi.dsp.arrays import Floats, Frames, Records, correlate, join_records, steps
 from rffi.framing.bursts import Cuts, new_bursts
+from rffi.framing.decoders.base import Packet
 from rffi.framing.detectors.base import InBandDetector, Stream
 from rffi.framing.detectors.preamble import Preamble
 from rffi.framing.detectors.preamble.alignment import Aligner
@@ -64,7 +65,13 @@ class PreambleDetector(InBandDetector):
                 cuts = self._close(ready, last)
             self._powers, self._repeats = self._powers[ready:], self._repeats[ready:]
             self._next += ready
-        return cuts, self._next * self._block - self._aligner.before
+        needed_from = self._next * self._block - self._aligner.before
+        return cuts, needed_from if self._packets is None else int(self._open["start"].min(initial=needed_from))
+
+    def _packet(self, burst: Records) -> Packet:
+        start, ddc = int(burst["start"]), self._ddc
+        samples = self._history.span(start, start + int(burst["count"]) + 2 * self._block)
+        return Packet(samples, ddc.source.rate_hz, ddc.shift_hz + float(burst["offset_hz"]))
 
     def _measure(self, last: bool) -> None:
         start = (self._next + len(self._powers) - 1) * self._block

@@ -1,0 +1,31 @@
+"""Decoders give a burst the identity that it claims. They keep no payload, and the fingerprint sees nothing of them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rffi.errors import RffiError
+
+if TYPE_CHECKING:
+    from rffi.framing.decoders.base import Decoder
+    from rffi.framing.profile import Profile
+
+DECODERS = {"rtl_433": "ism", "wifi": "wifi", "adsb": "adsb"}
+"""Each is a module here, and has this profile unless another is named."""
+
+
+def usual_profile(decoder: str) -> str:
+    if decoder not in DECODERS:
+        raise RffiError(f"{decoder}: no such decoder. Use one of {', '.join(DECODERS)}.")
+    return DECODERS[decoder]
+
+
+def open_decoder(name: str, profile: "Profile") -> "Decoder":
+    """Raises `RffiError` if it is not installed, or cannot read the bursts that `profile` finds."""
+    usual, suited = usual_profile(name), profile.detector.decoder
+    if name != suited:
+        remedy = f"Use the decoder {suited}, or" if suited else "Leave it out, or use"
+        raise RffiError(
+            f"The decoder {name} cannot read the bursts of the {profile.name} profile. {remedy} the profile {usual}."
+        )
+    decoder: Decoder = import_module(f"{__name__}.{name}").DECODER()
+    return decoder

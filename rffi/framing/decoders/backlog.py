@@ -1,0 +1,87 @@
+"""Bursts that wait for their claims: for as long as it takes from a file, and only briefly behind a radio."""
+
+import time
+from collections import Counter, deque
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+
+from rffi.framing.bursts import Cuts
+from rffi.framing.decoders.base import Decoder, DecoderFailure, Packet
+
+PATIENCE_S = 0.5
+_MAX_WAITING_BYTES = 64 << 20
+
+
+@dataclass
+class _Job:
+    cuts: Cuts
+    packets: deque[Packet]
+    size: int
+    due_s: float
+    answers: list[str | DecoderFailure] = field(default_factory=list)
+    future: Future[None] | None = None
+
+
+class Backlog:
+    """Fills in `claimed`, and counts in `skipped` the bursts that go on without having been read.
+
+    If `live`, the decoder works in a thread of its own, and nothing waits for it. Bursts keep their order.
+    """
+
+    def __init__(self, decoder: Decoder, skipped: Counter[str], live: bool) -> None:
+        self._decoder, self._skipped = decoder, skipped
+        self._worker = ThreadPoolExecutor(1, "rffi-decoder") if live else None
+        self._jobs: deque[_Job] = deque()
+        self._size = 0
+
+    def add(self, cuts: Cuts, packets: list[Packet]) -> None:
+        size = cuts.samples.nbytes + sum(packet.values.nbytes for packet in packets)
+        job = _Job(cuts, deque(packets), size, time.monotonic() + PATIENCE_S)
+        self._jobs.append(job)
+        self._size += size
+        if self._worker:
+            job.future = self._worker.submit(self._decode, job)
+        else:
+            self._decode(job)
+
+    def take(self, everything: bool = False) -> list[Cuts]:
+        """Those that have been read, or have waited too long. `everything` waits for the others too."""
+        ready = []
+        while self._jobs:
+            job = self._jobs[0]
+            left_s = job.due_s - time.monotonic() if self._size <= _MAX_WAITING_BYTES else 0
+            if job.future and everything:
+                wait([job.future], max(left_s, 0))
+            elif job.future and left_s > 0 and not job.future.done():
+                break
+            ready.append(self._release(self._jobs.popleft()))
+        return ready
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.submit(self._decoder.close)
+        else:
+            self._decoder.close()
+
+    def _decode(self, job: _Job) -> None:
+        # Starting on bursts that are nearly overdue would leave a decoder that is behind with nothing to show.
+        while not self._worker or time.monotonic() < job.due_s - PATIENCE_S / 4:
+            try:
+                packet = job.packets.popleft()
+            except IndexError:
+                return
+            try:
+                job.answers.append(self._decoder(packet))
+            except DecoderFailure as failure:
+                job.answers.append(failure)
+
+    def _release(self, job: _Job) -> Cuts:
+        job.packets.clear()
+        self._size -= job.size
+        if job.future and not job.future.cancel() and job.future.done():
+            job.future.result()
+        answers = job.answers[:]
+        self._skipped["decoder_slow"] += len(job.cuts) - len(answers)
+        self._skipped.update(str(answer) for answer in answers if not isinstance(answer, str))
+        job.cuts.bursts["claimed"][: len(answers)] = [a.encode() if isinstance(a, str) else b"" for a in answers]
+        return job.cuts

@@ -1,0 +1,27 @@
+"""What passes between a detector and its decoder."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Packet(NamedTuple):
+    """One whole burst: its samples at `rate_hz` with the carrier at `carrier_hz`, or its bytes if those are known."""
+
+    values: np.ndarray
+    rate_hz: float
+    carrier_hz: float = 0.0
+
+
+class DecoderFailure(Exception):
+    """A decoder gave no answer for one packet. The argument is the reason under which that is counted."""
+
+
+class Decoder(ABC):
+    @abstractmethod
+    def __call__(self, packet: Packet) -> str:
+        """The identity that `packet` claims, or an empty string."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of what it holds. It may be called on again afterwards."""

@@ -1,0 +1,113 @@
+"""Bursts as Mode S frames. Only the preamble is cut, so a fingerprint sees neither the address nor the payload."""
+
+import math
+from functools import lru_cache, reduce
+
+import numpy as np
+from scipy import fft
+
+from rffi.dsp.arrays import Floats, Frames, Indices, Records, Samples, phasors
+from rffi.dsp.mode_s import CHIP_S, LONG_BITS, PREAMBLE_CHIPS, SHORT_BITS
+from rffi.framing.bursts import Cuts, new_bursts
+from rffi.framing.decoders.base import Packet
+from rffi.framing.detectors.base import Detector, Stream
+from rffi.framing.detectors.mode_s.search import FRAME, SEEN_CHIPS, search, templates
+from rffi.framing.measure import clipped_share
+from rffi.framing.profile import MARGIN
+
+_SEARCH_RATE_HZ = 2.4e6
+"""Faster input has its envelope averaged down, to no less than this."""
+_LEAD_CHIPS = 4
+_HALF_TAPS = 4
+_OVERSAMPLING = 8
+_LARGEST = np.float32(1e15)
+
+
+class ModeSDetector(Detector):
+    """Searches the envelope, in which it counts its places. A frame is a burst only if its CRC is right."""
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self._rate_hz, self._model_hz = stream.source.rate_hz, stream.target.rate_hz
+        self._decimation = max(int(self._rate_hz / _SEARCH_RATE_HZ), 1)
+        self._step = CHIP_S * self._rate_hz / self._decimation
+        self._lead = math.ceil(_LEAD_CHIPS * self._step)
+        self._reach = math.ceil((PREAMBLE_CHIPS + 2 * LONG_BITS + 4) * self._step)
+        self._next = -1
+        self._search(np.zeros(0, np.float32))  # it loads the kernel, for which a radio would not wait
+
+    def push(self, samples: Samples, last: bool = False) -> Cuts:
+        self._history.append(samples)
+        origin, end = self._next - self._lead, self._history.end // self._decimation + last * self._reach
+        cuts = self._none
+        if end - self._reach > self._next:
+            with np.errstate(all="ignore"):
+                heard, envelope = self._finite(origin * self._decimation, end * self._decimation, len(samples))
+                frames, searched = self._search(envelope)
+                self._next = origin + searched
+                if len(frames):
+                    cuts = self._extract(heard, frames, origin * self._decimation)
+        self._history.keep_from((self._next - self._lead) * self._decimation)
+        return cuts
+
+    def _finite(self, start: int, stop: int, new: int) -> tuple[Samples, Floats]:
+        """Those samples, with 0 for any that are not finite, and their envelope. The last `new` ones are counted."""
+        samples = self._history.span(start, stop)
+        sizes = np.abs(samples)
+        if not sizes.max() < _LARGEST:
+            broken = ~(sizes < _LARGEST)
+            self._skipped["samples_not_finite"] += int(broken[max(self._history.end - new - start, 0) :].sum())
+            samples[broken] = sizes[broken] = 0
+        step = self._decimation
+        return samples, reduce(np.add, (sizes[k::step] for k in range(step))) / np.float32(step)
+
+    def _search(self, envelope: Floats) -> tuple[Records, int]:
+        frames = np.zeros(len(envelope) // (2 * SHORT_BITS) + 1, FRAME)
+        paths, stop = np.empty((LONG_BITS, 2), np.uint8), len(envelope) - self._reach
+        count, searched = search(envelope, self._lead, stop, self._step, _templates(self._step), paths, frames)
+        return frames[:count], searched
+
+    def _extract(self, samples: Samples, frames: Records, origin: int) -> Cuts:
+        chip = CHIP_S * self._rate_hz
+        starts = frames["start"] * self._decimation + (self._decimation - 1) / 2
+        firsts, counts = (starts + 0.5).astype(int), np.rint((PREAMBLE_CHIPS + 2 * frames["bits"]) * chip).astype(int)
+        columns = np.arange(round((PREAMBLE_CHIPS + 2 * LONG_BITS) * chip))
+        whole = samples[firsts[:, None] + columns] * (columns < counts[:, None])
+        turns = _carriers(whole)
+        bursts = new_bursts(len(frames))
+        bursts["start"], bursts["frames"] = np.maximum(origin + firsts, 0), 1
+        bursts["count"] = np.minimum(counts, self._history.end - bursts["start"])
+        bursts["offset_hz"], bursts["bandwidth_hz"] = turns * self._rate_hz - self._ddc.shift_hz, 1 / CHIP_S
+        bursts["snr_db"] = 10 * np.log10(np.clip(np.square(frames["level"]) / frames["noise"] - 1, 0.1, 1e10))
+        bursts["clipped"] = clipped_share(np.ascontiguousarray(whole[:, : round(SEEN_CHIPS * chip)]))
+        if self._packets is not None:
+            self._packets += [Packet(frame["octets"][: frame["bits"] // 8], self._rate_hz) for frame in frames]
+        return Cuts(bursts, self._preambles(samples, starts, firsts, turns))
+
+    def _preambles(self, samples: Samples, starts: Floats, firsts: Indices, turns: Floats) -> Frames:
+        """Cuts at the model's rate, interpolated from samples that all lie before the first bit."""
+        chip = CHIP_S * self._rate_hz
+        columns = np.arange(-int((_LEAD_CHIPS - 2) * chip), int((SEEN_CHIPS - 1) * chip))
+        seen = samples[firsts[:, None] + columns]
+        centred = self._profile.centre == "burst"
+        seen *= phasors(-turns if centred else -self._ddc.shift_hz / self._rate_hz, len(columns))
+        ratio = self._rate_hz / self._model_hz
+        # A frame begins a chip before the first pulse, to show its rising edge.
+        times = (starts - firsts - chip)[:, None] + (np.arange(self._none.samples.shape[1]) - MARGIN) * ratio
+        apart = ((times[:, :, None] - columns) / max(ratio, 1)).astype(np.float32)
+        weights = np.sinc(apart) * np.sinc(np.clip(apart / _HALF_TAPS, -1, 1)) / np.float32(max(ratio, 1))
+        return np.einsum("fos,fs->fo", weights, seen)
+
+
+_templates = lru_cache(8)(templates)
+
+
+def _carriers(frames: Frames) -> Floats:
+    """The strongest line of each, in cycles per sample. Weighting by the envelope mutes the noise between pulses."""
+    sizes = np.abs(frames)
+    weighted = frames * (sizes / sizes.max(axis=1, keepdims=True))
+    spectra = np.abs(fft.fft(weighted, fft.next_fast_len(_OVERSAMPLING * frames.shape[1])))
+    peaks, size = spectra.argmax(axis=1), spectra.shape[1]
+    below, top, above = (spectra[np.arange(len(frames)), (peaks + k) % size].astype(np.float64) for k in (-1, 0, 1))
+    turns = (peaks + np.nan_to_num((above - below) / (4 * top - 2 * below - 2 * above)).clip(-1, 1)) / size
+    return turns - np.rint(turns)

@@ -1,0 +1,165 @@
+"""Finding Mode S frames in an envelope. Times count in chips, of which one lasts `step` samples.
+
+At 2 MS/s a pulse that falls between two samples is shared by them, so each bit leaks into the next. Bits are
+therefore read by a Viterbi search over the two states that the bit before can have.
+"""
+
+import math
+
+import numpy as np
+
+from rffi.dsp.arrays import Floats, Records
+from rffi.dsp.compiled import inner, kernel
+from rffi.dsp.mode_s import GENERATOR, LONG_BITS, PREAMBLE_CHIPS, PULSES, SHORT_BITS
+
+FRAME = np.dtype([("start", "f8"), ("bits", "i8"), ("level", "f8"), ("noise", "f8"), ("octets", "u1", LONG_BITS // 8)])
+
+SEEN_CHIPS = PREAMBLE_CHIPS - 1
+"""Those that the first bit cannot leak into."""
+_PHASES = 8
+_OVER_QUIET = 1.4
+_MIN_MATCH = 0.6
+"""The correlation of a preamble with the ideal one."""
+_MIN_FIT = 0.4
+"""The share of a frame's variance that its bits explain. With the best bits for it, noise reaches about 0.3."""
+_TIMINGS = (0.0, 0.15, -0.15, 0.3, -0.3)
+"""Chips by which the preamble alone may misplace the bits."""
+_INTERROGATORS = 80
+"""An all-call reply adds the code of the radar that asked to its CRC."""
+_FORMAT_BITS, _FORMAT_SEARCH = 5, 8
+
+
+def templates(step: float) -> Floats:
+    """[phases, samples]: the preamble as it starts at each of `_PHASES` times after a sample, of mean 0 and norm 1."""
+    times = (np.arange(int(SEEN_CHIPS * step)) - np.arange(_PHASES)[:, None] / _PHASES) / step
+    shapes = sum(np.vectorize(_pulse)(times - chip, step) for chip in PULSES)
+    shapes = shapes - np.mean(shapes, axis=1, keepdims=True)
+    return (shapes / np.linalg.norm(shapes, axis=1, keepdims=True)).astype(np.float32)
+
+
+@kernel
+def search(
+    envelope: Floats, first: int, stop: int, step: float, shapes: Floats, paths: np.ndarray, out: Records
+) -> tuple[int, int]:
+    """Fill `out` with the frames that start from `first` to `stop`. Returns their number, and where to go on."""
+    pulses = int(0.5 * step + 0.5), int(2.5 * step + 0.5), int(7.5 * step + 0.5), int(9.5 * step + 0.5)
+    quiet = int(4.5 * step + 0.5), int(5.5 * step + 0.5), int(12 * step + 0.5), int(13.5 * step + 0.5)
+    count, n = 0, first
+    while n < stop and count < len(out):
+        near = envelope[n:]
+        least = _OVER_QUIET / 2 * (near[quiet[0]] + near[quiet[1]] + near[quiet[2]] + near[quiet[3]])
+        weakest = min(_pair(near, pulses[0]), _pair(near, pulses[1]), _pair(near, pulses[2]), _pair(near, pulses[3]))
+        if weakest > least:
+            near = envelope[n - 1 :]  # counting from here, rounding does not depend on the chunk
+            match, start = _best_match(near, 1, shapes)
+            if match > _MIN_MATCH and _read(near, start, step, paths, out[count]):
+                for sample in (0, 2):
+                    other = _best_match(near, sample, shapes)
+                    if other[0] > match:
+                        match, start = other
+                out[count]["start"] = n - 1 + start
+                n += int((PREAMBLE_CHIPS + 2 * out[count]["bits"] - 2) * step)
+                count += 1
+        n += 1
+    return count, n
+
+
+@inner
+def _pair(envelope: Floats, n: int) -> float:
+    return envelope[n] + envelope[n + 1]
+
+
+@inner
+def _pulse(time: float, step: float) -> float:
+    """The height at `time` of a pulse from 0 to 1, in a sample that averages over its own period."""
+    return min(max((0.5 - abs(time - 0.5)) * step + 0.5, 0.0), 1.0)
+
+
+@inner
+def _best_match(envelope: Floats, n: int, shapes: Floats) -> tuple[float, float]:
+    """The best correlation with a preamble that starts in sample `n`, and that start."""
+    near, total, squares = envelope[n : n + shapes.shape[1]], 0.0, 0.0
+    for value in near:
+        total, squares = total + value, squares + value * value
+    best, start = 0.0, float(n)
+    for phase in range(_PHASES):
+        product = np.float32(0)
+        for k in range(len(near)):
+            product += near[k] * shapes[phase, k]
+        if product > best:
+            best, start = float(product), n + phase / _PHASES
+    return best / math.sqrt(max(squares - total * total / len(near), 1e-6 * squares)), start
+
+
+@inner
+def _read(envelope: Floats, start: float, step: float, paths: np.ndarray, frame: Records) -> bool:
+    """Whether a frame with a right CRC starts about at `start`. If so, `frame` holds it."""
+    floor, power, level, weight = 0.0, 0.0, 0.0, 0.0
+    quiet = envelope[int(start + 11 * step) : int(start + SEEN_CHIPS * step)]
+    for value in quiet:
+        floor, power = floor + value / len(quiet), power + value * value / len(quiet)
+    for chip in PULSES:
+        for n in range(int(start + chip * step), int(start + (chip + 1) * step) + 2):
+            height = _pulse((n - start) / step - chip, step)
+            level, weight = level + height * envelope[n], weight + height * height
+    level /= weight
+    octets = frame["octets"]
+    for timing in _TIMINGS:
+        body = start + (PREAMBLE_CHIPS + timing) * step
+        _demodulate(envelope, body, step, level, floor, _FORMAT_SEARCH, paths, octets)
+        downlink_format = octets[0] >> (8 - _FORMAT_BITS)
+        if downlink_format == 11 or downlink_format == 17 or downlink_format == 18:
+            bits = SHORT_BITS if downlink_format == 11 else LONG_BITS
+            fit = _demodulate(envelope, body, step, level, floor, bits, paths, octets)
+            if fit > _MIN_FIT and octets[0] >> (8 - _FORMAT_BITS) == downlink_format and _is_right(octets, bits):
+                frame["bits"], frame["level"], frame["noise"] = bits, level, power
+                return True
+    return False
+
+
+@inner
+def _demodulate(
+    envelope: Floats,
+    body: float,
+    step: float,
+    level: float,
+    floor: float,
+    bits: int,
+    paths: np.ndarray,
+    out: np.ndarray,
+) -> float:
+    """Put the likeliest `bits` into the octets `out`, and return the share of the variance that they explain."""
+    after_0, after_1 = 1e30, 0.0  # the errors of the best paths. The preamble ends in silence, as a 1 does
+    first = n = math.ceil(body - 0.5)
+    total, squares, swing = 0.0, 0.0, level - floor
+    for bit in range(bits):
+        e00, e01, e10, e11 = after_0, after_0, after_1, after_1
+        while n < body - 0.5 + 2 * (bit + 1) * step:
+            time, value = (n - body) / step - 2 * bit, envelope[n] - floor
+            leak, early, late = (
+                swing * _pulse(time + 1, step),
+                swing * _pulse(time, step),
+                swing * _pulse(time - 1, step),
+            )
+            e00, e01 = e00 + (value - leak - late) ** 2, e01 + (value - leak - early) ** 2
+            e10, e11 = e10 + (value - late) ** 2, e11 + (value - early) ** 2
+            total, squares, n = total + value, squares + value * value, n + 1
+        paths[bit, 0], paths[bit, 1] = e10 < e00, e11 < e01
+        after_0, after_1 = min(e00, e10), min(e01, e11)
+    state = int(after_1 < after_0)
+    for k in range(len(out)):
+        out[k] = 0
+    for bit in range(bits - 1, -1, -1):
+        out[bit // 8] |= state << (7 - bit % 8)
+        state = paths[bit, state]
+    return 1 - min(after_0, after_1) / (squares - total * total / (n - first))
+
+
+@inner
+def _is_right(octets: np.ndarray, bits: int) -> bool:
+    remainder = 0
+    for bit in range(bits):
+        remainder = remainder << 1 | octets[bit // 8] >> (7 - bit % 8) & 1
+        if remainder >> 24:
+            remainder ^= GENERATOR
+    return remainder == 0 or (bits == SHORT_BITS and remainder < _INTERROGATORS)
