@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import Lab
+from support import Lab, crowded_lab
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=25, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -50,3 +50,9 @@ def wifi(tmp_path_factory):
 def ism(tmp_path_factory):
     """The same for four 433 MHz transmitters."""
     return _trained(Lab("ism", tmp_path_factory.mktemp("ism")), 24)
+
+
+@pytest.fixture(scope="session")
+def crowd(tmp_path_factory):
+    """The same for four that are spread over a 2 MS/s input, and send at once."""
+    return _trained(crowded_lab(tmp_path_factory.mktemp("crowd")), 16)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rffi.config.radio import SETTLE_S
+from rffi.deployment.coverage import unheard_emitters
 from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError
 from rffi.framing import framer as engine
@@ -61,7 +62,7 @@ class Framer(Tunable, BatchBlock):
         direct: bool = False,
     ) -> None:
         super().__init__("rffi_framer", np.complex64, live)
-        manifest = as_model(model).manifest
+        manifest = self._manifest = as_model(model).manifest
         source = InputTuning(rate_hz, frequency_hz, Tuning(manifest.tuning.rate_hz), direct)
         self._tuning = source.tuning
         self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning)
@@ -70,6 +71,8 @@ class Framer(Tunable, BatchBlock):
         self._direct, self._draining = direct, False
         self._off_band: str | None = None
         self._not_finite: str | None = None
+        self._checked: Tuning | None = None
+        self._nobody_heard: str | None = None
         self._ahead_ns, self._flat_out_until_s = 0, 0.0
         self._idle_flush_s = idle_flush_s
         # A recording tags its end, and pauses while another block holds it back. Only that tag can get lost.
@@ -136,6 +139,8 @@ class Framer(Tunable, BatchBlock):
         self._flush_at = time.monotonic() + self._idle_flush_s if self._idle_flush_s else None
         if self.tag_reader.clock.host_timed:
             self._ahead_ns = (self.tag_reader.time_ns or 0) - (self._stage.time_ns or 0)
+        if self._checked != self._tuning:  # not sooner, since tags may correct the parameters
+            self._check_emitters()
         if run.settling or self._off_band:
             return self._stage.skip(len(run.samples), "samples_off_band" if self._off_band else "samples_settling")
         self._not_finite = None if np.isfinite(run.samples[:: len(run.samples) // 16 + 1]).any() else _NOT_FINITE
@@ -144,7 +149,7 @@ class Framer(Tunable, BatchBlock):
     def _hold(self, batch: Framed) -> None:
         if self._ahead_ns:  # restarting the stage to set its clock would cut a burst in two
             batch.cuts.bursts["time_ns"] += self._ahead_ns
-        batch.progress.fault = self.tag_reader.fault or self._off_band or self._not_finite
+        batch.progress.fault = self.tag_reader.fault or self._off_band or self._not_finite or self._nobody_heard
         self._unsent.add(batch)
 
     def _send(self, batch: Framed) -> None:
@@ -175,6 +180,13 @@ class Framer(Tunable, BatchBlock):
         source = None if self._off_band else tuning
         self._send(self._stage.restart(source, self.tag_reader.time_ns, gap.lost_samples, gap.gap_s))
         self._ahead_ns = 0
+
+    def _check_emitters(self) -> None:
+        """Bursts are still framed, and come out as strangers."""
+        self._checked, unheard = self._tuning, unheard_emitters(self._manifest, self._tuning)
+        self._nobody_heard = unheard.message if unheard and unheard.everyone else None
+        if unheard and not self._off_band:
+            log.warning("The %s", unheard.message)
 
     def _band_error(self, tuning: Tuning) -> str | None:
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from rffi.config.file import Config, load_config
 from rffi.config.radio import FileRadio
 from rffi.config.state_folder import check_state_folder
+from rffi.deployment.coverage import unheard_emitters
 from rffi.deployment.findings import Finding, attempt
 from rffi.deployment.gpu_access import hidden_gpus
 from rffi.deployment.instances import CONFIG_DIR, USER, conflicts
@@ -19,6 +20,7 @@ from rffi.framing.replay import check_coverage
 from rffi.models.classifier import check_together
 from rffi.models.file import load_model
 from rffi.models.inference import Scorer
+from rffi.models.manifest import Manifest
 from rffi.store.models import Store
 
 
@@ -70,13 +72,13 @@ def _model(path: Path, provider: str | None = None, beside: Path | None = None) 
     return f"{path}: {model.id}, {len(model.manifest.labels)} labels, {model.manifest.tuning}"
 
 
-def _radio(config: Config, probe: Probe) -> str:
+def _radio(config: Config, probe: Probe) -> str | Finding:
     radio, manifest = config.radio, load_model(config.model.path).manifest
     assert radio
     kind = radio.__struct_config__.tag
     if isinstance(radio, FileRadio):
-        check_coverage(radio.open(), manifest.profile, manifest.tuning)
-        return f"{kind}, {radio.path} covers the model's band"
+        check_coverage(recording := radio.open(), manifest.profile, manifest.tuning)
+        return _unheard(manifest, recording.segments[0].tuning) or f"{kind}, {radio.path} covers the model's band"
     if probe.version and kind not in probe.radios:
         raise RffiError(f"This GNU Radio lacks gr-{kind}. Install gnuradio-{kind}.")
     tuning = Tuning(radio.rate or manifest.tuning.rate_hz, radio.frequency or manifest.tuning.frequency_hz)
@@ -84,7 +86,12 @@ def _radio(config: Config, probe: Probe) -> str:
         Downconverter(manifest.profile, tuning, manifest.tuning)
     except BandError as error:
         raise RffiError(f"[radio]: {error}") from None
-    return f"{kind}, {tuning} covers the model's band; not opened"
+    return _unheard(manifest, tuning) or f"{kind}, {tuning} covers the model's band; not opened"
+
+
+def _unheard(manifest: Manifest, tuning: Tuning) -> Finding | None:
+    unheard = unheard_emitters(manifest, tuning)
+    return unheard and Finding("radio", "failed" if unheard.everyone else "warning", f"[radio]: {unheard.message}")
 
 
 def _state(config: Config) -> str:

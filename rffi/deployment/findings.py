@@ -14,9 +14,10 @@ class Finding(Struct, tag_field="event", tag="check"):
     message: str
 
 
-def attempt(check: str, describe: Callable[[], str]) -> Finding:
+def attempt(check: str, describe: Callable[[], str | Finding]) -> Finding:
     """What `describe` says, or the refusal that it raises."""
     try:
-        return Finding(check, "ok", describe())
+        said = describe()
     except RffiError as error:
         return Finding(check, "failed", str(error))
+    return Finding(check, "ok", said) if isinstance(said, str) else said

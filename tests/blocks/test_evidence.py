@@ -2,7 +2,6 @@ import errno
 import json
 import os
 import threading
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,12 +19,10 @@ from rffi.evidence import collector, store
 from rffi.evidence.ring import Excerpt, Ring
 from rffi.receiver.monitor import Monitor
 from rffi.recordings.opening import open_recording
-from rffi_adaptation.training.recipes import Recipe
-from rffi_adaptation.training.trainer import Options, train
 from rffi_blocks.receiver import Receiver
 from rffi_blocks.recording_source import RecordingSource
 from sources import OverflowingRadio, play
-from support import crowded_lab, decision_at
+from support import decision_at
 
 TUNING = Tuning(250e3, 433.92e6)
 
@@ -92,11 +89,9 @@ def test_strangers_are_saved_exactly_and_are_data_under_their_track_names(band, 
     assert tracks.count("unknown-1") >= 5
 
 
-def test_evidence_from_a_crowded_band_trains_and_identifies_as_its_own_burst(tmp_path):
-    lab = crowded_lab(tmp_path)
-    lab.model_path = tmp_path / "model.rffi"
-    train(lab.corpus([16] * 4, seed=1), Options(recipe=replace(Recipe(), epochs=5))).model.save(lab.model_path)
-    decisions, counts, files = collect(lab, RecordingSource(lab.record("air", [5] * 4, seed=2)), tmp_path, save="all")
+def test_evidence_from_a_crowded_band_trains_and_identifies_as_its_own_burst(crowd, tmp_path):
+    lab = crowd
+    decisions, counts, files = collect(lab, RecordingSource(lab.record("few", [5] * 4, seed=2)), tmp_path, save="all")
     starts = [decision.start_sample for decision in decisions]
     assert counts == {"saved": len(decisions)} and len(decisions) >= 18 and starts != sorted(starts)
     alike = neighbours = 0

@@ -69,6 +69,23 @@ def test_retune_out_of_band_skips_samples_until_the_radio_is_back(wifi):
     assert tally.skipped["samples_off_band"] == back - away
 
 
+def test_overlapping_bursts_come_out_as_identify_gives_them(crowd):
+    recording = open_recording(crowd.air)
+    messages, _ = decide(crowd, np.fromfile(recording.data_path, "c8"), {}, rate_hz=2e6, frequency_hz=433.92e6)
+    assert messages == [msgspec.to_builtins(each) | {"file": None} for each in Identifier([crowd.model])(recording)]
+    assert len(messages) > 35 and (np.diff([message["start_sample"] for message in messages]) < 0).any()
+
+
+def test_radio_that_reaches_none_of_the_emitters_is_unhealthy_and_skips_nothing(crowd, caplog):
+    samples, _ = crowd.stream([0, 2])
+    for frequency_hz in (433.92e6, 868e6):
+        chain = [Framer(crowd.model_path, 2e6, frequency_hz), Classifier(crowd.model_path), Aggregator()]
+        play([tagged_source(samples, {len(samples) - 1: StreamTag(end=True)}), *chain])
+        monitor = chain[-1].monitor
+        assert monitor.tally.bursts == 2 and not monitor.tally.skipped["samples_off_band"]
+        assert bool(monitor.health(1.0).fault) == ("does not reach 4 of" in caplog.text) == (frequency_hz == 868e6)
+
+
 def test_failure_in_a_block_ends_the_flowgraph_and_is_raised(wifi):
     def fail(_):
         raise OSError("downstream is gone")

@@ -99,3 +99,21 @@ def test_units_that_hide_a_wanted_gpu_are_found_and_the_remedy_clears_it(tmp_pat
         (folder := units / f"{command.split()[-1]}.d").mkdir()
         (folder / "override.conf").write_text("\n".join(["[Service]", *lines]))
     assert not hidden("cuda", "cuda:1")
+
+
+@pytest.mark.parametrize(
+    ("tuning", "status"), [('rate = "2M"', "ok"), ("", "warning"), ('rate = "2M"\nfrequency = "868M"', "failed")]
+)
+def test_radio_that_misses_a_models_emitters_is_told_a_tuning_that_hears_them(
+    crowd, tmp_path, monkeypatch, tuning, status
+):
+    def finding(tuning):
+        model = f'state_dir = "state"\n[model]\npath = "{crowd.model_path}"\n'
+        (tmp_path / "roof.toml").write_text(f'{model}[radio]\nkind = "uhd"\n{tuning}')
+        return next(finding for finding in examine(tmp_path / "roof.toml") if finding.check == "radio")
+
+    monkeypatch.setattr(doctor, "probe_gnuradio", lambda: SOUND)
+    assert finding(tuning).status == status
+    if status != "ok":
+        remedy = re.search(r"receive (.*) or more at (.*)\.$", finding(tuning).message)
+        assert finding(f'rate = "{remedy[1]}"\nfrequency = "{remedy[2]}"').status == "ok"
