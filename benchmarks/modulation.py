@@ -47,7 +47,9 @@ def simulated(seeds: list[int]) -> None:
             result = Outcome(model, corpus).summary()
             shares = map(percent, (result.found, result.accuracy, result.frame_accuracy))
             rows.append([band, seed, snr_db, profile.detector.threshold_db, *shares])
-        noisy = add_noise(corpus.cuts, np.ones(len(corpus)), np.random.default_rng(seed))
+        noisy = add_noise(
+            corpus.cuts, np.ones(len(corpus)), np.random.default_rng(seed), corpus.profile, corpus.tuning.rate_hz
+        )
         drowned.append([band, seed, *map(percent, by_rule(model, replace(corpus, cuts=noisy)))])
     print_table(["simulated band", "seed", "SNR dB", "threshold dB", "found", "of those, right", "frames right"], rows)
     print_table(["frames at 0 dB", "seed", "one frame", *RULES], drowned)

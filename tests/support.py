@@ -8,10 +8,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from rffi.datasets.corpus import stream_corpus
+from rffi.decisions.aggregator import Aggregator
 from rffi.decisions.decision import Burst, Decision
-from rffi.framing.bursts import Framed
+from rffi.framing.bursts import Cuts, Framed, Progress
 from rffi.framing.framer import Framer
 from rffi.framing.profile import load_profile
+from rffi.models.classifier import Classifier
 from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.simulation.bands import band_named
 from rffi.simulation.crowd import Crowd, CrowdedScene
@@ -58,6 +60,15 @@ def frame(samples, profile, source, target=None, sizes=(1 << 18,), decoder=None)
         batches.append(framer.push(chunk))
         chunk[:] = np.nan  # as GNU Radio reuses its buffers
     return Framed.join([*batches, framer.flush()])
+
+
+def hear(model, parts, until_s, size=1000, aggregator=None):
+    cuts = Cuts.join(parts)
+    batches = cuts.select(np.argsort(cuts.bursts["stream_s"], kind="stable")).split(size)
+    framed = [Framed(batch, Progress(stream_s=batch.bursts["stream_s"][-1])) for batch in batches]
+    framed.append(Framed(cuts.between(0, 0), Progress(stream_s=until_s, end=True)))
+    classifier, aggregator = Classifier([model]), aggregator or Aggregator()
+    return [event for batch in framed for event in aggregator.push(classifier.push(batch))]
 
 
 def burst_at(start, count, kind=Burst, **fields):

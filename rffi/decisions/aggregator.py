@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rffi.decisions.decision import Decision, StreamEvent, burst_columns, from_columns
+from rffi.decisions.decision import Decision, StreamEvent, burst_columns, from_columns, parts_column
 from rffi.decisions.open_set import OpenSetClassifier, check_accept
 from rffi.decisions.predictions import REASONS, Predictions
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
@@ -95,6 +95,8 @@ class Aggregator:
             "nearest": nearest.tolist(),
             "confidence": main.confidence.round(3).tolist(),
             "reason": reasons.tolist(),
+            "evidence": parts_column(main.evidence, 1),
+            "distance": parts_column(main.part_distances, 2),
         }
         if "modulation" in names:
             columns["modulation"] = names["modulation"].tolist()

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec import UNSET, Struct, UnsetType
 
-from rffi.dsp.arrays import Records
+from rffi.dsp.arrays import Floats, Records
 from rffi.framing.bursts import NO_TIME
 
 
@@ -28,6 +28,14 @@ class Burst(Struct, tag_field="event", tag="burst", kw_only=True, gc=False):
     claimed: str | UnsetType = UNSET
 
 
+class Parts(Struct, frozen=True, gc=False):
+    """A number for each part of a fingerprint, or None where the model cannot give one."""
+
+    carrier: float | None = None
+    signalling: float | None = None
+    shape: float | None = None
+
+
 class Decision(Burst, tag="decision", kw_only=True, gc=False):
     """Who sent a burst, or why that cannot be said."""
 
@@ -37,6 +45,8 @@ class Decision(Burst, tag="decision", kw_only=True, gc=False):
     reason: str | None
     model: str
     track: str | None = None
+    evidence: Parts = Parts()
+    distance: Parts = Parts()
     modulation: str | UnsetType = UNSET
 
 
@@ -87,6 +97,11 @@ def from_columns(kind: type[Row], columns: Mapping[str, Sequence[Any]], **shared
     for name, column in columns.items() if count > 1 else ():
         deque(map(setattr, records, repeat(name), column), 0)
     return records
+
+
+def parts_column(values: Floats, decimals: int) -> list[Parts]:
+    """From [count, 3]."""
+    return list(map(Parts, *np.where(np.isfinite(values), values.round(decimals), None).T.tolist()))  # type: ignore[call-overload]
 
 
 def burst_columns(bursts: Records) -> dict[str, Sequence[Any]]:

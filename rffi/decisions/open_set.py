@@ -33,11 +33,14 @@ class OpenSetClassifier:
 
     @cached_property
     def nominal_carriers(self) -> dict[str, tuple[int, float, float]]:
-        """Each label's number, the offset at which this receiver should hear it, and its standard deviation."""
+        """Each label's number, the offset at which this receiver should hear it, and its standard deviation.
+
+        Emitters that hop are left out.
+        """
         statistics = self.manifest.statistics
         offsets_hz = (statistics.offsets_hz + self.manifest.correction.frequency_hz).tolist()
-        sigmas_hz = np.maximum(statistics.offset_sigmas_hz, statistics.drift_hz).tolist()
-        return {label: (k, offsets_hz[k], sigmas_hz[k]) for k, label in enumerate(self.manifest.labels)}
+        sigmas_hz, hops = statistics.drifts_hz.tolist(), statistics.carriers_hz[..., 0].any(axis=1)
+        return {label: (k, offsets_hz[k], sigmas_hz[k]) for k, label in enumerate(self.manifest.labels) if not hops[k]}
 
     @cached_property
     def _scorer(self) -> Scorer:

@@ -9,10 +9,15 @@ from rffi.decisions.rules import Rule, log_probability
 from rffi.dsp.arrays import Floats, Indices, Mask, Records
 from rffi.framing.bursts import burst_mean, per_frame
 from rffi.models.manifest import Manifest
-from rffi.models.statistics import MAX_WIDENING
+from rffi.models.statistics import CARRIER, MAX_WIDENING, SHAPE, SIGNALLING, Statistics, noise_ratio
 
-REASONS = np.array([None, "unknown", "too_weak", "overlapped", "not_finite"], object)
-ACCEPTED, UNKNOWN, TOO_WEAK, OVERLAPPED, NOT_FINITE = range(len(REASONS))
+REASONS = np.array([None, "unknown", "too_weak", "clipped", "overlapped", "not_finite"], object)
+ACCEPTED, UNKNOWN, TOO_WEAK, CLIPPED, OVERLAPPED, NOT_FINITE = range(len(REASONS))
+
+_FAINT = 0.3
+"""The 1/SNR above which noise can garble signalling."""
+_OVERDRIVEN = 0.2
+"""How much more of a burst than usual is clipped when that can garble it."""
 
 
 @dataclass
@@ -27,6 +32,10 @@ class Predictions:
     reason: Indices
     """Into `REASONS`."""
     whitened: Floats
+    part_distances: Floats
+    """[bursts, 3]: the shares of carrier, signalling and shape in `distance`."""
+    evidence: Floats
+    """[bursts, 3]: by how many nats each part alone prefers the nearest emitter to the best of the others."""
 
     @property
     def accepted(self) -> Mask:
@@ -46,6 +55,8 @@ class Predictions:
 
 def corrected_bursts(manifest: Manifest, bursts: Records) -> Records:
     """`bursts` with the carrier offsets that the training receiver would have measured."""
+    if not manifest.correction.frequency_hz:
+        return bursts
     corrected = bursts.copy()
     corrected["offset_hz"] -= manifest.correction.frequency_hz
     return corrected
@@ -53,12 +64,24 @@ def corrected_bursts(manifest: Manifest, bursts: Records) -> Records:
 
 def frame_logits(manifest: Manifest, bursts: Records, logits: Floats, embeddings: Floats) -> Floats:
     """Each frame's evidence for each label, [frames, labels], from the network's two outputs."""
-    if manifest.nearest_from == "classifier":
-        return logits.astype(np.float64) / manifest.temperature
+    return _weigh(manifest, corrected_bursts(manifest, bursts), logits, embeddings)[0]
+
+
+def _weigh(manifest: Manifest, corrected: Records, logits: Floats, embeddings: Floats) -> tuple[Floats, Floats, Floats]:
+    """The evidence of each frame, that of each part ([3, bursts, labels]), and each burst's whitened embedding."""
     statistics = manifest.statistics
-    carrier = statistics.offset_log_likelihoods(corrected_bursts(manifest, bursts)["offset_hz"])
-    shape = statistics.log_likelihoods(statistics.whiten(embeddings), bursts)
-    return (shape + per_frame(bursts, carrier)) / manifest.temperature
+    whitened = statistics.whiten(burst_mean(corrected, embeddings.astype(np.float64)))
+    if manifest.nearest_from == "classifier":
+        frames = logits.astype(np.float64)
+        parts = np.zeros((3, len(corrected), frames.shape[1]))
+        parts[SHAPE] = burst_mean(corrected, frames)
+    else:
+        parts = statistics.log_likelihoods(whitened, corrected)
+        frames = parts.sum(axis=0)
+        if len(embeddings) > len(corrected):
+            residuals = statistics.whiten(embeddings) - per_frame(corrected, whitened)
+            frames = per_frame(corrected, frames) + statistics.frame_log_likelihoods(residuals, corrected)
+    return frames / manifest.temperature, parts, whitened
 
 
 def predict(
@@ -70,26 +93,44 @@ def predict(
     accept: float | None = None,
 ) -> Predictions:
     """Decide on `bursts`, as the Framer measured them, from the network's outputs for their frames."""
-    statistics = manifest.statistics
+    statistics, bursts, rows = manifest.statistics, corrected_bursts(manifest, bursts), np.arange(len(bursts))
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
-        evidence = frame_logits(manifest, bursts, logits, embeddings)
+        frames, parts, whitened = _weigh(manifest, bursts, logits, embeddings)
         # Frames of one burst share their errors, so their evidence is averaged, not added up.
-        probabilities = softmax(burst_mean(bursts, evidence))
-        nearest = (rule(evidence, bursts, manifest.confusion) + 1e-9 * probabilities).argmax(axis=1)
-        whitened = statistics.whiten(burst_mean(bursts, embeddings.astype(np.float64)))
-        distance = statistics.distances(whitened, corrected_bursts(manifest, bursts), nearest)
-        distance /= statistics.threshold.limit(accept)
+        probabilities = softmax(burst_mean(bursts, frames))
+        nearest = (rule(frames, bursts, manifest.confusion) + 1e-9 * probabilities).argmax(axis=1)
+        part_distances = statistics.distances(whitened, bursts, nearest) / statistics.threshold.limit(accept)
+        distance, confidence = part_distances.sum(axis=1), probabilities[rows, nearest]
+        own = parts[:, rows, nearest]
+        parts[:, rows, nearest] = -np.inf
+        evidence = (own - parts.max(axis=2)).T
 
-        confidence = probabilities[np.arange(len(bursts)), nearest]
         reason = np.full(len(bursts), ACCEPTED)
-        if manifest.task == "emitter" and not manifest.imported:
-            far = np.flatnonzero(distance > 1)
-            weak = statistics.widening(bursts[far], nearest[far]) > MAX_WIDENING
-            reason[far] = np.where(bursts["crowded"][far], OVERLAPPED, np.where(weak, TOO_WEAK, UNKNOWN))
+        if manifest.task == "emitter" and not manifest.imported and len(far := np.flatnonzero(distance > 1)):
+            reason[far] = _why_not(statistics, bursts[far], nearest[far], part_distances[far])
             confidence[far] *= (1 - (accept or statistics.threshold.accept)) / distance[far]
     broken = ~np.isfinite(distance + confidence)
     reason[broken], confidence[broken], distance[broken] = NOT_FINITE, 0, np.inf
-    return Predictions(nearest, confidence, distance, reason, whitened)
+    if manifest.task != "emitter" or manifest.imported:
+        part_distances[:] = np.nan
+    if manifest.nearest_from == "classifier":
+        evidence[:, :SHAPE] = np.nan
+    if statistics.modes is None:
+        evidence[:, SIGNALLING] = np.nan
+        if statistics.duties is None:
+            part_distances[:, SIGNALLING] = np.nan
+    return Predictions(nearest, confidence, distance, reason, whitened, part_distances, evidence)
+
+
+def _why_not(statistics: Statistics, bursts: Records, nearest: Indices, part_distances: Floats) -> Indices:
+    """The reasons for rejecting `bursts`. One is `UNKNOWN` unless the way in which it was heard could be to blame."""
+    weak = statistics.widening(bursts, nearest) > MAX_WIDENING
+    clipped = bursts["clipped"] > statistics.clipped[nearest] + _OVERDRIVEN
+    if statistics.modes is not None:
+        on_carrier = part_distances[:, CARRIER] <= 1  # neither noise nor clipping moves a carrier
+        weak &= on_carrier & ((noise_ratio(bursts) > _FAINT) | ~statistics.is_keyed(bursts))
+        clipped &= on_carrier
+    return np.select([bursts["crowded"], weak, clipped], [OVERLAPPED, TOO_WEAK, CLIPPED], UNKNOWN)
 
 
 def softmax(logits: Floats) -> Floats:

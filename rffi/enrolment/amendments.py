@@ -13,7 +13,7 @@ from rffi.enrolment.emitters import Changes
 from rffi.errors import ModelError
 from rffi.framing.bursts import Cuts, is_sound
 from rffi.framing.wire import Unpacker, pack
-from rffi.models.correction import Correction, wrap_hz
+from rffi.models.correction import Correction
 from rffi.models.file import Model
 from rffi.models.manifest import Manifest
 from rffi.system.files import atomic_write
@@ -92,7 +92,7 @@ class EnrolmentCuts(_Stored, kw_only=True):
             return manifest.correction
 
         def error_hz(correction: Correction) -> float:
-            return float(np.median(abs(wrap_hz(np.array(shifts_hz) - correction.frequency_hz, self.tuning.rate_hz))))
+            return float(np.median(abs(np.array(shifts_hz) - correction.frequency_hz)))
 
         return min(manifest.correction, self.correction, key=error_hz)
 

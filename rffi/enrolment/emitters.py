@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.predictions import corrected_bursts
@@ -15,9 +14,11 @@ from rffi.models.correction import Correction
 from rffi.models.file import Model
 from rffi.models.fitting import Cluster
 from rffi.models.manifest import MAX_LABELS, Manifest
-from rffi.models.statistics import PER_EMITTER, Statistics
+from rffi.models.statistics import Statistics
 
 MIN_BURSTS = 3
+_MIN_MEASURED_BURSTS = 2
+"""Enough where signalling is known, which says much from one burst."""
 ENROLMENT_ACTIONS = frozenset({"enroll", "remove"})
 """In a lineage, those that change a model's emitters and nothing else."""
 
@@ -77,27 +78,17 @@ def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
         raise ModelError(f"{model.name}: tells modulations apart, so it has no emitters. Give an emitter model.")
     if not label.strip() or len(manifest.labels) >= MAX_LABELS:
         raise ModelError(f"{model.name}: cannot take {label!r}. Give it a name, and keep to {MAX_LABELS} emitters.")
-    if len(raw) < MIN_BURSTS:
-        raise RecordingError(f"{label}: has {len(raw)} burst(s), and enrolling takes {MIN_BURSTS}. Record more.")
+    if len(raw) < (fewest := _MIN_MEASURED_BURSTS if manifest.statistics.modes is not None else MIN_BURSTS):
+        raise RecordingError(f"{label}: has {len(raw)} burst(s), and enrolling takes {fewest}. Record more.")
     predictions, statistics = OpenSetClassifier(model).of_cuts(raw), manifest.statistics
     if not force:
         _check_new(
             label, [manifest.labels[k] for k in predictions.nearest[predictions.accepted]], len(raw), manifest.labels
         )
 
-    cluster = Cluster.of(predictions.whitened, corrected_bursts(manifest, raw.bursts), statistics.rate_hz)
+    cluster = Cluster.of(predictions.whitened, corrected_bursts(manifest, raw.bursts), manifest.tuning)
     spread = cluster.shrunk(cluster.spread, _UNTRAINED * float(np.median(statistics.spreads)))
-    sigma_hz = cluster.shrunk(cluster.offset_sigma_hz, statistics.drift_hz)
-    row = {
-        "means": cluster.mean,
-        "spreads": spread * (1 + 1 / len(raw)),  # the mean itself is an estimate
-        "noise_ratios": cluster.noise_ratio,
-        "offsets_hz": cluster.offset_hz,
-        "offset_sigmas_hz": max(sigma_hz, float(statistics.offset_sigmas_hz.min())),
-        "least_duties": cluster.duties[0],
-        "most_duties": cluster.duties[1],
-        "mean_variances": 0.0,
-    }
+    row = cluster.with_spread(spread * (1 + 1 / cluster.bursts))  # the mean itself is an estimate
     return _with_row(model, label, row, f"{len(raw)} bursts")
 
 
@@ -107,16 +98,15 @@ def copy_emitter(model: Model, label: str, other: Model) -> Model:
     same = model.onnx == other.onnx and np.array_equal(ours.statistics.whitening, theirs.statistics.whitening)
     if not same or ours.tuning != theirs.tuning or label not in theirs.labels:
         raise ModelError(f"{model.name}: cannot take {label!r} from {other.name}. Enrol it from recordings.")
-    row = {name: column[theirs.labels.index(label)] for name, column in _columns(theirs.statistics).items()}
-    return _with_row(model, label, {"mean_variances": 0.0} | row, f"from {other.id}")
+    return _with_row(model, label, theirs.statistics.row(theirs.labels.index(label)), f"from {other.id}")
 
 
 def _with_row(model: Model, label: str, row: dict[str, Any], note: str) -> Model:
     manifest, statistics = model.manifest, model.manifest.statistics
     kept = [number for number, name in enumerate(manifest.labels) if name != label]
-    columns = {name: np.concatenate([column[kept], [row[name]]]) for name, column in _columns(statistics).items()}
+    rows = [*map(statistics.row, kept), row]
     labels = (*(manifest.labels[number] for number in kept), label)
-    return _with_emitters(model, "enroll", f"{label}, {note}", labels, replace(statistics, **columns))
+    return _with_emitters(model, "enroll", f"{label}, {note}", labels, statistics.with_rows(rows))
 
 
 def _check_new(label: str, names_given: list[str], count: int, labels: tuple[str, ...]) -> None:
@@ -141,13 +131,9 @@ def remove(model: Model, label: str) -> Model:
         raise ModelError(f"{model.name}: has no emitter {label!r}. It has {', '.join(labels[:20])}.")
     if len(labels) == 1:
         raise ModelError(f"{model.name}: {label!r} is its last emitter. Enrol another first.")
-    columns = {name: np.delete(column, labels.index(label), axis=0) for name, column in _columns(statistics).items()}
+    rows = [statistics.row(number) for number, name in enumerate(labels) if name != label]
     others = tuple(name for name in labels if name != label)
-    return _with_emitters(model, "remove", label, others, replace(statistics, **columns))
-
-
-def _columns(statistics: Statistics) -> dict[str, np.ndarray]:
-    return {name: getattr(statistics, name) for name in PER_EMITTER if getattr(statistics, name) is not None}
+    return _with_emitters(model, "remove", label, others, statistics.with_rows(rows))
 
 
 def _with_emitters(model: Model, action: str, note: str, labels: tuple[str, ...], statistics: Statistics) -> Model:

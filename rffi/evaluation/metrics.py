@@ -1,6 +1,7 @@
 """Scoring a model on labelled bursts."""
 
 from collections import Counter, defaultdict
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -10,12 +11,14 @@ from rffi.datasets.corpus import Corpus
 from rffi.decisions.predictions import Predictions, corrected_bursts, frame_logits, predict
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
 from rffi.dsp.arrays import Floats, Indices, Mask
+from rffi.evaluation.impostors import Impostors, try_impostors
 from rffi.framing.bursts import Cuts, frame_rows, per_frame
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
 
 _SCORES_AT_ONCE = 1 << 20
 """Frames times labels. All frames' scores together may not fit in memory."""
+_MOSTLY = 0.5
 
 
 class LabelScore(Struct):
@@ -25,6 +28,9 @@ class LabelScore(Struct):
     accuracy: float | None
     accepted: float
     most_confused_with: str | None
+    accuracy_without_carrier: float | None = None
+    impostor: str | None = None
+    impostor_accepted: float | None = None
 
 
 class Evaluation(Struct, tag_field="event", tag="evaluation"):
@@ -42,6 +48,8 @@ class Evaluation(Struct, tag_field="event", tag="evaluation"):
     stranger_bursts: int
     strangers_rejected: float | None
     labels: list[LabelScore]
+    accuracy_without_carrier: float | None = None
+    only_carrier_separates: list[tuple[str, str]] = []
 
 
 class FrameLogits:
@@ -84,11 +92,21 @@ class Outcome:
         """Into the model's labels, or -1 for a stranger."""
         self.known = self.truth >= 0
         self.right = self.predictions.nearest == self.truth
+        self._scorer, self._accept = scorer, accept
+
+    @cached_property
+    def impostors(self) -> Impostors:
+        if self.manifest.task != "emitter" or self.manifest.imported:
+            return Impostors({}, {})
+        return try_impostors(self._scorer, self.corpus.cuts, self.predictions.whitened, self.truth, self._accept)
 
     def summary(self) -> Evaluation:
         corpus, known = self.corpus, self.known
         frames_right = self.frame_logits.argmax(axis=1) == per_frame(self.bursts, self.truth)
         recordings = self._recordings_right()
+        labels = [self._label_score(label, rows) for label, rows in sorted(_rows_by(corpus.labels).items())]
+        withheld = [(s.accuracy_without_carrier, s.bursts) for s in labels if s.accuracy_without_carrier is not None]
+        alike = {tuple(sorted(pair)) for pair, passed in self.impostors.passed.items() if passed > _MOSTLY}
         return Evaluation(
             model=self.manifest.id,
             bursts=int(known.sum()),
@@ -101,7 +119,9 @@ class Outcome:
             recordings_right=sum(recordings),
             stranger_bursts=int((~known).sum()),
             strangers_rejected=share(~self.predictions.accepted[~known]),
-            labels=[self._label_score(label, rows) for label, rows in sorted(_rows_by(corpus.labels).items())],
+            labels=labels,
+            accuracy_without_carrier=sum(a * n for a, n in withheld) / int(known.sum()) if withheld else None,
+            only_carrier_separates=sorted((self.manifest.labels[a], self.manifest.labels[b]) for a, b in alike),
         )
 
     def _label_score(self, label: str, rows: list[int]) -> LabelScore:
@@ -111,9 +131,13 @@ class Outcome:
             share(self.right[rows]) if known else None,
             float(self.predictions.accepted[rows].mean()),
         )
-        return LabelScore(
-            label, known, len(rows), accuracy, accepted, self.manifest.labels[wrong[0][0]] if wrong else None
-        )
+        labels, number = self.manifest.labels, int(self.truth[rows[0]])
+        score = LabelScore(label, known, len(rows), accuracy, accepted, labels[wrong[0][0]] if wrong else None)
+        if number in self.impostors.right_without_carrier:
+            score.accuracy_without_carrier = share(self.impostors.right_without_carrier[number])
+        if worst := self.impostors.worst(number):
+            score.impostor, score.impostor_accepted = labels[worst[0]] if worst[1] else None, worst[1]
+        return score
 
     def _recordings_right(self) -> list[bool]:
         """For each recording that its folder gives a known label: whether most of its decisions agree."""

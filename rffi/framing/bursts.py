@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from rffi.dsp.arrays import Frames, Indices, Mask, Records, join_records, mean_power
+from rffi.framing.features import FEATURES
 
 NO_TIME = -1
 
@@ -31,6 +32,9 @@ BURST = np.dtype(
         ("claimed", TEXT),  # the identity that the burst itself gives; empty where nothing was decoded
         ("bandwidth_hz", "<f4"),  # NaN where the detector cannot know it
         ("frequency_hz", "<f8"),  # of the carrier; NaN where the tuning is unknown
+        ("offset_error_hz", "<f4"),  # the standard error of `offset_hz`
+        ("followed_hz", "<f4"),  # the drift that was taken out of `offset_hz`, for a second hearing
+        ("features", "<f4", FEATURES),  # signalling and start-up; all 0 unless the burst was measured whole
     ]
 )
 """Add fields at the end. Stored cuts name theirs, and get those that they lack from `new_bursts`."""

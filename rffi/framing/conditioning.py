@@ -1,11 +1,12 @@
 """From raw cuts to what a network reads."""
 
 import numpy as np
+from scipy import fft
 
-from rffi.dsp.arrays import Floats, Frames, mean_power
+from rffi.dsp.arrays import Floats, Frames, Records, mean_power, phasors
 from rffi.framing.bursts import Cuts, per_frame
 from rffi.framing.detectors.preamble.equaliser import equalise, equalise_as_wisig
-from rffi.framing.profile import MARGIN, Profile
+from rffi.framing.profile import GUARD, MARGIN, Profile
 
 _TINY = np.float32(1e-30)
 
@@ -27,6 +28,21 @@ def cut_frames(raw: Cuts, profile: Profile, rate_hz: float) -> Frames:
     # WiSig pads what its energy detector cut with zeros, and then looks for the packet's start again.
     columns = np.arange(length - 2 * MARGIN) + MARGIN + profile.wisig_start
     return equalise_as_wisig(raw.samples[:, columns] * (columns >= first), offsets_hz, rate_hz, profile.frame_samples)
+
+
+def filter_to_bursts(frames: Frames, bursts: Records, rate_hz: float) -> Frames:
+    """`frames` of centred `bursts`, behind about the filter that extraction gives each."""
+    edges = per_frame(bursts, np.nan_to_num(bursts["bandwidth_hz"] / rate_hz, nan=1) + GUARD)[:, None] / 2
+    return fft.ifft(fft.fft(frames) * (np.abs(fft.fftfreq(frames.shape[1])) <= edges))
+
+
+def centre_cuts(cuts: Cuts, rate_hz: float) -> Cuts:
+    """Cuts at the model's frequency, as they would have been if centred on their bursts."""
+    turns = per_frame(cuts.bursts, cuts.bursts["offset_hz"].astype(np.float64) / -rate_hz)
+    turns *= np.abs(turns) <= 0.5  # those outside the model's band are centred already
+    return Cuts(
+        cuts.bursts, filter_to_bursts(cuts.samples * phasors(turns, cuts.samples.shape[1]), cuts.bursts, rate_hz)
+    )
 
 
 def is_raw(cuts: Cuts, profile: Profile) -> bool:

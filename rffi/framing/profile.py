@@ -18,6 +18,9 @@ BUILT_IN = Path(__file__).parent / "profiles"
 MARGIN = 16
 """Samples cut on each side of a frame, so that filters have something to work on at its edges."""
 
+GUARD = 1 / 6
+"""Of the model's rate: how much wider than a burst its filter is, for the edges of its pulses."""
+
 MAX_BURST_SAMPLES = 1 << 22
 """The most that all frames of one burst may hold."""
 
@@ -54,6 +57,11 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
         if self.centre == "burst" and not self.detector.finds_frequency:
             raise ValueError('centre = "burst" needs the detector kind "energy"')
         self.detector.check(self)
+
+    @property
+    def centred(self) -> bool:
+        """Whether cuts are centred on their burst and filtered to it. Such bursts are also measured whole."""
+        return self.centre == "burst"
 
     @property
     def longest_hold_s(self) -> float:

@@ -20,7 +20,9 @@ _FIRST_LAYOUT = (
     "crowded:|b1"
 )
 """Of burst records that were stored without their layout, under type 0. Every later one holds these fields."""
-_LAYOUT = " ".join(f"{name}:{BURST[name].str}" for name in BURST.names or ())
+_LAYOUT = " ".join(":".join([name, BURST[name].base.str, *map(str, BURST[name].shape)]) for name in BURST.names or ())
+_FIELDS = r"(?:\w+:[<|][biufS]\d{1,3}(?::\d\d?){0,2}(?: |\Z)){1,200}"
+"""Each has a name, a type and, if it is an array, its dimensions."""
 _NUMBERS: dict[int, np.dtype] = {1: np.dtype("<c8"), 2: np.dtype("<f4"), 3: np.dtype("<f8")}
 _TYPES: dict[np.dtype, int | str] = {BURST: _LAYOUT, **{dtype: kind for kind, dtype in _NUMBERS.items()}}
 
@@ -43,12 +45,14 @@ def _to_array(_: type, packed: Any) -> np.ndarray:
 
 def _upgraded(layout: str, data: bytes) -> Records:
     """Burst records of another version. Fields that they lack are unmeasured, and unknown ones are dropped."""
-    if not layout.startswith(_FIRST_LAYOUT) or not re.fullmatch(r"(?:\w+:[<|][biufS]\d{1,3}(?: |\Z)){1,200}", layout):
+    if not layout.startswith(_FIRST_LAYOUT) or not re.fullmatch(_FIELDS, layout):
         raise ValueError("not a layout of burst records")
-    fields = [tuple(field.split(":")) for field in layout.split()]
+    fields = [
+        (name, kind, tuple(map(int, shape))) for name, kind, *shape in (field.split(":") for field in layout.split())
+    ]
     stored = np.frombuffer(data, fields)
     bursts = new_bursts(len(stored))
-    for name in {name for name, _ in fields} & {*(BURST.names or ())}:
+    for name in {name for name, *_ in fields} & {*(BURST.names or ())}:
         bursts[name] = stored[name]
     return bursts
 

@@ -83,13 +83,21 @@ def check_replaces(model: Model, serving: Model) -> None:
 
 def check_framing(model: Model, other: Model) -> None:
     """Raise `ModelError` unless `model` reads the cuts that are made for `other`."""
-    if _framing(model.manifest) != _framing(other.manifest):
-        ours, theirs = (f"{m.manifest.profile.name}, {m.manifest.tuning}" for m in (model, other))
-        raise ModelError(
-            f"{model.name}: frames its input ({ours}) differently from {other.name} ({theirs}). "
-            "Train both with the same profile, rate and frequency."
-        )
+    ours, theirs = model.manifest, other.manifest
+    if ours.task == "modulation" and theirs.task == "emitter" and _cutting(ours) == _cutting(theirs):
+        return  # a modulation is the same wherever a burst is taken to end, and however its cuts are centred
+    if _framing(ours) != _framing(theirs):
+        remedy = "Train both with the same profile, rate and frequency, in the same release"
+        if ours.task != theirs.task and _cutting(ours) == _cutting(theirs):
+            remedy = "Give the emitter model first"
+        these, those = (f"{m.profile.name}, centred on the {m.profile.centre}, {m.tuning}" for m in (ours, theirs))
+        raise ModelError(f"{model.name}: frames its input ({these}) differently from {other.name} ({those}). {remedy}.")
 
 
 def _framing(manifest: Manifest) -> object:
     return replace(manifest.profile, name="", normalise="rms", late_samples=0, wisig_start=None), manifest.tuning
+
+
+def _cutting(manifest: Manifest) -> object:
+    profile = manifest.profile
+    return type(profile.detector), profile.frame_samples, profile.equalise, manifest.tuning

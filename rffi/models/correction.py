@@ -5,7 +5,9 @@ from msgspec import Struct
 
 from rffi.dsp.arrays import Floats, Frames, phasors
 from rffi.framing.bursts import Cuts, per_frame
-from rffi.framing.profile import MARGIN
+from rffi.framing.conditioning import centre_cuts
+from rffi.framing.features import are_measured
+from rffi.framing.profile import MARGIN, Profile
 
 Pair = tuple[float, float]
 """The real and the imaginary part of a number, since JSON has no complex ones."""
@@ -29,7 +31,9 @@ class Correction(Struct, frozen=True):
         if self.taps and (len(self.taps) % 2 == 0 or len(self.taps) > 2 * MARGIN + 1):
             raise ValueError(f"a correction needs an odd number of taps, at most {2 * MARGIN + 1}")
 
-    def apply(self, cuts: Cuts, rate_hz: float) -> Cuts:
+    def apply(self, cuts: Cuts, profile: Profile, rate_hz: float) -> Cuts:
+        if profile.centred and not are_measured(cuts.bursts):  # they were cut for another model, or by an earlier one
+            cuts = centre_cuts(cuts, rate_hz)
         samples = cuts.samples
         if any(self.dc):
             samples = samples - np.complex64(complex(*self.dc))
@@ -38,20 +42,24 @@ class Correction(Struct, frozen=True):
         if self.taps:
             samples = filter_cuts(samples, np.array([complex(*tap) for tap in self.taps]))
         corrected = Cuts(cuts.bursts, samples)
-        return shift_cuts(corrected, -self.frequency_hz, rate_hz) if self.frequency_hz else corrected
+        return retuned(corrected, -self.frequency_hz, profile, rate_hz) if self.frequency_hz else corrected
+
+
+def retuned(cuts: Cuts, offset_hz: float | Floats, profile: Profile, rate_hz: float) -> Cuts:
+    """What the Framer would have cut had the carriers been `offset_hz` higher: one value, or one per burst."""
+    if not profile.centred:
+        return shift_cuts(cuts, offset_hz, rate_hz)
+    bursts = cuts.bursts.copy()
+    bursts["offset_hz"] += offset_hz
+    return Cuts(bursts, cuts.samples)
 
 
 def shift_cuts(cuts: Cuts, offset_hz: float | Floats, rate_hz: float) -> Cuts:
     """Move `cuts` and their measured carrier offsets up by `offset_hz`: one value, or one per burst."""
     bursts = cuts.bursts.copy()
-    bursts["offset_hz"] = wrap_hz(bursts["offset_hz"] + offset_hz, rate_hz)
+    bursts["offset_hz"] += offset_hz
     each_hz = per_frame(bursts, offset_hz) if isinstance(offset_hz, np.ndarray) else offset_hz
     return Cuts(bursts, cuts.samples * phasors(each_hz / rate_hz, cuts.samples.shape[1]))
-
-
-def wrap_hz(frequency_hz: Floats | float, rate_hz: float) -> Floats:
-    """The alias of `frequency_hz` nearest to 0."""
-    return frequency_hz - rate_hz * np.rint(frequency_hz / rate_hz)
 
 
 def filter_cuts(cuts: Frames, taps: np.ndarray) -> Frames:

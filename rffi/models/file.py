@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rffi.errors import ModelError
-from rffi.models.manifest import FORMAT, Manifest, Step
+from rffi.models.manifest import FORMAT, Manifest, Step, Version
 from rffi.system.files import atomic_write
 
 MAX_NETWORK_BYTES = 1 << 30
@@ -35,10 +35,6 @@ _DAMAGE = (
     msgspec.DecodeError,
 )
 """What reading a damaged archive or manifest may raise."""
-
-
-class _Version(msgspec.Struct):
-    format: int
 
 
 @dataclass(frozen=True)
@@ -87,7 +83,7 @@ def load_model(path: str | Path) -> Model:
     try:
         with zipfile.ZipFile(path) as archive:
             text = _member(archive, "manifest.json")
-            version = msgspec.json.decode(text, type=_Version).format
+            version = msgspec.json.decode(text, type=Version).format
             if version > FORMAT:
                 raise ModelError(
                     f"{path}: has model format {version}, and this gr-rffi reads up to {FORMAT}. Upgrade gr-rffi."

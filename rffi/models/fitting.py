@@ -1,61 +1,114 @@
 """Estimating `Statistics` from bursts whose emitter is known, or believed to be.
 
-Recordings of one emitter often catch a burst of another, so the estimates rest on medians.
+Recordings of one emitter often catch a burst of another, so the estimates rest on medians. An emitter's carriers and
+modes come from its own bursts and from fixed priors alone, so an unsteady one loosens no other.
 """
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from rffi.dsp.arrays import Floats, Indices, Records
 from rffi.dsp.tuning import Tuning
-from rffi.models.correction import wrap_hz
-from rffi.models.statistics import Statistics, Threshold, noise_ratio
-
-MAD_TO_SIGMA = 1.4826
+from rffi.framing.features import DEVIATION, PULSES, VALUE, are_measured
+from rffi.models.modes import fit_modes, predictive_sigma, typical
+from rffi.models.statistics import (
+    DEFAULT_ACCEPT,
+    DIRECTIONS,
+    MAX_CARRIERS,
+    Statistics,
+    Threshold,
+    noise_ratio,
+    stack_rows,
+    with_tail,
+)
 
 _SHRINKAGE = 1e-3
 _PRIOR_BURSTS = 3
-"""What the other emitters say about an emitter's spread weighs as much as this many of its own bursts."""
+"""What the other emitters say about the spread of an embedding weighs as much as this many of its own bursts."""
 _OUTLIER = 10.0
-_MIN_SIGMA_PPM = 0.5
-"""No crystal is steadier than this over a day, however steady it was during a recording."""
+_RESONATOR_PPM, _CRYSTAL_PPM = (4.0, 1.0), (1.6, 0.5)
+"""How far a carrier is expected to wander, and the least that it is granted however steady it was in a recording.
+On-off keyed devices mostly have a SAW resonator, and the others a crystal."""
+_HOP = 8.0
+"""Carriers with a gap of this many expected wanders between them are two."""
 _MIN_LOG_SIGMA = 0.3
 _CAUTION = 1.5
 """A sigma from n values is uncertain by about this much over the root of n. Erring low would reject known bursts."""
 _DUTY_SLACK = 1.5
+_UPPER = 0.9
+_TAILS = np.geomspace(0.05, 50, 61)
+_TAIL_PRIOR = 2.0, 10
+"""On real air, the log of the ratio of the `_UPPER` quantile of embeddings' distances to their median. Then its
+weight, in held-out bursts."""
+_EMBEDDING_SCATTER = 5.0
+"""The misfit that may lie between that median and that quantile."""
+_LEAST_ROOM = 22.0
+"""The misfit by which a burst may always exceed the usual one, at the default share to accept."""
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """One emitter's entry in `Statistics`, before it is compared with the others."""
+    """One emitter's entry in `Statistics`, before its spread is compared with the others'."""
 
     mean: Floats
     spread: float
-    noise_ratio: float
-    offset_hz: float
-    offset_sigma_hz: float
     bursts: int
-    duties: tuple[float, float]
+    row: dict[str, Any]
+    """Its other columns."""
 
     @classmethod
-    def of(cls, whitened: Floats, bursts: Records, rate_hz: float) -> "Cluster":
+    def of(cls, whitened: Floats, bursts: Records, tuning: Tuning) -> "Cluster":
+        row: dict[str, Any] = {}
+        if are_measured(bursts):
+            own = typical(bursts["features"])
+            whitened, bursts = whitened[own], bursts[own]
         squared = np.square(whitened - np.median(whitened, axis=0)).sum(axis=1)
         mean = whitened[squared <= _OUTLIER * np.median(squared)].mean(axis=0)
-        unbiased = len(whitened) / max(len(whitened) - 1, 1)
-        spread = np.median(np.square(whitened - mean).sum(axis=1)) * unbiased
-        offset_hz, deviations_hz = _deviations_hz(bursts, rate_hz)
-        sigma_hz = MAD_TO_SIGMA * np.median(np.abs(deviations_hz)) * unbiased
-        least, most = np.quantile(1 - bursts["silence"], [0.02, 0.98]) * [1 / _DUTY_SLACK, _DUTY_SLACK]
-        return cls(
-            mean, spread, float(np.median(noise_ratio(bursts))), offset_hz, sigma_hz, len(whitened), (least, most)
-        )
+        spread = np.median(np.square(whitened - mean).sum(axis=1)) * len(whitened) / max(len(whitened) - 1, 1)
+        row["offsets_hz"], row["carriers_hz"] = fit_carriers(bursts, tuning)
+        row["offset_sigmas_hz"] = row["carriers_hz"][0, 1]
+        row["noise_ratios"], row["clipped"] = np.median(noise_ratio(bursts)), np.median(bursts["clipped"])
+        row["modes"] = fit_modes(bursts["features"])
+        row["duties"] = np.quantile(1 - bursts["silence"], [0.02, 0.98]) * [1 / _DUTY_SLACK, _DUTY_SLACK]
+        return cls(mean, spread, len(whitened), row)
 
     def shrunk(self, own: float, usual: float) -> float:
         """`own`, drawn towards what is `usual` as far as this cluster is short of bursts."""
         weight = (self.bursts - 1) / (self.bursts - 1 + _PRIOR_BURSTS)
         return weight * own + (1 - weight) * usual
+
+    def with_spread(self, spread: float) -> dict[str, Any]:
+        """Its whole row."""
+        return self.row | {"means": self.mean, "spreads": max(spread, 1e-6)}
+
+
+def fit_carriers(bursts: Records, tuning: Tuning) -> tuple[float, Floats]:
+    """One emitter's commonest carrier, and its row of `Statistics.carriers_hz`."""
+    features = bursts["features"]
+    on_off = (features[:, PULSES.start, VALUE] > 0) & (features[:, DEVIATION.start, VALUE] == 0)
+    ppm_hz = 1e-6 * (tuning.frequency_hz or 100 * tuning.rate_hz)
+    prior_hz, least_hz = np.multiply(_RESONATOR_PPM if on_off.mean() > 0.5 else _CRYSTAL_PPM, abs(ppm_hz))
+    order = bursts["offset_hz"].argsort()
+    offsets_hz, errors_hz = (bursts[name][order].astype(np.float64) for name in ("offset_hz", "offset_error_hz"))
+    groups = np.split(np.arange(len(order)), 1 + np.flatnonzero(np.diff(offsets_hz) > _HOP * prior_hz))
+    groups.sort(key=len, reverse=True)
+    if 3 * len(groups[0]) >= 2 * len(order):  # it has a home, so a rare other carrier is a stray of the same make
+        groups = [rows for rows in groups if len(rows) / len(order) >= (0.25 if len(rows) < 5 else 0.05)]
+    carriers = []
+    for rows in groups[: MAX_CARRIERS - 1]:
+        offset_hz = np.median(offsets_hz[rows])
+        carriers.append(
+            (offset_hz, predictive_sigma(offsets_hz[rows] - offset_hz, errors_hz[rows], prior_hz, least_hz))
+        )
+    # By Good and Turing, the share of carriers heard only once is the chance that the next one is new.
+    unlisted = sum(len(rows) for number, rows in enumerate(groups) if len(rows) == 1 or number >= len(carriers))
+    if len(groups) > 1 and 10 * unlisted >= len(order):
+        carriers.append(((offsets_hz[0] + offsets_hz[-1]) / 2, np.ptp(offsets_hz) / 5))
+    return float(carriers[0][0]), np.array(carriers) - [carriers[0][0], 0]
 
 
 def fit_whitening(embeddings: Floats, classes: Indices) -> Floats:
@@ -73,39 +126,17 @@ def fit_statistics(
     whitening: Floats, whitened: Floats, bursts: Records, classes: Indices, tuning: Tuning, noise_gain: float
 ) -> Statistics:
     """Statistics for `classes`, which run from 0 without a gap. The threshold is a placeholder."""
-    clusters = [Cluster.of(whitened[rows], bursts[rows], tuning.rate_hz) for rows in members(classes)]
-    several = [cluster for cluster in clusters if cluster.bursts > 1]
-    spread = np.median([cluster.spread for cluster in several]) if several else 1.0
-    sigma_hz = np.median([cluster.offset_sigma_hz for cluster in several]) if several else 0.0
-    return Statistics(
-        whitening=whitening,
-        means=np.array([cluster.mean for cluster in clusters]),
-        spreads=np.array([max(c.shrunk(c.spread, float(spread)), 1e-6) for c in clusters]),
-        noise_ratios=np.array([cluster.noise_ratio for cluster in clusters]),
-        offsets_hz=np.array([cluster.offset_hz for cluster in clusters]),
-        offset_sigmas_hz=np.array(
-            [max(c.shrunk(c.offset_sigma_hz, float(sigma_hz)), least_sigma_hz(tuning)) for c in clusters]
-        ),
-        least_duties=np.array([cluster.duties[0] for cluster in clusters]),
-        most_duties=np.array([cluster.duties[1] for cluster in clusters]),
-        drift_hz=fit_drift_hz(bursts, classes, tuning),
-        rate_hz=tuning.rate_hz,
-        noise_gain=noise_gain,
-        threshold=Threshold(1.0, _MIN_LOG_SIGMA),
-    )
+    clusters = [Cluster.of(whitened[rows], bursts[rows], tuning) for rows in members(classes)]
+    spread = float(np.median([cluster.spread for cluster in clusters if cluster.bursts > 1] or [1.0]))
+    rows = [cluster.with_spread(cluster.shrunk(cluster.spread, spread)) for cluster in clusters]
+    unused = {"duties"} if are_measured(bursts) else {"duties", "modes"}
+    columns = stack_rows(rows, [name for name in rows[0] if name not in unused])
+    return Statistics(whitening=whitening, noise_gain=noise_gain, threshold=Threshold(1.0, _MIN_LOG_SIGMA), **columns)
 
 
 def fit_drift_hz(bursts: Records, classes: Indices, tuning: Tuning) -> float:
-    """The standard deviation by which carriers wander, as the less steady of these emitters show it.
-
-    An emitter that kept still while it was recorded may only have kept its temperature.
-    """
-    wander = [np.abs(_deviations_hz(bursts[rows], tuning.rate_hz)[1]).mean() for rows in members(classes)]
-    return max(float(np.sqrt(np.pi / 2) * np.quantile(wander, 0.75)), least_sigma_hz(tuning))
-
-
-def least_sigma_hz(tuning: Tuning) -> float:
-    return _MIN_SIGMA_PPM * 1e-6 * (tuning.frequency_hz or 100 * tuning.rate_hz)
+    """The standard deviation by which these emitters' carriers usually wander."""
+    return float(np.median([fit_carriers(bursts[rows], tuning)[1][0, 1] for rows in members(classes)]))
 
 
 def members(classes: Indices) -> list[Indices]:
@@ -113,19 +144,34 @@ def members(classes: Indices) -> list[Indices]:
     return np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))[:-1])
 
 
-def median_offset_hz(bursts: Records, rate_hz: float) -> float:
-    return _deviations_hz(bursts, rate_hz)[0]
+def calibrated(
+    statistics: Statistics, whitened: Floats, bursts: Records, classes: Indices, accept: float
+) -> Statistics:
+    """`statistics` with the tail and the threshold that suit held-out bursts of `classes`."""
+    if statistics.modes is None:
+        distances = statistics.distances(whitened, bursts, classes).sum(axis=1)
+        return replace(statistics, threshold=_fit_log_normal(distances, accept))
+    statistics = replace(statistics, tail=_fit_tail(statistics.embedding_distances(whitened, bursts, classes)))
+    distances = statistics.distances(whitened, bursts, classes).sum(axis=1) + 1e-3
+    median = float(np.median(distances))
+    uppers = sorted(np.quantile(distances[rows], _UPPER) for rows in members(classes) if len(rows))
+    limit = max(median + _LEAST_ROOM / DIRECTIONS, 1.25 * uppers[(len(uppers) - 1) // 2])
+    log_sigma = float(np.log(limit / median)) / NormalDist().inv_cdf(DEFAULT_ACCEPT)
+    return replace(statistics, threshold=Threshold(median, log_sigma, accept))
 
 
-def _deviations_hz(bursts: Records, rate_hz: float) -> tuple[float, Floats]:
-    """The median carrier offset, and each burst's difference from it."""
-    offsets_hz = bursts["offset_hz"].astype(np.float64)
-    median_hz = offsets_hz[0] + np.median(wrap_hz(offsets_hz - offsets_hz[0], rate_hz))
-    return float(median_hz), wrap_hz(offsets_hz - median_hz, rate_hz)
-
-
-def fit_threshold(distances: Floats, accept: float) -> Threshold:
-    """From the `distances` of held-out bursts. Unlike a quantile, a fitted tail bears few bursts and stray ones."""
-    median, upper = np.quantile(np.log(distances + 1e-9), [0.5, 0.9])
-    log_sigma = max((upper - median) / NormalDist().inv_cdf(0.9), _MIN_LOG_SIGMA)
+def _fit_log_normal(distances: Floats, accept: float) -> Threshold:
+    """Unlike a quantile, a fitted tail bears few bursts and stray ones."""
+    median, upper = np.quantile(np.log(distances + 1e-9), [0.5, _UPPER])
+    log_sigma = max((upper - median) / NormalDist().inv_cdf(_UPPER), _MIN_LOG_SIGMA)
     return Threshold(float(np.exp(median)), float(log_sigma * (1 + _CAUTION / np.sqrt(len(distances)))), accept)
+
+
+def _fit_tail(distances: Floats) -> float:
+    """The less a network holds held-out bursts together, the less it may object."""
+    median, upper = np.quantile(np.log(distances + 1e-9), [0.5, _UPPER])
+    ratio = np.average([upper - median, _TAIL_PRIOR[0]], weights=[len(distances), _TAIL_PRIOR[1]])
+    pair = max(np.exp(median), 1) * np.exp([0, ratio])
+    return max(
+        (t for t in _TAILS.tolist() if np.ptp(with_tail(pair, t)) <= _EMBEDDING_SCATTER / DIRECTIONS), default=0.05
+    )

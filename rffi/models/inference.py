@@ -113,7 +113,7 @@ class Scorer:
         self.threads, self.provider = self._session.threads, self._session.provider
 
     def correct(self, cuts: Cuts) -> Cuts:
-        return self.manifest.correction.apply(cuts, self.manifest.tuning.rate_hz)
+        return self.manifest.correction.apply(cuts, self.manifest.profile, self.manifest.tuning.rate_hz)
 
     def run(self, corrected: Cuts) -> tuple[Floats, Floats]:
         """The logits and the embedding of each frame."""

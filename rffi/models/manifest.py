@@ -9,10 +9,11 @@ from msgspec import Meta, Struct
 from rffi.dsp.tuning import Tuning
 from rffi.framing.profile import Profile
 from rffi.models.correction import Correction
+from rffi.models.migration import upgraded
 from rffi.models.statistics import Statistics
 from rffi.recordings.hints import MAX_FREQUENCY_HZ, MAX_RATE_HZ
 
-FORMAT = 1
+FORMAT = 2
 MAX_LABELS = 2000
 IMPORTED = "imported"
 
@@ -21,6 +22,12 @@ _MAX_VALUES = 16_000_000
 _MAX_OBJECTS = 1_000_000
 _MAX_LOG_SIGMA = 50
 """Far above any fit, and still safe from overflow."""
+
+
+class Version(Struct):
+    """What the manifests of all formats have."""
+
+    format: int
 
 
 class Step(Struct, frozen=True):
@@ -61,8 +68,6 @@ class Manifest(Struct, frozen=True, kw_only=True):
             raise ValueError("the labels do not match the classifier")
         if self.confusion is not None and (self.confusion.shape != (count, count) or not self.confusion.min() > 0):
             raise ValueError("the confusion matrix does not match the labels")
-        if self.tuning.rate_hz != self.statistics.rate_hz:
-            raise ValueError("the sample rate does not match the statistics")
         if not 1 <= self.tuning.rate_hz <= MAX_RATE_HZ or abs(self.tuning.frequency_hz or 0) > MAX_FREQUENCY_HZ:
             raise ValueError("the sample rate or the frequency is out of range")
         if not all(self.labels):
@@ -85,6 +90,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
             raise ValueError(f"its manifest has over {_MAX_VALUES:,} values")
         if text.count(b"[") + text.count(b"{") + text.count(b'"') // 2 > _MAX_OBJECTS:
             raise ValueError(f"its manifest has over {_MAX_OBJECTS:,} lists, tables and names")
+        if msgspec.json.decode(text, type=Version).format == 1:
+            text = msgspec.json.encode(upgraded(msgspec.json.decode(text)))
         return msgspec.json.decode(text, type=cls, dec_hook=_to_array)
 
 

@@ -8,12 +8,24 @@ from rffi.simulation.waveforms import MODULATIONS
 
 
 @dataclass(frozen=True)
+class Make:
+    """How all units of one product signal."""
+
+    baud: float
+    deviation_hz: float = 0.0
+    pulse_width_coded: bool = False
+    """Whether a bit is a short or a long pulse, in three symbols."""
+    timing_sigma: float = 0.0
+    """How far a unit's symbol rate is off, as a share, where a resistor and a capacitor set it and no crystal."""
+
+
+@dataclass(frozen=True)
 class Band:
     tuning: Tuning
     transmitter_kind: str
     modulations: tuple[str, ...]
     symbols: tuple[int, int]
-    """The shortest and the longest packet."""
+    """The shortest and the longest packet, at `baud`."""
     gap_s: tuple[float, float]
     """The shortest and the longest silence between packets."""
     ramp_s: tuple[float, float]
@@ -22,6 +34,11 @@ class Band:
     deviation_hz: float = 0.0
     mixed: bool = False
     """Whether each packet draws its modulation. If not, each transmitter keeps to one."""
+    makes: tuple[Make, ...] = ()
+    """One for each modulation. Without them, all signal at `baud` and `deviation_hz`."""
+
+    def make(self, modulation: str) -> Make:
+        return self.makes[self.modulations.index(modulation)] if self.makes else Make(self.baud, self.deviation_hz)
 
 
 BANDS = {
@@ -37,6 +54,13 @@ BANDS = {
         ramp_s=(5e-6, 40e-6),
         baud=5e3,
         deviation_hz=20e3,
+        makes=(
+            Make(5e3, pulse_width_coded=True, timing_sigma=0.003),
+            Make(4.8e3, 20e3),
+            Make(4.8e3, 19e3),
+            Make(4.096e3, 20e3),
+            Make(5e3),
+        ),
     ),
     "subghz": Band(
         Tuning(250e3, 915.25e6),

@@ -29,6 +29,13 @@ class Transmitter:
     pull_s: float
     wander_period_s: float
     wander_phase: float
+    timing: float
+    """How far its symbol rate is off, in standard deviations of its make."""
+    start_s: float
+    """How long a keyed oscillator takes to start. Each pulse is that much shorter."""
+    chirp_hz: float
+    """How far that oscillator is off as it starts."""
+    chirp_s: float
 
     @classmethod
     def draw(cls, band: Band, rng: np.random.Generator) -> "Transmitter":
@@ -42,6 +49,10 @@ class Transmitter:
             pull_s=rng.uniform(50e-6, 300e-6),
             wander_period_s=rng.uniform(600, 3600),
             wander_phase=rng.uniform(0, 2 * np.pi),
+            timing=rng.normal(),
+            start_s=rng.uniform(4e-6, 20e-6),
+            chirp_hz=rng.normal(0, 5e3),
+            chirp_s=rng.uniform(10e-6, 40e-6),
         )
 
     def clock_ppm(self, time_s: float, rng: np.random.Generator) -> float:
@@ -57,8 +68,14 @@ class Transmitter:
             times_s = np.arange(len(signal)) / rate_hz
             envelope = 1 - np.exp(-2.2 * (times_s + 0.5 / rate_hz) / self.ramp_s)
         else:
-            baud = band.baud * (1 + clock_ppm * 1e-6)
-            keying, frequency_hz = keyed(modulation, symbols, baud, band.deviation_hz, rate_hz, rng)
+            make = band.make(modulation)
+            baud = make.baud * (1 + clock_ppm * 1e-6 + make.timing_sigma * self.timing)
+            count = round(symbols * make.baud / band.baud)
+            keying, frequency_hz = keyed(
+                modulation, count, baud, make.deviation_hz, rate_hz, rng, make.pulse_width_coded
+            )
+            if band.makes and modulation == "ook":
+                keying, frequency_hz = self._started(keying, rate_hz)
             signal = np.exp(2j * np.pi * np.cumsum(frequency_hz * self.deviation_scale) / rate_hz)
             times_s = np.arange(len(signal)) / rate_hz
             response = np.exp(-2.2 * times_s[times_s < 4 * self.ramp_s] / self.ramp_s)
@@ -72,3 +89,9 @@ class Transmitter:
         phase_noise = np.sqrt(2 * np.pi * _LINEWIDTH_HZ / rate_hz) * rng.standard_normal(len(signal))
         phase = np.cumsum(2 * np.pi * carrier_hz / rate_hz + phase_noise)
         return (signal * np.exp(1j * phase)).astype(np.complex64)
+
+    def _started(self, keying: Floats, rate_hz: float) -> tuple[Floats, Floats]:
+        """The envelope and the frequency in Hz of an oscillator that `keying` switches, and so starts each time."""
+        now = np.arange(len(keying))
+        on_s = (now - np.maximum.accumulate(np.where(keying > 0, -1, now))) / rate_hz - self.start_s
+        return np.clip(on_s * rate_hz, 0, 1), self.chirp_hz * np.exp(-np.maximum(on_s, 0) / self.chirp_s)

@@ -30,13 +30,21 @@ def _wifi_parts(rate_hz: float) -> tuple[Samples, np.ndarray]:
 
 
 def keyed(
-    modulation: str, symbols: int, baud: float, deviation_hz: float, rate_hz: float, rng: np.random.Generator
+    modulation: str,
+    symbols: int,
+    baud: float,
+    deviation_hz: float,
+    rate_hz: float,
+    rng: np.random.Generator,
+    pulse_width_coded: bool = False,
 ) -> tuple[Floats, Floats]:
     """The envelope and the frequency in Hz of a packet that opens with 16 alternating symbols.
 
     `deviation_hz` is that of the outer tones. MSK ignores it and deviates by a quarter of `baud`.
     """
     levels = rng.choice([-1, -1 / 3, 1 / 3, 1] if modulation == "4fsk" else [-1.0, 1.0], symbols)
+    if pulse_width_coded:
+        levels[::3], levels[2::3] = 1, -1
     levels[:16], levels[-1] = np.resize([1, -1], 16), 1
     samples_per_symbol = rate_hz / baud
     index = (np.arange(int(symbols * samples_per_symbol)) + rng.random()) / samples_per_symbol

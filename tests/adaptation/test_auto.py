@@ -126,7 +126,7 @@ def test_gate_refuses_swapped_collapsed_and_lax_candidates(wifi, roof):
     raw, rng = roof([60] * 4).cuts, np.random.default_rng(0)
     good, free = adapt(wifi.model, raw).passed["statistics"], np.full(len(raw), FREE)
     gate, fitted = (
-        Gate(raw, cluster_and_assign(Scorer(wifi.model), raw, free, rng), free, rng),
+        Gate(wifi.model.manifest, raw, cluster_and_assign(Scorer(wifi.model), raw, free, rng), free, rng),
         good.manifest.statistics,
     )
 
@@ -152,7 +152,7 @@ def test_mixer_fit_finds_the_image_and_dc_that_were_added(wifi):
 def test_correction_undoes_what_it_describes(wifi):
     clean = wifi.corpus([2]).cuts
     heard = shift_cuts(Cuts(clean.bursts, filter_cuts(clean.samples, np.array([0, 0, 1]))), 9e3, 25e6)
-    undone = Correction(9e3, taps=((1, 0), (0, 0), (0, 0))).apply(heard, 25e6)
+    undone = Correction(9e3, taps=((1, 0), (0, 0), (0, 0))).apply(heard, wifi.profile, 25e6)
     np.testing.assert_allclose(undone.samples[:, :-1], clean.samples[:, :-1], atol=1e-3)
     np.testing.assert_allclose(undone.bursts["offset_hz"], clean.bursts["offset_hz"], atol=0.01)
 

@@ -50,8 +50,8 @@ def test_whole_recordings_are_held_out_where_there_are_enough():
     assert held[~first].sum() == 1
 
 
-def test_one_label_and_a_missing_device_are_refused():
+def test_one_modulation_and_a_missing_device_are_refused():
     with pytest.raises(RecordingError, match="1 label"):
-        train(Lab("wifi").corpus([5]))
+        train(Lab("wifi").corpus([5]), Options(task="modulation"))
     with pytest.raises(RffiError, match="--device cuda:99"):
         train(Lab("wifi").corpus([5, 5]), Options(device="cuda:99"))

@@ -12,7 +12,6 @@ from rffi.errors import BandError, RecordingError
 from rffi.evaluation.metrics import Outcome
 from rffi.framing.conditioning import condition
 from rffi.framing.profile import load_profile
-from rffi.models.fitting import least_sigma_hz
 from rffi.recordings.hints import Hints
 from rffi.recordings.opening import open_recording
 from rffi_adaptation.training.recipes import Recipe
@@ -51,7 +50,7 @@ def test_examples_measure_as_they_did_on_the_air(lab, profile):
     live = live.select(np.argsort(live.labels, kind="stable"))
     assert corpus.tuning == Tuning(25e6, 2462e6) and corpus.labels.tolist() == live.labels.tolist()
     apart_hz, apart_db = (corpus.cuts.bursts[key] - live.cuts.bursts[key] for key in ("offset_hz", "snr_db"))
-    sigma_hz = least_sigma_hz(corpus.tuning)  # the narrowest that a model takes a carrier to be
+    sigma_hz = 0.5e-6 * corpus.tuning.frequency_hz  # the narrowest that a model takes a carrier to be
     assert abs(apart_hz.mean()) < sigma_hz / 10 and apart_hz.std() < sigma_hz / 2 and abs(apart_db.mean()) < 1
     np.testing.assert_allclose(*(condition(c.cuts, c.profile, 25e6) for c in (corpus, live)), atol=1e-4)
 

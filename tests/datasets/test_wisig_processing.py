@@ -16,7 +16,6 @@ from rffi.framing.bursts import Cuts
 from rffi.framing.conditioning import condition, normalise
 from rffi.framing.profile import MARGIN, load_profile
 from rffi.models.file import load_model
-from rffi.models.fitting import least_sigma_hz
 from rffi.models.manifest import Manifest
 from rffi.recordings.opening import open_recording
 from rffi_adaptation.training.recipes import Recipe
@@ -88,7 +87,7 @@ def test_late_examples_have_the_carrier_and_snr_of_their_packets(lab, profile):
     examples, live = load_corpus([lab.path], load_profile(profile)), lab.corpus([150] * 4)
     live = live.select(np.argsort(live.labels, kind="stable"))
     apart_hz, apart_db = (examples.cuts.bursts[key] - live.cuts.bursts[key] for key in ("offset_hz", "snr_db"))
-    assert abs(apart_hz.mean()) < least_sigma_hz(live.tuning) / 3 and abs(apart_db.mean()) < 3
+    assert abs(apart_hz.mean()) < 0.5e-6 * live.tuning.frequency_hz / 3 and abs(apart_db.mean()) < 3
 
 
 def test_stream_is_equalised_as_wisig_would():

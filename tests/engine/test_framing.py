@@ -1,6 +1,7 @@
 import json
 from functools import cache
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -186,7 +187,7 @@ def test_input_at_another_rate_and_frequency_gives_the_same_bursts():
 @pytest.mark.parametrize("source", [Tuning(100e3, 433.92e6), Tuning(250e3, 868e6), Tuning(1e6, 434.4e6)])
 def test_input_that_misses_the_band_is_refused(source):
     with pytest.raises(BandError, match=r"does not cover the 200 kHz band of 250 kS/s at 433\.92 MHz"):
-        Framer(load_profile("ism"), source, ISM)
+        Framer(msgspec.structs.replace(load_profile("ism"), centre="model"), source, ISM)
 
 
 @pytest.mark.parametrize(

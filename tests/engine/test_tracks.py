@@ -14,27 +14,18 @@ from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.tracking.strangers import MAX_NAMED, Saved
 from rffi.enrolment.emitters import enrol, remove
 from rffi.errors import ModelError, RecordingError, RffiError
-from rffi.framing.bursts import Cuts, Framed, Progress
+from rffi.framing.bursts import Framed, Progress
 from rffi.framing.wire import Unpacker, pack
 from rffi.models.classifier import Classifier, Scored
 from rffi.models.correction import Correction, shift_cuts
 from rffi.simulation.scene import Transmission
-from support import decisions, refusal, rffi
+from support import decisions, hear, refusal, rffi
 
 
 def sent(lab, emitter, times_s, seed=0):
     cuts = lab.corpus([0] * emitter + [len(times_s)], seed=seed).cuts
     cuts.bursts["stream_s"] = times_s
     return cuts
-
-
-def hear(model, parts, until_s, size=1000, aggregator=None):
-    cuts = Cuts.join(parts)
-    batches = cuts.select(np.argsort(cuts.bursts["stream_s"], kind="stable")).split(size)
-    framed = [Framed(batch, Progress(stream_s=batch.bursts["stream_s"][-1])) for batch in batches]
-    framed.append(Framed(cuts.between(0, 0), Progress(stream_s=until_s, end=True)))
-    classifier, aggregator = Classifier([model]), aggregator or Aggregator()
-    return [event for batch in framed for event in aggregator.push(classifier.push(batch))]
 
 
 def news(events):

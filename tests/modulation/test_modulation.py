@@ -1,18 +1,18 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from rffi.datasets.corpus import load_corpus
+from rffi.datasets.corpus import load_corpus, stream_corpus
 from rffi.evaluation.metrics import Outcome
 from rffi.framing.profile import load_profile
-from rffi.models.correction import shift_cuts
 from rffi.models.file import load_model
 from rffi.recordings.opening import open_recording
 from rffi_adaptation.training.recipes import Recipe
 from rffi_adaptation.training.trainer import Options, train
-from support import events, rffi
+from support import events, refusal, rffi
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +35,27 @@ def test_modulation_of_unseen_transmitters_at_10_db(ism, modulation_path):
 
 
 def test_modulation_is_named_anywhere_in_the_band(ism, modulation_path):
-    corpus = load_corpus([ism.air], ism.profile, ism.tuning, task="modulation")
-    moved = shift_cuts(corpus.cuts, np.linspace(-80e3, 80e3, len(corpus)), ism.tuning.rate_hz)
-    assert Outcome(load_model(modulation_path), replace(corpus, cuts=moved)).summary().accuracy >= 0.95
+    samples, sent = ism.stream([5] * 4, seed=7)
+    shifts = np.repeat(
+        np.linspace(-0.3, 0.3, len(sent)), np.diff([0, *(a.start - 2000 for a in sent[1:]), len(samples)])
+    )
+    corpus = stream_corpus(
+        [((samples * np.exp(2j * np.pi * np.cumsum(shifts))).astype(np.complex64), sent)],
+        ism.profile,
+        ism.tuning,
+        "modulation",
+    )
+    assert len(corpus) >= 20 and Outcome(load_model(modulation_path), corpus).summary().accuracy >= 0.95
+
+
+def test_new_modulation_model_works_beside_an_emitter_model_of_format_1(ism, modulation_path):
+    frozen = Path(__file__).parents[1] / "released/format-1/ism.rffi"
+    found, truth = (
+        decisions("identify", ism.air, "--model", frozen, "--model", modulation_path),
+        open_recording(ism.air).annotations,
+    )
+    assert np.mean([d["modulation"] == sent.modulation for d, sent in zip(found, truth, strict=True)]) >= 0.9
+    assert "emitter model first" in refusal("identify", ism.air, "--model", modulation_path, "--model", frozen)
 
 
 def test_two_models_give_emitter_and_modulation_in_one_decision(ism, modulation_path):

@@ -37,7 +37,7 @@ def wifi(tmp_path_factory):
 def elsewhere(wifi):
     """Bursts to adapt on and bursts to score, from a receiver whose passband is steeply tilted."""
     parts, tilt = [wifi.corpus([60] * 4, seed=seed) for seed in (1, 2)], Correction(taps=((0, 0), (1, 0), (0, 0.35)))
-    return [replace(part, cuts=tilt.apply(part.cuts, wifi.tuning.rate_hz)) for part in parts]
+    return [replace(part, cuts=tilt.apply(part.cuts, wifi.profile, wifi.tuning.rate_hz)) for part in parts]
 
 
 def examples(corpus):

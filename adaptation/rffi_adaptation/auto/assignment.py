@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rffi.dsp.arrays import Floats, Indices, Mask
 from rffi.framing.bursts import Cuts, burst_mean
 from rffi.models.correction import Correction
-from rffi.models.fitting import median_offset_hz, members
+from rffi.models.fitting import fit_carriers, members
 from rffi.models.inference import Scorer
 from rffi_adaptation.auto.clustering import MIN_BURSTS, NO_GROUP, find_groups
 from rffi_adaptation.auto.matching import FREE, UNSURE, Match, Matcher
@@ -51,7 +51,7 @@ def cluster_and_assign(base: Scorer, raw: Cuts, anchors: Indices, rng: np.random
     """`anchors` has each burst's true class, `STRANGER` or `FREE`. Raises `TooEarly` rather than guess."""
     if len(raw) < 2 * MIN_BURSTS:
         raise TooEarly(f"only {len(raw)} burst(s) heard; it takes {MIN_BURSTS} from each of two emitters")
-    correction = fit_mixer(raw)
+    correction = Correction() if base.manifest.profile.centred else fit_mixer(raw)  # extraction drops DC and image
     for _ in range(2):  # groups come out cleaner once the receiver is corrected
         groups = _Groups(base, raw, correction, anchors, rng)
         (correction, match), *rivals = groups.explanations(replace(correction, taps=()))
@@ -81,7 +81,7 @@ def _check(groups: int, named: int, evidence: float, lead: float) -> None:
 
 
 def _whitened(base: Scorer, raw: Cuts, correction: Correction) -> Floats:
-    embeddings = base.run(correction.apply(raw, base.manifest.tuning.rate_hz))[1]
+    embeddings = base.run(correction.apply(raw, base.manifest.profile, base.manifest.tuning.rate_hz))[1]
     return base.manifest.statistics.whiten(burst_mean(raw.bursts, embeddings))
 
 
@@ -92,7 +92,7 @@ class _Groups:
         self, base: Scorer, raw: Cuts, correction: Correction, anchors: Indices, rng: np.random.Generator
     ) -> None:
         self._base, self._statistics = base, base.manifest.statistics
-        self.of_bursts = find_groups(_whitened(base, raw, correction), raw.bursts["offset_hz"], self._statistics)
+        self.of_bursts = find_groups(_whitened(base, raw, correction), raw.bursts, self._statistics)
         if (self.of_bursts == NO_GROUP).all():
             raise TooEarly(f"no transmitter has been heard {MIN_BURSTS} times")
         self._rows = [rng.permutation(rows) for rows in members(self.of_bursts + 1)[1:]]
@@ -101,9 +101,11 @@ class _Groups:
             self.held[rows[: round(_HELD_OUT * len(rows))]] = True
         fitting = [rows[~self.held[rows]] for rows in self._rows]
         self._samples = [raw.select(rows[:_BURSTS_PER_GROUP]) for rows in fitting]
-        self._offsets_hz = np.array([median_offset_hz(raw.bursts[rows], self._statistics.rate_hz) for rows in fitting])
+        self._offsets_hz = np.array([fit_carriers(raw.bursts[rows], base.manifest.tuning)[0] for rows in fitting])
         self.anchored = np.array([_majority(anchors[rows]) for rows in self._rows])
-        self._matcher = Matcher(self._statistics, self._offsets_hz, self.anchored)
+        self._matcher = Matcher(
+            self._statistics, self._offsets_hz, self.anchored, [cuts.bursts for cuts in self._samples]
+        )
 
     def explanations(self, mixer: Correction) -> list[tuple[Correction, Match]]:
         """Corrections with the names that they lead to, best first."""
@@ -129,7 +131,9 @@ class _Groups:
             start = replace(correction, frequency_hz=self._matcher.shift_hz(match, correction.frequency_hz), taps=())
             targets, noise = self._statistics.means[match.names[named]], float(np.median(self._statistics.spreads)) / 4
             before = match.names
-            correction, match = self._explain(fit_filter(start, partial(self._centres, groups=named), targets, noise))
+            if not self._base.manifest.profile.centred:  # centred cuts each come through another part of the filter
+                start = fit_filter(start, partial(self._centres, groups=named), targets, noise)
+            correction, match = self._explain(start)
             if np.array_equal(match.names, before):
                 break
         return correction, match

@@ -4,13 +4,15 @@ Everything after this counts groups, not bursts. So a flood from one emitter wei
 trickle from another, and a stranger stays apart instead of polluting its nearest neighbour.
 """
 
+import math
 from itertools import combinations
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 
-from rffi.dsp.arrays import Floats, Indices
+from rffi.dsp.arrays import Floats, Indices, Records
 from rffi.models.fitting import members
+from rffi.models.modes import modes_of_each, plain_misfits
 from rffi.models.statistics import DIRECTIONS, Statistics
 
 MIN_BURSTS = 4
@@ -22,13 +24,30 @@ _BARELY_APART = 3.0
 """Enough, for two large halves that the model also tells apart."""
 _CLEAR = 1.0
 _MOST_LINKED = 3000
+_MOST_SEEDS = 300
+_SAME_SENDER = 16.0
+"""The misfit between two bursts of one transmitter."""
 
 
-def find_groups(whitened: Floats, offsets_hz: Floats, statistics: Statistics) -> Indices:
-    """Each burst's group, or `NO_GROUP` if it lies between two or in one too small.
+def find_groups(whitened: Floats, bursts: Records, statistics: Statistics) -> Indices:
+    """Each burst's group, or `NO_GROUP` if it lies between two or in one too small."""
+    if statistics.modes is None:
+        return _group(whitened, bursts["offset_hz"], statistics)
+    # Signalling and carrier are far steadier than the embedding of a narrow signal, so they alone decide.
+    groups, features, offsets_hz = np.full(len(bursts), NO_GROUP), bursts["features"], bursts["offset_hz"]
+    seeds = np.arange(0, len(bursts), math.ceil(len(bursts) / _MOST_SEEDS))
+    misfits = plain_misfits(features, modes_of_each(features[seeds])).sum(axis=0)
+    misfits += np.square((offsets_hz[:, None] - offsets_hz[seeds]) / statistics.drift_hz) / 2
+    near, count = misfits < _SAME_SENDER, 0
+    while (support := near.sum(axis=0)).max() >= MIN_BURSTS:  # the densest place first, and none on its fringe
+        seed = support.argmax()
+        groups[near[:, seed]], count = count, count + 1
+        near[groups != NO_GROUP] = near[:, misfits[seeds, seed] < 2 * _SAME_SENDER] = False
+    return groups
 
-    It cuts too finely first, then joins what no valley separates.
-    """
+
+def _group(whitened: Floats, offsets_hz: Floats, statistics: Statistics) -> Indices:
+    """By embedding and carrier. It cuts too finely first, then joins what no valley separates."""
     variance = float(np.median(statistics.spreads)) / DIRECTIONS
     features = np.column_stack([whitened, offsets_hz * np.sqrt(variance) / statistics.drift_hz])
     sample = features[:: 1 + (len(features) - 1) // _MOST_LINKED]

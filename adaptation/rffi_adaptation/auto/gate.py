@@ -5,17 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from rffi.decisions.open_set import OpenSetClassifier
-from rffi.decisions.predictions import Predictions, corrected_bursts
+from rffi.decisions.predictions import Predictions
 from rffi.dsp.arrays import Floats, Indices, Mask, mean_power
 from rffi.framing.bursts import Cuts
 from rffi.models.file import Model
+from rffi.models.manifest import Manifest
 from rffi.models.statistics import noise_ratio
 from rffi_adaptation.auto.assignment import Assignment
 from rffi_adaptation.auto.clustering import squared_distances
 from rffi_adaptation.auto.matching import FREE, STRANGER
 from rffi_adaptation.training.augmentation import add_noise
 
-_COLLISIONS = 200
+_IMPOSTORS = 200
 _LEAST_NOISE = 0.003
 _LESS_REJECTION = 0.1
 
@@ -35,7 +36,7 @@ class Metrics:
     """The log of how much further the second emitter is than the first, for the least clear tenth of bursts."""
     strangers_rejected: float
     impostors_rejected: float
-    """Of made-up bursts: two emitters added together."""
+    """Of made-up bursts: two emitters added together, or one on the carrier of another."""
     silent_crowding: float
     """The largest share of a heard emitter's bursts that is accepted as a silent emitter."""
     silent_clearance: float
@@ -44,13 +45,16 @@ class Metrics:
 
 
 class Gate:
-    def __init__(self, raw: Cuts, assignment: Assignment, anchors: Indices, rng: np.random.Generator) -> None:
+    def __init__(
+        self, base: Manifest, raw: Cuts, assignment: Assignment, anchors: Indices, rng: np.random.Generator
+    ) -> None:
         self._assignment, self._anchors = assignment, anchors[anchors != FREE]
         self._anchor_cuts = raw.select(anchors != FREE)
         self._cuts, self._classes = raw.select(assignment.held), assignment.classes[assignment.held]
         # The assignment was made on these very samples, which would favour its model. Fresh noise evens that out.
-        self._noisier = add_noise(self._cuts, np.maximum(noise_ratio(self._cuts.bursts), _LEAST_NOISE), rng)
-        self._impostors = _collisions(self._cuts, self._classes, rng)
+        noise_ratios = np.maximum(noise_ratio(self._cuts.bursts), _LEAST_NOISE)
+        self._noisier = add_noise(self._cuts, noise_ratios, rng, base.profile, base.tuning.rate_hz)
+        self._impostors = _impostors(self._cuts, self._classes, base.profile.centred, rng)
 
     @property
     def unmeasured(self) -> set[str]:
@@ -90,10 +94,8 @@ class Gate:
 
     def _clearance(self, open_set: OpenSetClassifier, silent: Indices) -> float:
         statistics, heard = open_set.manifest.statistics, self._assignment.heard
-        as_bursts = np.repeat(corrected_bursts(open_set.manifest, self._cuts.bursts[:1]), len(silent))
-        as_bursts["offset_hz"], as_bursts["snr_db"] = statistics.offsets_hz[silent], np.nan
-        as_bursts["silence"] = 1 - np.sqrt(statistics.least_duties * statistics.most_duties)[silent]
-        distances = [statistics.distances(statistics.means[silent], as_bursts, np.full(len(silent), k)) for k in heard]
+        bursts, means = statistics.ideal_bursts(silent), statistics.means[silent]
+        distances = [statistics.distances(means, bursts, np.full(len(silent), k)).sum(axis=1) for k in heard]
         return float(np.min(distances, initial=1e3 * open_set.limit)) / open_set.limit
 
 
@@ -120,9 +122,12 @@ def _share(mask: Mask) -> float:
     return float(mask.mean()) if len(mask) else 1.0
 
 
-def _collisions(cuts: Cuts, classes: Indices, rng: np.random.Generator) -> Cuts:
-    first, second = rng.choice(np.flatnonzero(classes >= 0), (2, _COLLISIONS))
+def _impostors(cuts: Cuts, classes: Indices, centred: bool, rng: np.random.Generator) -> Cuts:
+    first, second = rng.choice(np.flatnonzero(classes >= 0), (2, _IMPOSTORS))
     differ = classes[first] != classes[second]
     one, other = (cuts.select(rows[differ]).thinned(1) for rows in (first, second))
+    if centred:  # two bursts at once would be extracted apart
+        one.bursts["offset_hz"] = other.bursts["offset_hz"]
+        return one
     gain = np.sqrt(mean_power(one.samples) / mean_power(other.samples))
     return Cuts(one.bursts, one.samples + other.samples * gain[:, None])

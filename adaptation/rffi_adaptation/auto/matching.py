@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from rffi.dsp.arrays import Floats, Indices
-from rffi.models.correction import wrap_hz
+from rffi.dsp.arrays import Floats, Indices, Records
+from rffi.models.modes import plain_misfits
 from rffi.models.statistics import Statistics
 from rffi_adaptation.auto.clustering import squared_distances
 
@@ -21,6 +21,8 @@ _SURE = 3.0
 """How much better a name must fit than any other."""
 _ANCHOR = 10.0
 _MOST_SHIFTS = 300
+_OTHER_MAKE = 0.01
+"""The likelihood of a stranger's signalling, against that of a perfect fit."""
 _STEADINESS = (1.0, 0.4)
 """The medians of many bursts may agree better than single bursts do."""
 _LOG_SIGMA = 0.9
@@ -52,12 +54,16 @@ class Match:
 
 
 class Matcher:
-    """For groups at `offsets_hz`, as measured here. `anchors` gives each a name, `STRANGER` or `FREE`."""
+    """For groups at `offsets_hz`, as measured here. `anchors` gives each a name, `STRANGER` or `FREE`.
 
-    def __init__(self, statistics: Statistics, offsets_hz: Floats, anchors: Indices) -> None:
+    `bursts` holds a few of each group.
+    """
+
+    def __init__(self, statistics: Statistics, offsets_hz: Floats, anchors: Indices, bursts: list[Records]) -> None:
         self._statistics, self._anchors = statistics, anchors
-        self._apart_hz = wrap_hz(offsets_hz[:, None] - statistics.offsets_hz, statistics.rate_hz)
-        self._sigmas_hz = np.maximum(statistics.offset_sigmas_hz, statistics.drift_hz)
+        self._apart_hz = offsets_hz[:, None] - statistics.offsets_hz
+        self._sigmas_hz = statistics.drifts_hz
+        self._signalling = np.array([_signalling_evidence(statistics, group) for group in bursts])
         self._scatter_hz = max(float(statistics.offsets_hz.std()), 4 * statistics.drift_hz)
         between = squared_distances(statistics.means, statistics.means)[np.triu_indices(len(statistics.means), 1)]
         least = float(np.median(statistics.spreads)) / 2
@@ -83,7 +89,7 @@ class Matcher:
         groups = np.flatnonzero(match.names >= 0)
         if not len(groups):
             return near_hz
-        left_hz = wrap_hz(self._apart_hz[groups, match.names[groups]] - near_hz, self._statistics.rate_hz)
+        left_hz = self._apart_hz[groups, match.names[groups]] - near_hz
         sigmas_hz = self._statistics.offset_sigmas_hz[match.names[groups]]
         weights = 1 / (np.square(sigmas_hz) + np.square(left_hz - np.median(left_hz)))
         return near_hz + float(np.average(left_hz, weights=weights))
@@ -109,14 +115,27 @@ class Matcher:
         return max(matches, key=lambda match: match.evidence)
 
     def _carrier(self, shift_hz: float, scale: float = 1.0) -> Floats:
-        sigmas = wrap_hz(self._apart_hz - shift_hz, self._statistics.rate_hz) / (scale * self._sigmas_hz)
-        return np.log(self._scatter_hz / (scale * self._sigmas_hz)) - 3 * np.log1p(np.square(sigmas) / 5)
+        """The evidence of the carrier, and that of signalling, which no receiver alters."""
+        sigmas = (self._apart_hz - shift_hz) / (scale * self._sigmas_hz)
+        return (
+            self._signalling
+            + np.log(self._scatter_hz / (scale * self._sigmas_hz))
+            - 3 * np.log1p(np.square(sigmas) / 5)
+        )
 
     def _anchored(self, table: Floats) -> Floats:
         own = self._anchors[:, None] == np.arange(table.shape[1])
         return np.where(
             own, np.maximum(table + _ANCHOR, _SURE + 2), np.where(self._anchors[:, None] == FREE, table, -np.inf)
         )
+
+
+def _signalling_evidence(statistics: Statistics, bursts: Records) -> Floats:
+    """That the group of `bursts` is each emitter. A good fit says the less, the more emitters fit as well."""
+    if statistics.modes is None:
+        return np.zeros(len(statistics.means))
+    fits = np.exp(np.median(plain_misfits(bursts["features"], statistics.modes)[0], axis=0) / -2) + 1e-30
+    return np.log(fits / (fits.mean() + _OTHER_MAKE))
 
 
 def _assign(table: Floats) -> tuple[Indices, float]:

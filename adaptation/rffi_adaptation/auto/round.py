@@ -66,7 +66,7 @@ def adapt(
         assignment = cluster_and_assign(Scorer(base), cuts, anchored, rng)
     except TooEarly as missing:
         return Result(None, report("waiting", str(missing)), {})
-    steps = _Steps(base, cuts, assignment, Gate(cuts, assignment, anchored, rng))
+    steps = _Steps(base, cuts, assignment, Gate(base.manifest, cuts, assignment, anchored, rng))
     model, verdict, reason = steps.run(serving or base, torch_device, rng)
     outcome = report(
         verdict,
@@ -136,7 +136,9 @@ class _Steps:
         if self._try("correction", corrected).silent_crowding > _CROWDED:
             self._notes.append("statistics refused: two emitters may have been taken for one")
         else:
-            statistics = refit(self._base.manifest.statistics, self._assignment, self._raw.bursts)
+            statistics = refit(
+                self._base.manifest.statistics, self._assignment, self._raw.bursts, self._base.manifest.tuning
+            )
             self._try("statistics", self._base.derive("statistics", note, None, statistics=statistics, **changes))
 
     def _refine(self, device: torch.device, rng: np.random.Generator) -> None:
@@ -148,7 +150,7 @@ class _Steps:
             self._notes.append(f"cscnet waits for {refinement.MIN_BURSTS} bursts from {names}")
             return
         rows = (classes >= 0) & ~assignment.held
-        cuts = assignment.correction.apply(self._raw.select(rows), manifest.tuning.rate_hz)
+        cuts = assignment.correction.apply(self._raw.select(rows), manifest.profile, manifest.tuning.rate_hz)
         nowhere = np.zeros(len(cuts), int)
         corpus = Corpus(manifest.profile, manifest.tuning, cuts, np.full(len(cuts), UNLABELLED), nowhere, [""], [""])
         self._try("cscnet", refinement.refine(self._best, corpus, classes[rows], device, rng))

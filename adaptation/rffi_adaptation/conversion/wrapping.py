@@ -156,10 +156,8 @@ def _placeholders(count: int, rate_hz: float) -> Statistics:
         noise_ratios=zeros,
         offsets_hz=zeros,
         offset_sigmas_hz=ones * rate_hz,
-        least_duties=zeros,
-        most_duties=ones,
-        drift_hz=rate_hz,
-        rate_hz=rate_hz,
+        carriers_hz=np.tile([0, rate_hz], (count, 1, 1)),
+        clipped=ones,
         noise_gain=0.0,
         threshold=Threshold(1.0, 1.0),
     )

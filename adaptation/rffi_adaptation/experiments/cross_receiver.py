@@ -140,7 +140,8 @@ class Bench:
             )
         held = hold_out(corpus, PAPER.held_out, rng)
         if snr_db is not None:
-            corpus = replace(corpus, cuts=add_noise(corpus.cuts, np.full(len(corpus), 10 ** (-snr_db / 10)), rng))
+            ratios = np.full(len(corpus), 10 ** (-snr_db / 10))
+            corpus = replace(corpus, cuts=add_noise(corpus.cuts, ratios, rng, corpus.profile, corpus.tuning.rate_hz))
         return corpus.select(~held), corpus.select(held)
 
     def _load(self, receiver: str) -> Corpus:

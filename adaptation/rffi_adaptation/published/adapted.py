@@ -7,10 +7,9 @@ import torch
 from msgspec import structs
 
 from rffi.datasets.corpus import Corpus
-from rffi.dsp.arrays import Floats, Indices
+from rffi.dsp.arrays import Indices
 from rffi.errors import RecordingError
 from rffi.framing.bursts import burst_mean
-from rffi.models.correction import wrap_hz
 from rffi.models.file import Model
 from rffi.models.statistics import Statistics
 from rffi_adaptation.conversion.export import export
@@ -67,22 +66,13 @@ def refit_statistics(model: Model, onnx: bytes, corrected: Corpus, classes: Indi
 def with_absent(fitted: Statistics, before: Statistics, present: Indices) -> Statistics:
     """`fitted`, whose rows are the classes `present` of `before`, with the other classes moved as those moved."""
 
-    def merged(absent: Floats, rows: Floats) -> Floats:
-        absent = absent.copy()
-        absent[present] = rows
-        return absent
-
     means = before.means @ np.linalg.solve(before.whitening, fitted.whitening)
-    moved = np.median(fitted.means - means[present], axis=0)
-    moved_hz = np.median(wrap_hz(fitted.offsets_hz - before.offsets_hz[present], before.rate_hz))
-    widened = np.median(fitted.spreads / before.spreads[present])
-    return structs.replace(
-        fitted,
-        means=merged(means + moved, fitted.means),
-        spreads=merged(before.spreads * widened, fitted.spreads),
-        noise_ratios=merged(before.noise_ratios, fitted.noise_ratios),
-        offsets_hz=merged(wrap_hz(before.offsets_hz + moved_hz, before.rate_hz), fitted.offsets_hz),
-        least_duties=merged(before.least_duties, fitted.least_duties),
-        most_duties=merged(before.most_duties, fitted.most_duties),
-        offset_sigmas_hz=merged(before.offset_sigmas_hz, fitted.offset_sigmas_hz),
-    )
+    means += np.median(fitted.means - means[present], axis=0)
+    offsets_hz = before.offsets_hz + np.median(fitted.offsets_hz - before.offsets_hz[present])
+    spreads = before.spreads * np.median(fitted.spreads / before.spreads[present])
+    moved = structs.replace(before, means=means, offsets_hz=offsets_hz, spreads=spreads, mean_variances=None)
+    rows = [moved.row(number) for number in range(len(means))]
+    for number, row in zip(present, map(fitted.row, range(len(present))), strict=True):
+        rows[number] |= row
+    shared = {name: getattr(fitted, name) for name in ("whitening", "noise_gain", "threshold", "tail")}
+    return structs.replace(moved, **shared).with_rows(rows)

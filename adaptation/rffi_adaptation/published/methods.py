@@ -37,7 +37,7 @@ def adapt_as_published(
             f"{corpus.names[0]}: found {len(corpus)} burst(s), and adapting takes {_MIN_BURSTS}. Record for longer."
         )
     network, rate_hz, rng = load_network(model), manifest.tuning.rate_hz, np.random.default_rng(seed)
-    corrected = replace(corpus, cuts=manifest.correction.apply(corpus.cuts, rate_hz))
+    corrected = replace(corpus, cuts=manifest.correction.apply(corpus.cuts, manifest.profile, rate_hz))
     examples = Examples(corrected.cuts, manifest.profile, rate_hz, pick_device(device))
     if isinstance(settings, cscnet.Settings):
         action = "cscnet"

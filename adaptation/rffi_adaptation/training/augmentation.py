@@ -8,17 +8,21 @@ from rffi.datasets.labelling import Task
 from rffi.dsp.arrays import Floats, Frames, mean_power
 from rffi.dsp.tuning import Tuning
 from rffi.framing.bursts import Cuts, per_frame
-from rffi.framing.conditioning import is_raw
+from rffi.framing.conditioning import filter_to_bursts, is_raw
 from rffi.framing.detectors.entry import Impairments, Jitter
 from rffi.framing.profile import Profile
 from rffi.models.correction import filter_cuts, shift_cuts
 from rffi.simulation.hardware import complex_noise
+
+_CENTRING = 5e-4
+"""Of the sample rate."""
 
 
 @dataclass(frozen=True)
 class Augmentation:
     """Each burst gets a receiver of its own. Sizes are relative to the signal."""
 
+    profile: Profile
     rate_hz: float
     frequency_sigma_hz: float
     echo: float = Impairments().echo
@@ -36,10 +40,20 @@ class Augmentation:
 
     @classmethod
     def suited_to(cls, profile: Profile, tuning: Tuning, drift_hz: float, task: Task = "emitter") -> "Augmentation":
+        rate_hz, detector = tuning.rate_hz, profile.detector
         if task == "modulation":  # nothing about the carrier or the path should matter
-            return cls(tuning.rate_hz, tuning.rate_hz / 4, echo=0.2, snr_db=(5, 35))
-        impairments, jitter = profile.detector.impairments._asdict(), profile.detector.jitter(profile, tuning.rate_hz)
-        return cls(tuning.rate_hz, 2 * drift_hz, jitter=jitter, **impairments)
+            made = cls(profile, rate_hz, rate_hz / 4, echo=0.2, snr_db=(5, 35))
+        else:
+            made = cls(
+                profile,
+                rate_hz,
+                2 * drift_hz,
+                jitter=detector.jitter(profile, rate_hz),
+                **detector.impairments._asdict(),
+            )
+        if profile.centred:  # extraction leaves no image or DC, and of the carrier only the error of its estimate
+            return replace(made, frequency_sigma_hz=_CENTRING * rate_hz, image=0, dc=0, snr_db=(3, 35))
+        return made
 
     def everyday(self, profile: Profile, cuts: Cuts) -> "Augmentation | None":
         """The part that one receiver meets from day to day. Rejection must allow for it, recorded or not."""
@@ -51,10 +65,10 @@ class Augmentation:
         return replace(quiet, echo=0, frequency_sigma_hz=self.frequency_sigma_hz / 2) if self.clipping else None
 
     def for_learning(self) -> "Augmentation":
-        """Narrow signals differ so plainly in carrier that a network would learn nothing else, and take any
-        stranger on a known carrier for its owner. So some bursts are moved anywhere, and must be told by their shape.
+        """Unless they are centred, narrow signals differ so plainly in carrier that a network would learn nothing
+        else. So some bursts are moved anywhere, and must be told by their shape.
         """
-        return replace(self, random_carrier=0.3) if self.clipping else self
+        return replace(self, random_carrier=0.3) if self.clipping and not self.profile.centred else self
 
     def __call__(self, cuts: Cuts, rng: np.random.Generator) -> Cuts:
         """Impair raw `cuts`. Conditioning comes afterwards, as it does in service."""
@@ -70,21 +84,32 @@ class Augmentation:
         taps *= np.exp(2j * np.pi * rng.random((len(taps), 1)))
         samples = filter_cuts(cuts.samples, taps)
         samples += random(self.image) * samples.conj() + random(self.dc) * np.sqrt(mean_power(samples))[:, None]
-        noisy = add_noise(Cuts(cuts.bursts, samples), 10.0 ** (rng.uniform(*self.snr_db, len(cuts)) / -10), rng)
+        if self.clipping and self.profile.centred:  # behind the burst's filter, clipping only limits the envelope
+            size = np.abs(samples)
+            samples *= np.minimum(self._limits(cuts, size, rng) / (size + np.float32(1e-30)), 1)
+        noise_ratios = 10.0 ** (rng.uniform(*self.snr_db, len(cuts)) / -10)
+        noisy = add_noise(Cuts(cuts.bursts, samples), noise_ratios, rng, self.profile, self.rate_hz)
         offsets_hz = rng.normal(0, self.frequency_sigma_hz, len(cuts))
         if self.random_carrier:
             offsets_hz += self.rate_hz * rng.random(len(cuts)) * (rng.random(len(cuts)) < self.random_carrier)
         shifted = shift_cuts(noisy, offsets_hz, self.rate_hz)
-        if self.clipping:
+        if self.clipping and not self.profile.centred:
             values = shifted.samples.view(np.float32)
-            headroom = np.where(rng.random(len(cuts)) < self.clipping, rng.uniform(0.5, 1, len(cuts)), 1)
-            limit = (np.abs(values).max(axis=1) * per_frame(cuts.bursts, headroom)).astype(np.float32)[:, None]
-            np.clip(values, -limit, limit, out=values)
+            limits = self._limits(cuts, np.abs(values), rng)
+            np.clip(values, -limits, limits, out=values)
         return shifted
 
+    def _limits(self, cuts: Cuts, sizes: Floats, rng: np.random.Generator) -> Floats:
+        """[frames, 1]: where each frame's converter clips."""
+        headroom = np.where(rng.random(len(cuts)) < self.clipping, rng.uniform(0.5, 1, len(cuts)), 1)
+        return (sizes.max(axis=1) * per_frame(cuts.bursts, headroom)).astype(np.float32)[:, None]
 
-def add_noise(cuts: Cuts, noise_ratios: Floats, rng: np.random.Generator) -> Cuts:
-    """Add white noise, of `noise_ratios` (one per burst) times the power of each cut."""
-    level = np.sqrt(mean_power(cuts.samples) * per_frame(cuts.bursts, noise_ratios)).astype(np.float32)
-    noise = complex_noise(cuts.samples.size, rng).reshape(cuts.samples.shape)
+
+def add_noise(cuts: Cuts, noise_ratios: Floats, rng: np.random.Generator, profile: Profile, rate_hz: float) -> Cuts:
+    """Add noise at the antenna, of `noise_ratios` (one per burst) times the power of each cut."""
+    noise, power = complex_noise(cuts.samples.size, rng).reshape(cuts.samples.shape), mean_power(cuts.samples)
+    if profile.centred:
+        noise = filter_to_bursts(noise, cuts.bursts, rate_hz)
+        power = mean_power(cuts.samples * np.abs(cuts.samples)) / (power + np.float32(1e-30))  # while it is on
+    level = np.sqrt(power * per_frame(cuts.bursts, noise_ratios)).astype(np.float32)
     return Cuts(cuts.bursts, cuts.samples + noise * level[:, None])

@@ -10,13 +10,14 @@ from rffi.decisions.predictions import frame_logits, softmax
 from rffi.dsp.arrays import Floats, Indices, Mask
 from rffi.framing.bursts import Cuts, burst_mean, per_frame
 from rffi.framing.conditioning import condition
-from rffi.models.fitting import fit_statistics, fit_threshold, fit_whitening
+from rffi.models.fitting import calibrated, fit_statistics, fit_whitening
 from rffi.models.inference import Session
 from rffi.models.manifest import Manifest
 from rffi.models.statistics import DEFAULT_ACCEPT
 from rffi_adaptation.training.augmentation import Augmentation, add_noise
 
-_PROBE_NOISE_RATIO = 0.02
+_PROBE_NOISE_RATIOS = 0.02, 0.1
+"""For cuts as wide as the model's band, and for those filtered to their burst, which bear more."""
 _PROBE_BURSTS = 200
 _BURSTS_PER_CALL = 512
 _TEMPERATURES = np.geomspace(1 / 16, 64, 41)
@@ -67,15 +68,15 @@ def calibrate(
     evidence = burst_mean(bursts[held], evidence)
     nearest = evidence.argmax(axis=1)
     right = nearest == classes[held]  # the others are strays, or beyond help
-    distances = statistics.distances(whitened[held], bursts[held], nearest)
-    threshold = fit_threshold(distances[right] if right.any() else distances, accept)
-    accepted = distances <= max(threshold.limit(), distances.min())
+    rows = np.flatnonzero(held)[right] if right.any() else held
+    statistics = calibrated(statistics, whitened[rows], bursts[rows], classes[rows], accept)
+    distances = statistics.distances(whitened[held], bursts[held], nearest).sum(axis=1)
+    accepted = distances <= max(statistics.threshold.limit(), distances.min())
     temperature = fit_temperature(evidence[accepted], right[accepted])
 
     # With the threshold fixed, held-out bursts may improve the estimates too.
-    final = replace(
-        fit_statistics(whitening, whitened, bursts, classes, corpus.tuning, noise_gain), threshold=threshold
-    )
+    final = fit_statistics(whitening, whitened, bursts, classes, corpus.tuning, noise_gain)
+    final = replace(final, threshold=statistics.threshold, tail=statistics.tail)
     return replace(manifest, statistics=final, temperature=temperature, confusion=confusion)
 
 
@@ -101,20 +102,23 @@ class _Measure:
     """The outputs of the exported network, which are what the model will give in service."""
 
     def __init__(self, onnx: bytes, corpus: Corpus) -> None:
-        self._session, self._corpus = Session(onnx), corpus
+        self._session, self.corpus = Session(onnx), corpus
         self.rng = np.random.default_rng(0)
 
     def __call__(self, cuts: Cuts, augmentation: Augmentation | None = None) -> tuple[Floats, Floats]:
         outputs = []
         for part in cuts.split(_BURSTS_PER_CALL):
             seen = augmentation(part, self.rng) if augmentation else part
-            outputs.append(self._session(condition(seen, self._corpus.profile, self._corpus.tuning.rate_hz)))
+            outputs.append(self._session(condition(seen, self.corpus.profile, self.corpus.tuning.rate_hz)))
         logits, embeddings = map(np.concatenate, zip(*outputs, strict=True))
         return logits, embeddings
 
 
 def _noise_gain(measure: _Measure, cuts: Cuts, whitened: Floats, whitening: Floats) -> float:
     rows = measure.rng.permutation(len(cuts))[:_PROBE_BURSTS]
-    noisy = add_noise(cuts.select(rows), np.full(len(rows), _PROBE_NOISE_RATIO), measure.rng)
+    ratio = _PROBE_NOISE_RATIOS[measure.corpus.profile.centred]
+    noisy = add_noise(
+        cuts.select(rows), np.full(len(rows), ratio), measure.rng, measure.corpus.profile, measure.corpus.tuning.rate_hz
+    )
     moved = burst_mean(noisy.bursts, measure(noisy)[1] @ whitening) - whitened[rows]
-    return float(np.median(np.square(moved).sum(axis=1))) / _PROBE_NOISE_RATIO
+    return float(np.median(np.square(moved).sum(axis=1))) / ratio

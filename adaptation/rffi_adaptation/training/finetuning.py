@@ -69,7 +69,7 @@ def finetune(
     recipe = _continuing(RECIPES.get(manifest.recipe, Recipe()), epochs)
     options = Options(manifest.network, manifest.task, recipe, manifest.statistics.threshold.accept, seed, device)
     held = hold_out(corpus, recipe.held_out, np.random.default_rng(seed))
-    cuts = manifest.correction.apply(corpus.cuts, manifest.tuning.rate_hz)
+    cuts = manifest.correction.apply(corpus.cuts, manifest.profile, manifest.tuning.rate_hz)
     corrected = replace(corpus, cuts=cuts, profile=manifest.profile)
     lineage = (*manifest.lineage, Step("finetune", model.id, f"{len(corpus)} bursts, seed {seed}"))
     tuned = train_network(network, corrected, labels, held, options, lineage, on_epoch)

@@ -56,7 +56,7 @@ def train(corpus: Corpus, options: Options = Options(), on_epoch: OnEpoch | None
     corpus = corpus.labelled()
     if options.recipe.normalise:
         corpus = replace(corpus, profile=msgspec.structs.replace(corpus.profile, normalise=options.recipe.normalise))
-    labels = _labels(corpus)
+    labels = _labels(corpus, options.task)
     torch.manual_seed(options.seed)
     network = build_network(options.net, len(labels), corpus.profile.frame_samples)
     held = hold_out(corpus, options.recipe.held_out, np.random.default_rng(options.seed))
@@ -78,6 +78,8 @@ def train_network(
         raise RecordingError(f"{corpus.names[0]}: every label has a single burst. Record at least 5 of each.")
     recipe, device = options.recipe, pick_device(options.device)
     classes = class_numbers(corpus, labels)
+    if len(labels) == 1:  # with nothing to tell apart, the network stays a bank of filters, and only learns its scale
+        recipe = replace(recipe, epochs=1)
     augmentation = None
     if recipe.augment:
         drift_hz = fit_drift_hz(corpus.cuts.bursts, classes, corpus.tuning)
@@ -113,16 +115,17 @@ def class_numbers(corpus: Corpus, labels: tuple[str, ...]) -> Indices:
     return np.array([index[label] for label in corpus.labels], np.int64)
 
 
-def _labels(corpus: Corpus) -> tuple[str, ...]:
+def _labels(corpus: Corpus, task: Task) -> tuple[str, ...]:
     labels, counts = np.unique(corpus.labels, return_counts=True)
     if silent := sorted(set(corpus.source_labels) - {"", *labels}):
         raise RecordingError(
             f"No burst was found for {', '.join(silent)}. Check its recordings with `rffi inspect`, or leave it out."
         )
-    if not 2 <= len(labels) <= MAX_LABELS:
+    if len(labels) > MAX_LABELS or (len(labels) == 1 and task == "modulation"):
         raise RecordingError(
-            f"{corpus.names[0]}: found {len(labels)} label(s), like {labels[0]!r}, and training takes 2 to "
-            f"{MAX_LABELS}. Give a folder with one subfolder of recordings per emitter."
+            f"{corpus.names[0]}: found {len(labels)} label(s), like {labels[0]!r}, and training takes "
+            f"{2 if task == 'modulation' else 1} to {MAX_LABELS}. "
+            f"Give a folder with one subfolder of recordings per {task}."
         )
     if few := labels[counts < _FEW_BURSTS].tolist():
         log.warning("Under %d bursts for %s. Record more, or expect false rejections.", _FEW_BURSTS, ", ".join(few))

@@ -109,7 +109,7 @@ def _describe(manifest: "Manifest") -> None:
     shift = f"Shifts by {0 - manifest.correction.frequency_hz:+.0f} Hz."  # -x would print a zero as -0
     if manifest.task == "emitter" and not manifest.imported:
         print(f"Accepts {statistics.threshold.accept:.0%} of known bursts. {shift}")
-        carriers = zip(manifest.labels, statistics.offsets_hz, statistics.offset_sigmas_hz, strict=True)
+        carriers = zip(manifest.labels, statistics.offsets_hz, statistics.drifts_hz, strict=True)
         rows = [(name, f"{hz:.0f}", f"{sigma:.0f}") for name, hz, sigma in carriers]
         print_table(["label", "offset Hz", "± Hz"], rows)
     else:

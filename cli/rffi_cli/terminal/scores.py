@@ -1,7 +1,9 @@
 """An evaluation, for people."""
 
 from rffi.evaluation.metrics import Evaluation
-from rffi_cli.terminal.output import percent, print_table, write_json
+from rffi_cli.terminal.output import percent, print_table, printable, write_json
+
+_PAIRS_SHOWN = 10
 
 
 def show_evaluation(result: Evaluation, as_json: bool) -> None:
@@ -14,14 +16,20 @@ def show_evaluation(result: Evaluation, as_json: bool) -> None:
             s.bursts,
             percent(s.accuracy),
             percent(s.accepted),
+            percent(s.accuracy_without_carrier),
+            percent(s.impostor_accepted),
             s.most_confused_with or "",
         )
         for s in result.labels
     ]
-    print_table(["label", "bursts", "nearest right", "accepted", "mistaken for"], rows, text_columns=(0, 4))
+    titles = ["label", "bursts", "nearest right", "accepted", "without carrier", "impostor passes", "mistaken for"]
+    print_table(titles, rows, text_columns=(0, 6))
     print()
     for title, share in totals(result).items():
         print(f" {title:<40}{percent(share):>7}")
+    if pairs := [" and ".join(map(printable, pair)) for pair in result.only_carrier_separates]:
+        more = f", and {len(pairs) - _PAIRS_SHOWN} more pairs (see --json)" if pairs[_PAIRS_SHOWN:] else ""
+        print(f"\n Only the carrier separates {'; '.join(pairs[:_PAIRS_SHOWN])}{more}.")
 
 
 def totals(result: Evaluation) -> dict[str, float]:
@@ -31,6 +39,7 @@ def totals(result: Evaluation) -> dict[str, float]:
         f"Nearest right, of {result.bursts:,} bursts": result.accuracy,
         "  per frame": result.frame_accuracy,
         "  by carrier offset alone": result.offset_only_accuracy,
+        "  with the carrier withheld": result.accuracy_without_carrier,
         f"  of {result.recordings:,} recordings": result.recordings_right / result.recordings
         if result.recordings
         else None,

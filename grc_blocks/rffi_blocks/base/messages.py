@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 import pmt
 
+from rffi.decisions.decision import Parts
+
 
 def _seconds(time: str) -> Any:
     """Since the Unix epoch. Text would be a symbol, and symbols are never freed."""
@@ -16,6 +18,18 @@ def _seconds(time: str) -> Any:
 
 
 _rounded = lru_cache(4096)(pmt.from_double)
+
+_PARTS = [(name, pmt.intern(name)) for name in Parts.__struct_fields__]
+
+
+@lru_cache(4096)
+def _parts(parts: Parts) -> Any:
+    entries = pmt.PMT_NIL
+    for name, key in _PARTS:
+        value = getattr(parts, name)
+        entries = pmt.acons(key, pmt.PMT_NIL if value is None else _rounded(value), entries)
+    return entries
+
 
 _MEASURED: dict[str, Callable[[Any], Any]] = {
     "start_sample": pmt.from_long,
@@ -26,6 +40,8 @@ _MEASURED: dict[str, Callable[[Any], Any]] = {
     "bandwidth_hz": _rounded,
     "snr_db": _rounded,
     "confidence": _rounded,
+    "evidence": _parts,
+    "distance": _parts,
 }
 """The fields that differ from burst to burst. The others come again and again."""
 

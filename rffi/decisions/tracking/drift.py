@@ -1,6 +1,5 @@
 """Following carriers that move slowly, as a sensor's does when it cools overnight."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import numpy as np
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.predictions import Predictions
 from rffi.framing.bursts import Cuts
-from rffi.models.correction import shift_cuts, wrap_hz
+from rffi.models.correction import retuned
 
 STEP_S = 1.0
 """Carriers are updated on this grid of stream time, so that the size of batches changes nothing."""
@@ -45,15 +44,13 @@ class DriftFollower:
 
     def advance(self, step: int, open_set: OpenSetClassifier) -> list[tuple[str, float]]:
         """Begin `step`. Returns each emitter whose drift is worth reporting, with that drift in Hz."""
-        if step == self._step:
+        if step <= self._step:  # bursts come in order of their ends
             return []
         time_s, self._step = self._step * STEP_S, step
         nominal_carriers = open_set.nominal_carriers
         for label, (count, sum_hz) in self._heard.items():
             if label in nominal_carriers:
-                self._move(
-                    label, count, sum_hz / count, time_s, *nominal_carriers[label][1:], open_set.manifest.tuning.rate_hz
-                )
+                self._move(label, count, sum_hz / count, time_s, *nominal_carriers[label][1:])
         self._heard.clear()
         self._carriers = {k: c for k, c in self._carriers.items() if step * STEP_S - c.time_s < _FORGET_S}
         return self.rebase(open_set)
@@ -64,7 +61,7 @@ class DriftFollower:
         for label, carrier in self._carriers.items():
             if label in nominal_carriers:
                 number, nominal_hz, sigma_hz = nominal_carriers[label]
-                drift_hz = math.remainder(carrier.offset_hz - nominal_hz, open_set.manifest.tuning.rate_hz)
+                drift_hz = carrier.offset_hz - nominal_hz
                 if abs(drift_hz) > _NOMINAL * sigma_hz:
                     self._away.append((number, carrier.offset_hz, drift_hz, sigma_hz))
                 if abs(drift_hz - carrier.reported_hz) > _REPORT * sigma_hz:
@@ -74,11 +71,13 @@ class DriftFollower:
 
     def revise(self, cuts: Cuts, predictions: Predictions, open_set: OpenSetClassifier) -> None:
         """Improve `predictions` in place, for bursts that all lie in the current step, and learn from them."""
-        rate_hz, offsets_hz = open_set.manifest.tuning.rate_hz, cuts.bursts["offset_hz"]
+        manifest, offsets_hz = open_set.manifest, cuts.bursts["offset_hz"]
         for number, offset_hz, drift_hz, sigma_hz in self._away:
-            rows = np.flatnonzero(np.abs(wrap_hz(offsets_hz - offset_hz, rate_hz)) < _REACH * sigma_hz)
+            rows = np.flatnonzero(np.abs(offsets_hz - offset_hz) < _REACH * sigma_hz)
             if len(rows):
-                again = open_set.of_cuts(shift_cuts(cuts.select(rows), -drift_hz, rate_hz))
+                moved = retuned(cuts.select(rows), -drift_hz, manifest.profile, manifest.tuning.rate_hz)
+                moved.bursts["followed_hz"] = drift_hz
+                again = open_set.of_cuts(moved)
                 better = again.accepted & (again.nearest == number) & (again.distance < predictions.distance[rows])
                 predictions.put(rows[better], again.take(better))
         numbers = predictions.nearest[predictions.accepted]
@@ -88,11 +87,9 @@ class DriftFollower:
             heard[0] += int(counts[number])
             heard[1] += int(sums_hz[number])
 
-    def _move(
-        self, label: str, count: int, heard_hz: float, time_s: float, nominal_hz: float, sigma_hz: float, rate_hz: float
-    ) -> None:
+    def _move(self, label: str, count: int, heard_hz: float, time_s: float, nominal_hz: float, sigma_hz: float) -> None:
         carrier = self._carriers.setdefault(label, _Carrier(nominal_hz, time_s - STEP_S))
-        apart_hz = math.remainder(heard_hz - carrier.offset_hz, rate_hz)
+        apart_hz = heard_hz - carrier.offset_hz
         if abs(apart_hz) > 2 * _REACH * sigma_hz:  # then it was accepted where the model knows it
             carrier.offset_hz = nominal_hz
         else:

@@ -7,13 +7,14 @@ import numpy as np
 from msgspec import Struct
 
 from rffi.decisions.open_set import OpenSetClassifier
-from rffi.dsp.arrays import Floats
+from rffi.dsp.arrays import Floats, Records
 from rffi.errors import RffiError
 from rffi.framing.bursts import KEPT_FRAMES, Cuts, is_sound
 from rffi.framing.wire import Unpacker
-from rffi.models.correction import wrap_hz
+from rffi.models import modes
+from rffi.models.fitting import fit_carriers
 from rffi.models.manifest import Manifest
-from rffi.models.statistics import DIRECTIONS
+from rffi.models.statistics import DIRECTIONS, with_tail
 
 FORMAT = 1
 MAX_NAMED = 64
@@ -63,11 +64,12 @@ class Strangers:
         return Saved(FORMAT, self._last_number, named)
 
     def rebase(self, open_set: OpenSetClassifier) -> None:
-        """Place all strangers in the embedding of `open_set`'s model, and forget those that it knows."""
+        """Place all strangers in the fingerprint of `open_set`'s model, and forget those that it knows."""
         self._open_set, manifest = open_set, open_set.manifest
         self._least_radius = _TOLERANCE * open_set.limit * float(np.median(manifest.statistics.spreads))
         self._centres = np.zeros((_SLOTS, len(manifest.statistics.whitening)))
         self._offsets_hz, self._radii = np.full(_SLOTS, np.nan), np.ones(_SLOTS)
+        self._drifts_hz, self._modes = np.full(_SLOTS, manifest.statistics.drift_hz), np.ones((_SLOTS, *modes.SHAPE))
         for slot, stranger in enumerate(self._slots):
             if stranger and _fits(stranger, manifest):
                 predictions = open_set.of_cuts(stranger.cuts)
@@ -80,8 +82,8 @@ class Strangers:
 
     def hear(self, cuts: Cuts, row: int, whitened: Floats, may_be_new: bool) -> tuple[str | None, int]:
         """Take burst `row` of `cuts`. Returns its stranger's name, if it has one, and how many bursts that adds."""
-        offset_hz = float(cuts.bursts["offset_hz"][row])
-        distances = self._distances(whitened, offset_hz)
+        burst, offset_hz = cuts.bursts[row : row + 1], float(cuts.bursts["offset_hz"][row])
+        distances = self._distances(whitened, offset_hz, burst)
         near = (distances < 1).nonzero()[0].tolist()
         self._clock += 1
         if not near:
@@ -97,7 +99,7 @@ class Strangers:
         stranger.bursts += 1
         weight = 1 / min(stranger.bursts, _MEMORY_BURSTS)
         self._centres[slot] += weight * (whitened - self._centres[slot])
-        self._offsets_hz[slot] += max(weight, 0.1) * self._apart_hz(offset_hz)[slot]
+        self._offsets_hz[slot] += max(weight, 0.1) * (offset_hz - self._offsets_hz[slot])
         if stranger.bursts <= _KEPT_BURSTS or stranger.bursts % _MEMORY_BURSTS == 0:
             kept = Cuts.join([stranger.cuts, _one(cuts, row)])
             stranger.cuts = kept.select(np.arange(len(kept))[-_KEPT_BURSTS:])
@@ -110,7 +112,7 @@ class Strangers:
     def _give_name(self, slot: int) -> tuple[str | None, int]:
         stranger = self._at(slot)
         named = [other for other, entry in enumerate(self._slots) if entry and entry.name]
-        distances = self._distances(self._centres[slot], self._offsets_hz[slot])
+        distances = self._distances(self._centres[slot], self._offsets_hz[slot], stranger.cuts.bursts[-1:])
         if twins := [other for other in named if distances[other] < 2]:  # only the fringe of one that has a name
             self._free(slot)
             return self._at(min(twins, key=lambda other: distances[other])).name, 1
@@ -122,19 +124,24 @@ class Strangers:
         self.changes += 1
         return stranger.name, stranger.bursts
 
-    def _distances(self, whitened: Floats, offset_hz: float) -> Floats:
-        """Under 1 is a match. Empty slots are NaN."""
+    def _distances(self, whitened: Floats, offset_hz: float, burst: Records) -> Floats:
+        """Of the one `burst` from each slot. Under 1 is a match. Empty slots are NaN."""
+        statistics, limit = self._open_set.manifest.statistics, self._open_set.limit
         difference = self._centres - whitened
-        carrier = np.square(self._apart_hz(offset_hz) / self._open_set.manifest.statistics.drift_hz)
-        return np.einsum("ij,ij->i", difference, difference) / self._radii + carrier / (_TOLERANCE * DIRECTIONS)
-
-    def _apart_hz(self, offset_hz: float) -> Floats:
-        return wrap_hz(offset_hz - self._offsets_hz, self._open_set.manifest.tuning.rate_hz)
+        shape = with_tail(limit * np.einsum("ij,ij->i", difference, difference) / self._radii, statistics.tail) / limit
+        distances = shape + np.square((offset_hz - self._offsets_hz) / self._drifts_hz) / (_TOLERANCE * DIRECTIONS)
+        if statistics.modes is not None:
+            distances += modes.plain_misfits(burst["features"], self._modes).sum(axis=0)[0] / (DIRECTIONS * limit)
+        return distances
 
     def _place(self, slot: int, whitened: Floats, offset_hz: float) -> None:
         from_known = np.square(self._open_set.manifest.statistics.means - whitened).sum(axis=1).min()
         self._centres[slot], self._offsets_hz[slot] = whitened, offset_hz
         self._radii[slot] = max(self._least_radius, _OF_THE_WAY * from_known)
+        if self._open_set.manifest.statistics.modes is not None:
+            bursts = self._at(slot).cuts.bursts
+            self._modes[slot] = modes.fit_modes(bursts["features"])
+            self._drifts_hz[slot] = fit_carriers(bursts, self._open_set.manifest.tuning)[1][0, 1]
 
     def _make_room(self) -> int:
         unnamed = np.array([not (stranger and stranger.name) for stranger in self._slots])

@@ -8,8 +8,9 @@ from rffi.decisions.tracking.strangers import Saved, Strangers
 from rffi.decisions.tracking.tracks import Tracks
 from rffi.framing.bursts import Cuts
 
-_NEAR_MISS = 3.0
-"""Thresholds. A rejected burst that is closer than this is more often a known emitter's outlier than a stranger."""
+_NEAR_MISS = 3.0, 1.5
+"""Thresholds. A rejected burst that is closer than this is more often a known emitter's outlier than a stranger.
+The second is for models that judge signalling, whose distances grow more slowly."""
 
 
 class Tracker:
@@ -46,7 +47,7 @@ class Tracker:
             if decision.emitter:
                 tracks.hear(decision.emitter, decision, time_s, decision.confidence, out)
             elif decision.reason == "unknown":
-                far = predictions.distance[row] > _NEAR_MISS
+                far = predictions.distance[row] > _NEAR_MISS[self._open_set.manifest.statistics.modes is not None]
                 decision.track, bursts = self.strangers.hear(cuts, row, predictions.whitened[row], far)
                 if decision.track:
                     tracks.hear(decision.track, decision, time_s, bursts, out)

@@ -51,6 +51,7 @@ class Tracks:
             known = decision.emitter is not None
             track = _Track(name, known, time_s, time_s, decision, decision.snr_db, decision.frequency_offset_hz)
             self._tracks[name] = track
+        time_s = max(time_s, track.last_s)  # bursts come in order of their ends
         gap_s = time_s - track.last_s
         track.last_s, track.last = time_s, decision
         track.bursts += 1

@@ -11,13 +11,13 @@ from rffi.framing.detectors.base import Stream
 from rffi.framing.detectors.energy import Energy
 from rffi.framing.downconverter import USABLE_SHARE
 from rffi.framing.measure import clipped_share, keyed_offset_hz, spectral_offset_hz
-from rffi.framing.profile import MARGIN
+from rffi.framing.profile import GUARD, MARGIN
 
 from .baseband import Band, Spectrum
+from .keying import demodulate
 from .pulses import BLOCK, Pulses, cut, find_pulses
+from .signalling import measure
 
-_GUARD = 1 / 6
-"""Of the model's rate: how much wider than a burst its filter is, for the edges of its pulses."""
 _MEASURED_FRAMES = 12
 _TICK_BLOCKS, _TICK_SILENCE = 2.5, 0.85
 
@@ -64,7 +64,7 @@ class Extractor:
         if seen.has_dc:
             samples = samples - samples.mean()
         spectrum = Spectrum(samples, self._rate_hz, self._model_hz)
-        passband = Band(seen.band.centre_hz, min(seen.band.width_hz + _GUARD * self._model_hz, self._model_hz))
+        passband = Band(seen.band.centre_hz, min(seen.band.width_hz + GUARD * self._model_hz, self._model_hz))
         baseband, zero_hz, edges_hz = spectrum.baseband(passband, seen.neighbours, seen.density)
         pulses = self._pulses(baseband, seen, seen.density * passband.width_hz)
         fits = seen.band.width_hz <= USABLE_SHARE * self._model_hz or self._rate_hz <= self._model_hz
@@ -75,7 +75,9 @@ class Extractor:
         starts = np.minimum(np.maximum(pulses.frames, 0), max(len(baseband) - self._length + 2 * MARGIN, 0)) - MARGIN
         cuts = Cuts(self._record(pulses, raw, len(baseband)), cut(baseband, starts, self._length))
         burst = cuts.bursts
-        residual_hz = self._carrier_hz(cuts) if fits else seen.band.centre_hz - zero_hz
+        whole = baseband[max(pulses.start - 2 * BLOCK, 0) : pulses.stop + 2 * BLOCK]
+        residual_hz = self._measure(whole, burst, seen, passband) if self._profile.centred else self._carrier_hz(cuts)
+        residual_hz = residual_hz if fits else seen.band.centre_hz - zero_hz
         carrier_hz = math.remainder(zero_hz + residual_hz, self._input_hz)
         burst["offset_hz"] = carrier_hz - self._shift_hz
         occupied_hz = max(edges_hz[-1] - edges_hz[0], self._model_hz / len(baseband))
@@ -120,7 +122,15 @@ class Extractor:
         burst["clipped"] = clipped_share(cut(raw, ((pulses.frames - MARGIN) * to_raw).astype(int), length)).mean()
         return burst
 
+    def _measure(self, whole: Samples, burst: np.ndarray, seen: Sighting, passband: Band) -> float:
+        """Give the record `burst` the features of its baseband `whole`, and return the carrier within that, in Hz."""
+        rate_hz = self._model_hz
+        keying = demodulate(whole, seen.density * rate_hz, seen.band.width_hz / rate_hz, passband.width_hz / rate_hz)
+        burst["features"], burst["offset_error_hz"] = measure(whole, keying), keying.carrier_error * rate_hz
+        return keying.carrier * rate_hz
+
     def _carrier_hz(self, cuts: Cuts) -> float:
+        """From the cuts alone, as for a data set's examples, which is what a model of unfiltered cuts has learnt."""
         few = cuts.thinned(_MEASURED_FRAMES)
         return float(keyed_offset_hz(few, spectral_offset_hz(few, self._model_hz), self._model_hz)[0])
 

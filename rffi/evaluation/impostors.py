@@ -1,0 +1,67 @@
+"""What an emitter's name rests on: is it told apart without its carrier, and who passes for it on that carrier?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rffi.decisions.predictions import corrected_bursts
+from rffi.dsp.arrays import Floats, Indices, Mask, Records
+from rffi.framing.bursts import Cuts, burst_mean
+from rffi.models.correction import retuned
+from rffi.models.fitting import members
+from rffi.models.inference import Scorer
+
+_RIVALS = 4
+"""So many emitters, the most alike, are tried against each."""
+_MOST_TRIALS = 16_000
+_MOST_BURSTS = 64
+
+
+@dataclass(frozen=True)
+class Impostors:
+    """Each trial retunes a burst of one emitter onto the carrier of another."""
+
+    passed: dict[tuple[int, int], float]
+    """For (emitter, impostor), the share of the impostor's bursts that are then within the emitter's threshold."""
+    right_without_carrier: dict[int, Mask]
+    """For each emitter, whether each burst that was tried is nearest to it once the carrier is withheld."""
+
+    def worst(self, emitter: int) -> tuple[int, float] | None:
+        """The impostor that passes for `emitter` most often, and how often."""
+        tried = [(impostor, share) for (other, impostor), share in self.passed.items() if other == emitter]
+        return max(tried, key=lambda entry: entry[1], default=None)
+
+
+def try_impostors(scorer: Scorer, cuts: Cuts, whitened: Floats, truth: Indices, accept: float | None) -> Impostors:
+    """`truth` has the emitter of each of `cuts`, or -1 for a stranger, and `whitened` its whitened embedding."""
+    manifest, statistics = scorer.manifest, scorer.manifest.statistics
+    own = {number: rows for number, rows in enumerate(members(truth + 1)[1:]) if len(rows)}
+    most = int(np.clip(_MOST_TRIALS // (2 * _RIVALS * len(manifest.labels)), 1, _MOST_BURSTS))
+    own = {number: rows[:: -(-len(rows) // most)] for number, rows in own.items()}
+    if not own:
+        return Impostors({}, {})
+    bursts, heard = corrected_bursts(manifest, cuts.bursts), np.array(list(own))
+
+    def likelihoods(whitened: Floats, bursts: Records) -> Floats:
+        return statistics.log_likelihoods(whitened, bursts, carrier=False).sum(axis=0)
+
+    scores = {number: likelihoods(whitened[rows], bursts[rows]) for number, rows in own.items()}
+    likeness = np.array([np.median(score - score[:, [number]], axis=0) for number, score in scores.items()])
+    likeness[np.arange(len(heard)), heard] = -np.inf
+    # Each emitter meets the impostors most like it, and each impostor the emitters that it is most like.
+    pairs = {(int(e), int(heard[i])) for e, order in enumerate(np.argsort(-likeness.T)) for i in order[:_RIVALS]}
+    pairs |= {(int(e), int(heard[i])) for i, order in enumerate(np.argsort(-likeness)) for e in order[:_RIVALS]}
+    right = {number: score.argmax(axis=1) == number for number, score in scores.items()}
+    passed, limit = {}, statistics.threshold.limit(accept)
+    for emitter, impostor in sorted(pair for pair in pairs if pair[0] != pair[1]):
+        rows = own[impostor]
+        moved, seen = bursts[rows], whitened[rows]
+        shifts_hz = statistics.offsets_hz[emitter] - moved["offset_hz"]
+        moved["offset_hz"] += shifts_hz
+        if not manifest.profile.centred:  # the network hears the carrier, so each emitter is tried on its own
+            shifted = retuned(cuts.select(rows), shifts_hz, manifest.profile, manifest.tuning.rate_hz)
+            seen = statistics.whiten(burst_mean(moved, scorer(shifted)[1]))
+            right[impostor] &= likelihoods(seen, moved)[:, emitter] < scores[impostor][:, impostor]
+        distances = statistics.distances(seen, moved, np.full(len(rows), emitter)).sum(axis=1)
+        passed[emitter, impostor] = float((distances <= limit).mean())
+    return Impostors(passed, right)
