@@ -153,7 +153,7 @@ def test_source_without_rx_time_follows_the_host_clock_without_cutting_bursts(is
     clock = SimpleNamespace(monotonic=time.monotonic, time_ns=lambda: next(readings_s) * 10**9)
     monkeypatch.setattr(tag_reader, "time", clock)
     monkeypatch.setattr("rffi_blocks.framer.CHUNK_SAMPLES", 5000)
-    samples, truth = ism.stream([2] * 4)
+    samples, truth = ism.stream([2] * 4, duty=0.04)  # those of the detector's first half second come out together
     messages, tally = decide(ism, samples, {len(samples) - 1: StreamTag(end=True)}, live=True)
     assert [message["nearest"] for message in messages] == [entry.label for entry in truth]
     times_s = np.array([message["time"] for message in messages])
