@@ -6,7 +6,8 @@ cd "$(dirname "$0")/.."
 tools=$PWD/.tools
 
 declare -A packages=([prometheus]=prometheus [promtool]=prometheus [mosquitto]=mosquitto
-    [mosquitto_passwd]=mosquitto [openssl]=openssl [systemd-analyze]=systemd)
+    [mosquitto_passwd]=mosquitto [openssl]=openssl [systemd-analyze]=systemd
+    [postgres]=postgresql [initdb]=postgresql [chromium]=chromium)
 missing=()
 for program in "${!packages[@]}"; do
     PATH=$tools/bin:$PATH:/usr/sbin command -v "$program" >/dev/null || missing+=("$program")
@@ -28,7 +29,7 @@ apt=(apt-get -qq -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch/c
 "${apt[@]}" update
 mapfile -t wanted < <(for program in "${missing[@]}"; do echo "${packages[$program]}"; done | sort -u)
 mapfile -t libraries < <("${apt[@]}" --simulate install --no-install-recommends "${wanted[@]}" |
-    awk '$1 == "Inst" && $2 ~ /^lib/ && $2 !~ /^libjs-/ { print $2 }')
+    awk '$1 == "Inst" && $2 ~ /^(lib|postgresql-[0-9]+$|chromium-common$)/ && $2 !~ /^libjs-/ { print $2 }')
 "${apt[@]}" download "${wanted[@]}" "${libraries[@]}"
 for archive in *.deb; do
     dpkg -x "$archive" "$tools/root"
@@ -38,11 +39,15 @@ for program in "${missing[@]}"; do
     cat >"$tools/bin/$program" <<'WRAPPER'
 #!/bin/sh
 root=$(dirname "$0")/../root
-for folder in "$root"/lib/*-linux-* "$root"/usr/lib/*-linux-* "$root"/usr/lib/*-linux-*/systemd; do
+for folder in "$root"/lib/*-linux-* "$root"/usr/lib/*-linux-* "$root"/usr/lib/*-linux-*/systemd \
+    "$root"/usr/lib/*-linux-*/pulseaudio; do
     export LD_LIBRARY_PATH="$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 done
 export SYSTEMD_UNIT_PATH="$root/lib/systemd/system:$root/usr/lib/systemd/system:"
-PATH=$root/usr/bin:$root/usr/sbin:$root/bin exec "$(basename "$0")" "$@"
+for folder in "$root"/usr/lib/chromium "$root"/usr/lib/postgresql/*/bin "$root"/usr/bin "$root"/usr/sbin "$root"/bin; do
+    [ ! -x "$folder/${0##*/}" ] || exec "$folder/${0##*/}" "$@"
+done
+exit 127
 WRAPPER
     chmod +x "$tools/bin/$program"
 done

@@ -8,12 +8,14 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from datetime import datetime, timezone
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import msgspec
 import pytest
 
+from rffi.decisions.decision import Left
 from rffi.events.schema import CONFIDENCE_BOUNDS, LATENCY_BOUNDS_S, Health, Histogram
 
 ROOT = Path(__file__).parents[1]
@@ -70,6 +72,17 @@ def health(**changes):
     return Health(confidence=confidence, latency_s=latency, **(numbers | tables | others | changes))
 
 
+def iso(time_s):
+    return datetime.fromtimestamp(time_s, timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def track_event(kind, name, time_s, **changes):
+    """Of a track that has had one burst a second since 1970."""
+    state = {"known": not name.startswith("unknown"), "present": kind is not Left, "bursts": int(time_s)}
+    state |= {"file": None, "snr_db": 20.0, "frequency_offset_hz": 100.0, "drift_hz": 0.0}
+    return kind(track=name, time=iso(time_s), last_seen_s=time_s, **state | changes)
+
+
 class Processes(ExitStack):
     """Starts processes whose output goes to NAME.out and NAME.err in `folder`, and kills those that are left."""
 
@@ -111,6 +124,16 @@ class Processes(ExitStack):
         broker = self.start("mosquitto", tool("mosquitto"), "-c", path)
         eventually(lambda: not socket.create_connection(("127.0.0.1", port)).close(), "mosquitto")
         return broker
+
+    def retained(self, port):
+        """The payload of each topic that the broker retains."""
+        from paho.mqtt.publish import single
+
+        with Processes(self.folder) as briefly:
+            heard = briefly.subscribe(port)
+            single("end", hostname="127.0.0.1", port=port)
+            eventually(lambda: ("end", b"") in heard, "the retained messages")
+        return {topic: payload for topic, payload in heard if payload}
 
     def subscribe(self, port, ca_file=None, credentials=None):
         """A growing list of (topic, payload) of all that the broker carries."""

@@ -12,6 +12,7 @@ from rffi.config.file import Config
 from rffi.errors import RffiError
 from rffi.receiver.registry import ReceiverRegistry
 from rffi.system import notify
+from rffi_exporter.home_assistant import HomeAssistant
 from rffi_exporter.metrics import Metrics
 from rffi_exporter.mqtt import Forwarder
 
@@ -32,6 +33,10 @@ class Exporter:
             self._registry = ReceiverRegistry(configs, table.mqtt.events if table.mqtt else ())
             stack.callback(self._registry.close)
             self._forwarder = Forwarder(table.mqtt, list(self._registry.configs)) if table.mqtt else None
+            self._home_assistant = None
+            if self._forwarder and table.mqtt and table.mqtt.home_assistant:
+                prefix = table.mqtt.discovery_prefix
+                self._home_assistant = HomeAssistant(self._registry, self._forwarder, prefix, table.max_emitters)
             collectors = CollectorRegistry()
             collectors.register(Metrics(self._registry, table.max_emitters, self._forwarder))
             host, port = table.address()
@@ -60,6 +65,8 @@ class Exporter:
             if time.monotonic() >= due_s:
                 due_s = time.monotonic() + _BEAT_S
                 notify.alive()
+                if self._home_assistant:
+                    self._home_assistant.update()
 
     def close(self) -> None:
         notify.stopping()

@@ -13,7 +13,9 @@ from rffi.errors import RffiError
 DEFAULT_PORT = 9776
 PASSWORD_VARIABLE = "RFFI_MQTT_PASSWORD"
 
-Kind = Literal["decision", "arrived", "left", "drifted", "health", "round", "adapter_health"]
+Kind = Literal["decision", "arrived", "left", "drifted", "mismatch", "health", "round", "adapter_health"]
+
+Topic = Annotated[str, Meta(max_length=200, pattern=r"^[^$+#\x00-\x1f][^+#\x00-\x1f]*\Z")]
 
 _MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 
@@ -34,11 +36,11 @@ def split_address(text: str, default_port: int | None = None) -> tuple[str, int]
     raise ValueError(f"{text!r} is not an address like 127.0.0.1:{default_port or DEFAULT_PORT}")
 
 
-class MqttTable(Table):
+class BrokerTable(Table):
+    """How to reach an MQTT broker."""
+
     broker: Annotated[str, Meta(pattern="^mqtts?://")]
-    topic: Annotated[str, Meta(max_length=200, pattern=r"^[^$+#\x00-\x1f][^+#\x00-\x1f]*\Z")] = "rffi"
-    events: tuple[Kind, ...] = get_args(Kind)
-    queue: Annotated[int, Meta(ge=10, le=60_000)] = 10_000
+    topic: Topic = "rffi"
     client_id: str = ""
     username: str | None = None
     password: str | None = None
@@ -81,6 +83,13 @@ class MqttTable(Table):
             raise RffiError(
                 f"{self.password_file}: cannot be read ({cause}). Check the path, and that this user may read it."
             ) from error
+
+
+class MqttTable(BrokerTable):
+    events: tuple[Kind, ...] = get_args(Kind)
+    queue: Annotated[int, Meta(ge=10, le=60_000)] = 10_000
+    home_assistant: bool = False
+    discovery_prefix: Topic = "homeassistant"
 
 
 class ExporterTable(Table):

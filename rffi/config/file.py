@@ -1,22 +1,18 @@
 """The whole file, and where it puts things."""
 
-import os
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta, field
 
 from rffi.config.evidence import EvidenceTable
 from rffi.config.exporter import ExporterTable
 from rffi.config.radio import AnyRadio
-from rffi.config.table import Hertz, Seconds, Table, as_invalid, check_endpoint
+from rffi.config.table import Days, Seconds, Table, as_invalid, check_endpoint, read_tables, state_home
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
 from rffi.decisions.tracking.tracks import MIN_SILENCE_S
-from rffi.dsp.units import parse_hz
-from rffi.errors import RffiError
 from rffi.models.statistics import Share
-from rffi.system.settings import read_toml
 
 
 class ModelTable(Table):
@@ -48,6 +44,12 @@ class TracksTable(Table):
     min_silence_s: Seconds = MIN_SILENCE_S
 
 
+class HistoryTable(Table):
+    enabled: bool = True
+    max_age_days: Days = 365
+    max_mb: Annotated[float, Meta(ge=0.1, le=1e6)] = 100
+
+
 class EventsTable(Table):
     """Where the two processes publish. By default, on sockets in the state folder."""
 
@@ -68,6 +70,7 @@ class Config(Table, dict=True):
     adapter: AdapterTable = field(default_factory=AdapterTable)
     tracks: TracksTable = field(default_factory=TracksTable)
     events: EventsTable = field(default_factory=EventsTable)
+    history: HistoryTable = field(default_factory=HistoryTable)
     evidence: EvidenceTable = field(default_factory=EvidenceTable)
     exporter: ExporterTable = field(default_factory=ExporterTable)
 
@@ -81,8 +84,7 @@ class Config(Table, dict=True):
         """The folder of everything that outlasts a restart."""
         if self.state_dir:
             return self.state_dir
-        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
-        return home / "rffi" / self.name
+        return state_home() / "rffi" / self.name
 
     @property
     def store_dir(self) -> Path:
@@ -91,6 +93,10 @@ class Config(Table, dict=True):
     @property
     def strangers_path(self) -> Path:
         return self.state / "strangers"
+
+    @property
+    def history_dir(self) -> Path:
+        return self.state / "history"
 
     @property
     def socket_dir(self) -> Path:
@@ -113,16 +119,7 @@ class Config(Table, dict=True):
 def load_config(path: str | Path) -> Config:
     """Read and validate the file. Paths in it count from its folder, and `name` defaults to its stem."""
     path = Path(path)
-
-    def convert(kind: type, value: Any) -> Any:
-        if kind is Path and isinstance(value, str) and value and "\0" not in value:
-            return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111
-        if kind is Hertz and not isinstance(value, bool):
-            with as_invalid():
-                return Hertz(parse_hz(str(value)))
-        raise ValueError(f"Expected a {'path' if kind is Path else 'frequency'}, got {value!r}")
-
-    config = read_toml(path, Config, RffiError, convert)
+    config = read_tables(path, Config)
     config.name = config.name or path.stem
     config.file = path.absolute().parent.resolve() / path.name
     return config

@@ -1,15 +1,20 @@
 """What the tables of the file are made of."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct
 
+from rffi.dsp.units import parse_hz
 from rffi.errors import RffiError
+from rffi.system.settings import read_toml
 
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+Days = Annotated[float, Meta(gt=0, le=36_500)]
 
 
 class Hertz(float):
@@ -18,6 +23,27 @@ class Hertz(float):
 
 class Table(Struct, forbid_unknown_fields=True, kw_only=True):
     """One table of the file."""
+
+
+Tables = TypeVar("Tables", bound=Table)
+
+
+def read_tables(path: Path, schema: type[Tables]) -> Tables:
+    """Read and validate a file. Paths in it count from its folder."""
+
+    def convert(kind: type, value: Any) -> Any:
+        if kind is Path and isinstance(value, str) and value and "\0" not in value:
+            return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111
+        if kind is Hertz and not isinstance(value, bool):
+            with as_invalid():
+                return Hertz(parse_hz(str(value)))
+        raise ValueError(f"Expected a {'path' if kind is Path else 'frequency'}, got {value!r}")
+
+    return read_toml(path, schema, RffiError, convert)
+
+
+def state_home() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
 
 
 def check_endpoint(key: str, endpoint: str | None) -> None:

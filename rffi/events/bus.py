@@ -2,13 +2,14 @@
 
 import secrets
 import threading
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 import zmq
 
-from rffi.events.schema import VERSION, Event, Origin
+from rffi.events.schema import VERSION, AdapterHealth, Event, Health, Origin, kind_of
 from rffi.events.sockets import attach, open_socket
 
 _QUEUE = 20_000
@@ -23,14 +24,17 @@ class Publisher:
     def __init__(self, endpoint: str, receiver: str) -> None:
         self._socket = open_socket(zmq.PUB, _QUEUE_PER_SUBSCRIBER)
         attach(self._socket, endpoint, bind=True)
-        self._origin = b"," + msgspec.json.encode(Origin(VERSION, receiver, secrets.token_hex(4)))[1:]
-        self._encode, self._lock = msgspec.json.Encoder().encode, threading.Lock()
+        self._receiver, self._run, self._published = receiver, secrets.token_hex(4), Counter[str]()
+        self._lock = threading.Lock()
 
     def publish(self, events: Iterable[Event]) -> None:
         with self._lock:
             if not self._socket.closed:
                 for event in events:
-                    self._socket.send(self._encode(event)[:-1] + self._origin)
+                    self._published[kind := kind_of(event)] += 1
+                    published = self._published if isinstance(event, Health | AdapterHealth) else {}
+                    origin = Origin(VERSION, self._receiver, self._run, self._published[kind], published)
+                    self._socket.send(encode(event, origin))
 
     def close(self) -> None:
         with self._lock:
@@ -41,6 +45,22 @@ class Message(NamedTuple):
     origin: Origin
     event: Event
     json: bytes
+
+
+_ORIGIN, _EVENT = msgspec.json.Decoder(Origin), msgspec.json.Decoder(Event)
+
+
+def encode(event: Event, origin: Origin) -> bytes:
+    return b"%b,%b" % (msgspec.json.encode(event)[:-1], msgspec.json.encode(origin)[1:])
+
+
+def decode(data: bytes) -> Message | None:
+    """None if it is malformed, or of another version."""
+    try:
+        origin = _ORIGIN.decode(data)
+        return Message(origin, _EVENT.decode(data), data) if origin.version == VERSION else None
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
 
 
 class Subscriber:
@@ -54,7 +74,6 @@ class Subscriber:
             self._socket.subscribe(prefix)
         for endpoint in endpoints:
             attach(self._socket, endpoint, bind=False)
-        self._origin, self._event = msgspec.json.Decoder(Origin), msgspec.json.Decoder(Event)
 
     def receive(self, timeout_s: float) -> list[Message]:
         """What has come, after waiting up to `timeout_s` for the first."""
@@ -62,13 +81,9 @@ class Subscriber:
         for count in range(_QUEUE):
             if not self._socket.poll(0 if count else round(1000 * timeout_s)):
                 break
-            data = self._socket.recv()
-            try:
-                origin = self._origin.decode(data)
-                if origin.version != VERSION:
-                    raise ValueError
-                messages.append(Message(origin, self._event.decode(data), data))
-            except (msgspec.DecodeError, ValueError, RecursionError):
+            if message := decode(self._socket.recv()):
+                messages.append(message)
+            else:
                 self.bad_messages += 1
         return messages
 

@@ -28,6 +28,12 @@ class Histogram(Struct):
     sum: float = 0.0
 
 
+class Mismatch(TrackState, tag="mismatch", gc=False):
+    """Its bursts keep claiming an identity whose fingerprint they do not have."""
+
+    claimed: str
+
+
 class Health(Struct, tag_field="event", tag="health", kw_only=True):
     """The receiver's totals since it started, so that a lost event loses nothing."""
 
@@ -57,6 +63,8 @@ class Health(Struct, tag_field="event", tag="health", kw_only=True):
     tracks: list[TrackState]
     counts: dict[str, Count]
     """Of the optional blocks, such as `tap_sent` and `tap_dropped`."""
+    strangers_named: Count | None = None
+    """Since the state folder was made. If it falls, the folder was emptied and names will be given out again."""
 
 
 Verdict = Literal["accepted", "unchanged", "waiting", "rejected", "discarded", "failed"]
@@ -94,13 +102,21 @@ class AdapterHealth(Struct, tag_field="event", tag="adapter_health", kw_only=Tru
     pinned: bool
 
 
-Event = Decision | Arrived | Left | Drifted | Health | Round | AdapterHealth
+Event = Decision | Arrived | Left | Drifted | Mismatch | Health | Round | AdapterHealth
 
 
-class Origin(Struct, frozen=True):
+def kind_of(event: Event) -> str:
+    return str(event.__struct_config__.tag)
+
+
+class Origin(Struct, frozen=True, omit_defaults=True):
     """The fields that every published event has besides its own."""
 
     version: int
     receiver: str
     run: str
     """It changes when the process restarts, and its totals with it."""
+    sequence: Count | None = None
+    """Each kind of event counts from 1 in each run, so that following some kinds only leaves no gaps."""
+    published: dict[str, Count] = {}
+    """With health: the last number of each kind. It shows a loss that no later event of that kind would."""

@@ -4,6 +4,7 @@ import copy
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Monitor:
         self.tally = Tally()
         self.counts: Counter[str] = Counter()
         """For the optional blocks to add to."""
+        self.on_events: Callable[[list[StreamEvent]], None] = lambda _events: None
+        """Called under `lock`, so that no health report runs ahead of the events. It must not wait."""
         self._decisions: Counter[str] = Counter()
         self._rejected: Counter[str] = Counter()
         self._confidence, self._latency = (
@@ -38,6 +41,7 @@ class Monitor:
         with self.lock:
             before = self.aggregator.manifest
             events = self.aggregator.push(batch)
+            self.on_events(events)
             progress = batch.progress
             self.tally.add(progress, len(batch.cuts))
             self._swaps += before is not None and self.aggregator.manifest is not before
@@ -72,6 +76,7 @@ class Monitor:
                 refused_models=self._refused_models,
                 tracks=self.aggregator.tracker.tracks.states(),
                 counts=dict(self.counts),
+                strangers_named=self.aggregator.tracker.strangers.saved().last_number,
             )
 
     def _count(self, batch: Scored, decisions: list[Decision]) -> None:

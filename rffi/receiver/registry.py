@@ -29,6 +29,11 @@ class Heard(Generic[Report]):
     """When it came, by this process's clock: the sender's may be wrong."""
 
 
+def patience_s(report: Health | AdapterHealth) -> float:
+    """For how long `report` shows that its sender is up."""
+    return 0.0 if report.stopped else max(_MISSED_REPORTS * report.period_s, _MIN_PATIENCE_S)
+
+
 def load_configs(paths: Sequence[Path]) -> list[Config]:
     """The configurations of receivers that are to be followed together."""
     configs, owners = [load_config(path) for path in paths], dict[str, Path]()
@@ -77,9 +82,7 @@ class ReceiverRegistry:
         return True
 
     def is_up(self, heard: Heard[Report] | None) -> bool:
-        if heard is None or heard.report.stopped:
-            return False
-        return self._clock() - heard.clock_s < max(_MISSED_REPORTS * heard.report.period_s, _MIN_PATIENCE_S)
+        return heard is not None and self._clock() - heard.clock_s < patience_s(heard.report)
 
     def close(self) -> None:
         self._subscriber.close()

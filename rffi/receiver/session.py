@@ -1,4 +1,4 @@
-"""A receiver's dealings with the world outside its flowgraph: its store, its saved strangers and its events."""
+"""A receiver's dealings with the world outside its flowgraph: its store, strangers, history and events."""
 
 import logging
 import time
@@ -13,6 +13,7 @@ from rffi.errors import ModelError, RffiError
 from rffi.events.bus import Publisher
 from rffi.events.sockets import private_folder
 from rffi.framing.wire import pack
+from rffi.history.writer import HistoryWriter
 from rffi.models.file import Model, load_model
 from rffi.models.inference import Scorer
 from rffi.receiver.monitor import Monitor
@@ -98,7 +99,11 @@ class ReceiverSession:
         self._saved_changes, self._saved_names, self._saved_s = 0, self.strangers.last_number, time.monotonic()
 
     def report_on(self, monitor: Monitor) -> None:
-        """Publish its health, and save its strangers, from now until `close`."""
+        """Publish its health, and save its strangers and history, from now until `close`."""
+        if self._config.history.enabled:
+            history = HistoryWriter(self._config, lambda: monitor.health(self._config.events.health_s), monitor.counts)
+            monitor.on_events = history.take
+            self.closing.callback(history.close)
         heartbeat = Heartbeat(lambda: self._report(monitor), self._config.events.health_s)
         heartbeat.start()
         self.closing.callback(self._report, monitor, stopped=True)
