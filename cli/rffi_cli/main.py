@@ -31,6 +31,8 @@ COMMANDS = (
     "wrap",
     "exporter",
     "watch",
+    "history",
+    "hub",
     "install",
     "companion",
     "doctor",

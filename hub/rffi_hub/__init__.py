@@ -1,0 +1,1 @@
+"""Many receivers in one database and one page."""

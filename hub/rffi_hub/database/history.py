@@ -1,0 +1,75 @@
+"""Looking records up. Each query walks an index from its latest entry, so the size of the table hardly matters."""
+
+import time
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Select, func, or_, select, tuple_
+
+from rffi.errors import RffiError
+from rffi.history.records import TABLES, Query, Record, Visit
+from rffi_hub.database.opening import connect, explained, sqlite_path
+from rffi_hub.database.schema import metadata, receivers, tracks, visits
+
+
+def read_fleet_history(address: str, query: Query) -> list[Record]:
+    if (path := sqlite_path(address)) and not path.is_file():
+        raise RffiError(f"{path}: no hub has written a database there. For a receiver's own history, give --config.")
+    engine = connect(address)
+    try:
+        with explained(engine), engine.connect() as connection:
+            return find(connection, query, time.time())
+    finally:
+        engine.dispose()
+
+
+def find(connection: Connection, query: Query, now_s: float, overlapping: bool = True) -> list[Any]:
+    """The latest first. Without `overlapping`, visits that went on after `query.until_s` are left out."""
+    selects = [_ended(connection, query)]
+    if overlapping and query.table == "visits" and query.until_s is not None:
+        selects.append(_across(query, query.until_s))
+    rows = [row for part in selects for row in connection.execute(part.limit(query.limit))]
+    records = [msgspec.convert(row._asdict(), TABLES[query.table]) for row in rows]
+    up = set(connection.scalars(select(receivers.c.name).where(receivers.c.up_until_s > now_s)))
+    for record in records:
+        if isinstance(record, Visit) and record.receiver not in up:
+            record.ended = record.ended or "interrupted"
+    return sorted(records, key=lambda record: record.time_s, reverse=True)[: query.limit]
+
+
+def _tracks(query: Query) -> Select:
+    """Together with a receiver, that receiver's own name for a stranger will do as well as the fleet's."""
+    chosen, names = select(tracks.c.id), [tracks.c.emitter]
+    if query.receiver is not None:
+        chosen, names = chosen.where(tracks.c.receiver == query.receiver), [tracks.c.emitter, tracks.c.track]
+    return chosen if query.emitter is None else chosen.where(or_(*(name == query.emitter for name in names)))
+
+
+def _ended(connection: Connection, query: Query) -> Select:
+    table = metadata.tables[query.table]
+    found, order = select(table), table.c.time_s
+    if query.table == "visits" and query.receiver is not None and query.emitter is not None:
+        found, order = found.where(table.c.track_id.in_(connection.scalars(_tracks(query)).all())), table.c.arrived_s
+    else:
+        if query.receiver is not None:
+            found = found.where(table.c.receiver == query.receiver)
+        if query.emitter is not None:
+            claims = [table.c.claimed == query.emitter] if query.table == "mismatches" else []
+            found = found.where(or_(table.c.emitter == query.emitter, *claims))
+    if query.since_s is not None:
+        found = found.where(table.c.time_s >= query.since_s)
+    if query.until_s is not None:
+        found = found.where(table.c.time_s <= query.until_s)
+    return found.order_by(order.desc())
+
+
+def _across(query: Query, moment_s: float) -> Select:
+    """Of each track, only the last visit to begin before a moment can reach across it."""
+    earlier = visits.alias()
+    last = select(func.max(earlier.c.arrived_s)).where(
+        earlier.c.track_id == tracks.c.id, earlier.c.arrived_s <= moment_s
+    )
+    keys = _tracks(query).add_columns(last.scalar_subquery())
+    end_s = visits.c.time_s + 0  # which no index has, so that the planner starts from the tracks
+    found = select(visits).where(tuple_(visits.c.track_id, visits.c.arrived_s).in_(keys))
+    return found.where(end_s > max(moment_s, query.since_s or 0)).order_by(end_s.desc())

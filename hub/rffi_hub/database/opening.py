@@ -1,0 +1,85 @@
+"""Connecting to the database, and bringing its tables up to date."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from sqlite3 import Connection as SqliteConnection
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Engine, create_engine, event, inspect, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from rffi.errors import RffiError
+
+_POSTGRESQL = {"connect_timeout": "5", "tcp_user_timeout": "10000"}
+"""A server that has vanished must not hold the hub up for long."""
+
+
+def sqlite_path(address: str) -> Path | None:
+    return None if "://" in address else Path(address)
+
+
+def connect(address: str) -> Engine:
+    """`address` is an SQLite file or a PostgreSQL URL. Nothing is opened until the engine is used."""
+    if sqlite_path(address):
+        engine = create_engine(URL.create("sqlite", database=address), connect_args={"isolation_level": None})
+        event.listen(engine, "connect", _prepare_sqlite)
+        # Python's own handling would leave migrations outside the transaction.
+        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+        return engine
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        url = None
+    if not url or url.get_backend_name() not in ("postgresql", "postgres"):
+        raise RffiError("The database must be the path of an SQLite file, or like postgresql://USER@HOST/NAME.")
+    if not find_spec("psycopg"):
+        raise RffiError("PostgreSQL needs psycopg. Install gr-rffi with that extra: pip install '.[postgresql]'.")
+    return create_engine(url.set(drivername="postgresql+psycopg", query=_POSTGRESQL | url.query), pool_pre_ping=True)
+
+
+def _prepare_sqlite(connection: SqliteConnection, _record: object) -> None:
+    connection.execute("PRAGMA synchronous = NORMAL")
+
+
+def described(engine: Engine) -> str:
+    """For messages: it has no password."""
+    if engine.name == "sqlite":
+        return str(engine.url.database)
+    return engine.url.set(drivername="postgresql", query={}).render_as_string()
+
+
+def cause(error: DBAPIError) -> str:
+    return str(error.orig).partition("\n")[0]
+
+
+@contextmanager
+def explained(engine: Engine) -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        raise RffiError(
+            f"{described(engine)}: cannot be used ({cause(error)}). Check that it is a hub's database, that it can be "
+            "reached, and that this user may open it."
+        ) from error
+
+
+def migrate(engine: Engine) -> None:
+    """An empty database gets its tables, and an older one is upgraded, all in one transaction."""
+    with explained(engine):
+        with engine.begin() as connection:
+            tables = inspect(connection).get_table_names()
+            if tables and "hub" not in tables:
+                raise RffiError(f"{described(engine)}: has other tables. Give the hub a database of its own.")
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", "rffi_hub.database:migrations")
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                raise RffiError(f"{described(engine)}: was written by a later release. Upgrade gr-rffi.") from error
+        if engine.name == "sqlite":
+            with closing(engine.raw_connection()) as raw:  # so that the page reads while the hub writes
+                raw.cursor().execute("PRAGMA journal_mode = WAL")

@@ -1,0 +1,225 @@
+"""All that the hub knows, in memory, and what of it the database has yet to get."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rffi.decisions.decision import Decision
+from rffi.events.bus import Message
+from rffi.events.schema import AdapterHealth, Health, Mismatch, Round, kind_of
+from rffi.history.recorder import Presence, Recorder
+from rffi.history.records import MismatchRecord, ModelChange, Record, Visit
+from rffi.receiver.registry import patience_s
+from rffi_hub.pooling.coincidences import Coincidences, Reception
+from rffi_hub.pooling.evidence import Pooled, pool
+from rffi_hub.pooling.strangers import PREFIX, Track, link
+from rffi_hub.sequences import ADAPTER_KINDS, Sequences
+
+MAX_RECEIVERS = 1000
+MAX_TRACKS = 5000
+"""Of one receiver. Beyond that, the one that has been silent longest is retired."""
+MAX_NAME = 200
+MAX_UNSTORED = 500_000
+SIGNAL_STEPS_S = {10: 2 * 3600, 300: 3 * 86_400, 7200: float("inf")}
+"""How often a track's carrier and SNR are sampled, and for how long those samples are kept."""
+
+
+def as_name(text: str) -> str:
+    """What any database can hold and index."""
+    return text[:MAX_NAME].replace("\0", "\ufffd")
+
+
+class Report(Struct):
+    """The last word from a receiver and its adapter. Times are by the hub's clock."""
+
+    config: str | None = None
+    """Its TOML file, if it is on this machine."""
+    heard_s: float = 0.0
+    health: Health | None = None
+    adapter: AdapterHealth | None = None
+    adapter_until_s: float = 0.0
+    round: Round | None = None
+    decisions: int = 0
+    pooled: int = 0
+    """Decisions on a burst that another receiver heard too."""
+    neighbours: int = 0
+    clock_s: float | None = None
+    """How far its clock is ahead of its neighbours'."""
+
+
+@dataclass
+class Receiver:
+    name: str
+    recorder: Recorder
+    run: str = ""
+    up_until_s: float = 0.0
+    report: Report = field(default_factory=Report)
+    sequences: Sequences = field(default_factory=Sequences)
+    tracks: dict[str, Track] = field(default_factory=dict)
+
+    def presence(self, track: Track) -> Presence | None:
+        return None if track.retired else self.recorder.tracks.get(track.track)
+
+
+@dataclass
+class Changes:
+    """Each is stored by overwriting, so it does no harm to store them twice."""
+
+    receivers: set[str] = field(default_factory=set)
+    tracks: set[Track] = field(default_factory=set)
+    renamed: set[Track] = field(default_factory=set)
+    emitters: set[str] = field(default_factory=set)
+    visits: dict[tuple[Track, float], Visit] = field(default_factory=dict)
+    signals: dict[tuple[int, int, float], Visit] = field(default_factory=dict)
+    mismatches: dict[tuple[Track, float, str], MismatchRecord] = field(default_factory=dict)
+    models: dict[tuple[str, float], ModelChange] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return sum(map(len, vars(self).values()))
+
+
+class Totals(Struct):
+    id: str
+    """It names the hub's session at the broker."""
+    last_track: int = 0
+    last_stranger: int = 0
+    bad_messages: int = 0
+
+
+class Fleet:
+    def __init__(self, totals: Totals) -> None:
+        self.totals, self.changes = totals, Changes()
+        self.receivers: dict[str, Receiver] = {}
+        self.bursts: Counter[str] = Counter()
+        """Pooled decisions, by emitter."""
+        self._coincidences = Coincidences()
+
+    def receiver(self, name: str) -> Receiver:
+        self.changes.receivers.add(name)
+        return self.receivers.get(name) or self.receivers.setdefault(name, Receiver(name, Recorder(name)))
+
+    def take(self, messages: Iterable[Message], now_s: float) -> None:
+        """While the database is too far behind, events are let go. The gaps in their numbers count them as lost."""
+        if len(self.changes) > MAX_UNSTORED:
+            return
+        for message in messages:
+            name = as_name(message.origin.receiver)
+            if name in self.receivers or len(self.receivers) < MAX_RECEIVERS:
+                self._take(self.receiver(name), message, now_s)
+            else:
+                self.totals.bad_messages += 1
+
+    def decide(self, now_s: float) -> list[Pooled]:
+        """One decision for each burst whose receivers have had time to report it."""
+        decided = []
+        for group, new in self._coincidences.groups(now_s):
+            pooled = pool(group)
+            strangers = self._link_strangers(group, pooled.receivers, now_s)
+            if not new:
+                continue
+            if strangers and not pooled.emitter:
+                pooled.track = Counter(track.emitter for track in strangers).most_common(1)[0][0]
+            for name in pooled.receivers if len(group) > 1 else ():
+                self.receivers[name].report.pooled += 1
+            if pooled.track:
+                self.bursts[name := as_name(pooled.track)] += 1
+                self.changes.emitters.add(name)
+            decided.append(pooled)
+        for name, aligned in self._coincidences.alignments.items():
+            report, offsets_s = self.receivers[name].report, [entry.offset_s for entry in aligned.values()]
+            report.neighbours, report.clock_s = len(aligned), -sum(offsets_s) / len(aligned) if aligned else None
+        return decided
+
+    def forget(self, before_s: float) -> None:
+        """Drop the tracks that the database drops."""
+        for receiver in self.receivers.values():
+            receiver.tracks = {name: t for name, t in receiver.tracks.items() if t.time_s >= before_s or t.present}
+
+    def _take(self, receiver: Receiver, message: Message, now_s: float) -> None:
+        event, run, report, kind = message.event, message.origin.run, receiver.report, kind_of(message.event)
+        restarted = run not in receiver.sequences.runs and kind not in ADAPTER_KINDS
+        if not receiver.sequences.admit(message.origin, kind):
+            return
+        if restarted:
+            receiver.run = run
+            self._note(receiver, receiver.recorder.interrupt())
+            self._coincidences.restart(receiver.name)
+        if isinstance(event, Decision):
+            report.decisions += 1
+            self._coincidences.add(receiver.name, event, now_s)
+        elif isinstance(event, Round):
+            report.round = replace(event, heard={}, figures={})
+        elif isinstance(event, AdapterHealth):
+            report.adapter, report.adapter_until_s = event, now_s + patience_s(event)
+        elif run == receiver.run or isinstance(event, Mismatch):  # a straggler of an earlier run must reopen no visit
+            if isinstance(event, Health):
+                self._retire_forgotten(receiver, event)
+                report.health, report.heard_s = replace(event, tracks=[], decisions={}), now_s
+                receiver.up_until_s = now_s + patience_s(event)
+            self._note(receiver, receiver.recorder.take(event, now_s))
+
+    def _note(self, receiver: Receiver, records: Iterable[Record]) -> None:
+        for record in records:
+            if isinstance(record, ModelChange):
+                self.changes.models[receiver.name, record.time_s] = record
+            elif isinstance(record, MismatchRecord):
+                track = self._track(receiver, record.track, record.known, record.time_s)
+                self.changes.mismatches[track, record.time_s, as_name(record.claimed)] = record
+            else:
+                track = self._track(receiver, record.track, record.known, record.time_s)
+                for step_s in SIGNAL_STEPS_S:
+                    if not track.present or record.time_s // step_s != track.time_s // step_s:
+                        self.changes.signals[track.id, step_s, record.time_s] = record
+                track.time_s, track.present = record.time_s, not record.ended
+                track.snr_db, track.frequency_offset_hz = record.snr_db, record.frequency_offset_hz
+                self.changes.tracks.add(track)
+                self.changes.visits[track, record.arrived_s] = record
+
+    def _track(self, receiver: Receiver, name: str, known: bool, time_s: float) -> Track:
+        track = receiver.tracks.get(name := as_name(name))
+        if track and track.known == known:
+            return track
+        if track or len(receiver.tracks) >= MAX_TRACKS:
+            self._retire(receiver, track or min(receiver.tracks.values(), key=lambda track: track.time_s))
+        self.totals.last_track += 1
+        emitter = name if known else self._new_stranger()
+        track = receiver.tracks[name] = Track(self.totals.last_track, receiver.name, name, known, emitter, time_s)
+        self.changes.tracks.add(track)
+        return track
+
+    def _new_stranger(self) -> str:
+        while True:
+            self.totals.last_stranger += 1
+            name = f"{PREFIX}{self.totals.last_stranger}"
+            if not any(name in receiver.tracks for receiver in self.receivers.values()):
+                return name
+
+    def _retire(self, receiver: Receiver, track: Track) -> None:
+        del receiver.tracks[track.track]
+        track.retired, track.present = True, False
+        self.changes.tracks.add(track)
+
+    def _retire_forgotten(self, receiver: Receiver, health: Health) -> None:
+        """A receiver whose state folder was emptied will give its strangers' names to others."""
+        before = receiver.report.health
+        if before and health.strangers_named is not None and health.strangers_named < (before.strangers_named or 0):
+            for track in [track for track in receiver.tracks.values() if not (track.known or track.present)]:
+                self._retire(receiver, track)
+
+    def _link_strangers(self, group: list[Reception], best_first: list[str], now_s: float) -> list[Track]:
+        heard = {
+            r.receiver: self._track(self.receivers[r.receiver], r.decision.track, False, r.time_s or now_s)
+            for r in group
+            if r.decision.track and not r.decision.emitter
+        }
+        tracks = [heard[name] for name in best_first if name in heard]
+        for track in link(tracks, self._holds):
+            self.changes.tracks.add(track)
+            self.changes.renamed.add(track)
+        return tracks
+
+    def _holds(self, receiver: str, emitter: str) -> bool:
+        return any(track.emitter == emitter for track in self.receivers[receiver].tracks.values())

@@ -1,0 +1,42 @@
+"""A fleet's events, from the MQTT broker that its exporters feed."""
+
+from collections import deque
+from typing import Any, get_args
+
+from paho.mqtt.client import Client, MQTTMessage
+
+from rffi.config.exporter import BrokerTable, Kind
+from rffi.events.bus import Message, decode
+from rffi.receiver.broker import AT_LEAST_ONCE, BrokerLink
+
+_MAX_WAITING = 100_000
+"""More are let go, and the gaps in their numbers count them as lost."""
+_MAX_BYTES = 4 << 20
+
+
+class BrokerIntake:
+    """The broker keeps what comes for `session` while the hub is away, as far as its own limits allow."""
+
+    def __init__(self, table: BrokerTable, session: str) -> None:
+        self._topics = [(f"{table.topic.rstrip('/')}/+/{kind}/#", AT_LEAST_ONCE) for kind in get_args(Kind)]
+        self._waiting: deque[bytes] = deque(maxlen=_MAX_WAITING)
+        self._link = BrokerLink(table, self._subscribe, session)
+        self._link.client.on_message = self._on_message
+        self._link.start()
+
+    @property
+    def connected(self) -> bool:
+        return self._link.client.is_connected()
+
+    def receive(self) -> list[Message | None]:
+        """What has come, with None for each message that is malformed."""
+        return [decode(self._waiting.popleft()) for _ in range(len(self._waiting))]
+
+    def close(self) -> None:
+        self._link.close()
+
+    def _subscribe(self) -> None:
+        self._link.client.subscribe(self._topics)
+
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        self._waiting.append(bytes(message.payload) if len(message.payload) <= _MAX_BYTES else b"")

@@ -1,0 +1,103 @@
+"""The page's addresses, and its server."""
+
+import ipaddress
+import logging
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, abort, g, render_template, request, send_file
+from sqlalchemy import Engine
+from sqlalchemy.exc import DBAPIError
+from waitress import create_server
+from werkzeug.exceptions import HTTPException
+
+from rffi.config.exporter import split_address
+from rffi.config.hub import HubConfig
+from rffi.errors import RffiError
+from rffi_hub.page import formats, views
+
+_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
+"""The browser loads nothing from elsewhere, and runs no script that a name could smuggle in. Plotly sets styles."""
+
+
+@dataclass
+class Status:
+    """What the page says of the hub itself."""
+
+    broker: str | None = None
+    connected: bool = False
+    unstored: str = ""
+    """Why the database cannot be written."""
+    bad_messages: int = 0
+
+
+def create_app(engine: Engine, status: Status, hosts: tuple[str, ...] = ()) -> Flask:
+    app = Flask(__name__)
+    app.jinja_env.filters.update(formats.FILTERS)
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    known_hosts = {name.lower() for name in ("localhost", socket.gethostname(), *hosts)}
+
+    @app.before_request
+    def check_host() -> None:
+        """Or any web site could read the page, by pointing a name of its own at this address."""
+        g.now_s, g.status = time.time(), status
+        host = urlsplit(f"//{request.host}").hostname or ""
+        if host not in known_hosts and not _is_address(host):
+            abort(400, f"The hub does not know the name {host}. Use its IP address, or add the name to `hosts`.")
+
+    def page(view: str) -> str:
+        with engine.connect() as connection:
+            return render_template(f"{view}.html", **views.PAGES[view](connection, request.args, g.now_s))
+
+    for name in views.PAGES:
+        app.add_url_rule("/" if name == "now" else f"/{name}", name, page, defaults={"view": name})
+
+    @app.get("/plotly.js")
+    def plotly() -> Response:
+        return send_file(str(files("plotly") / "package_data" / "plotly.min.js"), max_age=86_400)
+
+    @app.errorhandler(HTTPException)
+    def refused(error: HTTPException) -> Any:
+        return render_template("problem.html", problem=error.description), error.code
+
+    @app.errorhandler(DBAPIError)
+    def no_database(_error: DBAPIError) -> Any:
+        return render_template("problem.html", problem="The database cannot be read. The hub keeps trying."), 503
+
+    @app.after_request
+    def confine(response: Response) -> Response:
+        response.headers.update({"Content-Security-Policy": _POLICY, "X-Content-Type-Options": "nosniff"})
+        return response
+
+    return app
+
+
+def _is_address(host: str) -> bool:
+    try:
+        return bool(ipaddress.ip_address(host))
+    except ValueError:
+        return False
+
+
+@contextmanager
+def serving(engine: Engine, status: Status, config: HubConfig) -> Iterator[None]:
+    host, port = split_address(config.listen)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise RffiError(f"{config.listen}: cannot be listened on ({error.strerror}). Give another --listen.") from error
+    app = create_app(engine, status, (host, *config.hosts))
+    server = create_server(app, sockets=[listener], max_request_body_size=1)
+    threading.Thread(target=server.run, name="rffi-page", daemon=True).start()
+    try:
+        yield
+    finally:
+        server.trigger.pull_trigger(server.close)  # in the server's own thread

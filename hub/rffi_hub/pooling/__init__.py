@@ -1,0 +1,1 @@
+"""One burst, one decision: which receivers heard the same burst, and what they make of it together."""

@@ -1,0 +1,69 @@
+"""One name for a stranger across the fleet, from the bursts that its tracks at different receivers share."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+PREFIX = "stranger-"
+
+_ENOUGH = 5
+_SHARE = 0.75
+_MEMORY = 200
+_WITNESSES = 4
+"""Each track of a burst is compared with those of this many receivers, the best first."""
+
+
+@dataclass(eq=False)
+class Track:
+    """An emitter as one receiver knows it. `emitter` is its name across the fleet."""
+
+    id: int
+    receiver: str
+    track: str
+    known: bool
+    emitter: str
+    time_s: float
+    present: bool = False
+    snr_db: float | None = None
+    frequency_offset_hz: float = 0.0
+    retired: bool = False
+    """The receiver no longer means this emitter by that name."""
+    partners: dict[str, Counter[int]] = field(default_factory=dict, repr=False)
+    """For each other receiver, to which of its tracks it gave this one's bursts."""
+
+    def meet(self, other: "Track") -> None:
+        counts = self.partners.get(other.receiver) or self.partners.setdefault(other.receiver, Counter())
+        counts[other.id] += 1
+        if counts.total() > _MEMORY:
+            self.partners[other.receiver] = +Counter({key: count // 2 for key, count in counts.items()})
+
+    def follows(self, other: "Track") -> bool:
+        """Whether `other` gets most of this track's bursts that its receiver hears."""
+        counts = self.partners[other.receiver]
+        return counts[other.id] >= max(_ENOUGH, _SHARE * counts.total())
+
+
+def link(tracks: Sequence[Track], holds: Callable[[str, str], bool]) -> Iterator[Track]:
+    """Note that `tracks`, the best heard first, shared a burst. Yields those that take another's name.
+
+    `holds(receiver, name)` says whether one of a receiver's tracks has that name.
+    """
+    for index, track in enumerate(tracks):
+        for witness in tracks[: min(index, _WITNESSES)]:
+            track.meet(witness)
+            witness.meet(track)
+    for index, track in enumerate(tracks):
+        witnesses = [other for other in (tracks if index < _WITNESSES else tracks[:_WITNESSES]) if other is not track]
+        if name := _better_name(track, witnesses, holds):
+            track.emitter = name
+            yield track
+
+
+def _better_name(track: Track, witnesses: Sequence[Track], holds: Callable[[str, str], bool]) -> str | None:
+    """One receiver may lump two strangers together, or split one in two. Only a majority can say which happened."""
+    followed = [other for other in witnesses if other.emitter != track.emitter and track.follows(other)]
+    if len(followed) == len(witnesses) > 1 and len({other.emitter for other in followed}) == 1:
+        return followed[0].emitter
+    mutual = [o.emitter for o in followed if o.follows(track) and not holds(track.receiver, o.emitter)]
+    oldest = min([track.emitter, *mutual], key=lambda name: (len(name), name))
+    return None if oldest == track.emitter else oldest

@@ -1,0 +1,108 @@
+"""The hub process."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+from sqlalchemy.exc import DBAPIError
+
+from rffi.config.hub import HubConfig
+from rffi.receiver.registry import ReceiverRegistry, load_configs
+from rffi.system import notify
+from rffi.system.files import locked, writing
+from rffi_hub.database import opening, storing
+from rffi_hub.fleet import as_name
+from rffi_hub.intake import BrokerIntake
+from rffi_hub.page.app import Status, serving
+from rffi_hub.pooling.coincidences import HOLD_S
+from rffi_hub.pooling.evidence import Pooled
+
+log = logging.getLogger(__name__)
+
+_STEP_S, _STORE_S, _PRUNE_S = 0.5, 2.0, 30.0
+
+
+class Hub:
+    """Follows the receivers of `config`, and hands each batch of pooled decisions to `on_pooled`."""
+
+    def __init__(self, config: HubConfig, on_pooled: Callable[[list[Pooled]], None] | None = None) -> None:
+        self._max_age_s, self._on_pooled, self._stopping = config.max_age_days * 86_400, on_pooled, False
+        self._status = Status(broker=config.mqtt.broker if config.mqtt else None)
+        with ExitStack() as stack:
+            self._registry = stack.enter_context(closing(ReceiverRegistry(load_configs(config.receivers))))
+            self._engine = opening.connect(config.database)
+            stack.callback(self._engine.dispose)
+            if path := opening.sqlite_path(config.database):
+                with writing(path):
+                    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                busy = f"{path}: another hub is using it. Stop that one, or give another --database."
+                stack.enter_context(locked(path.with_name(f"{path.name}.lock"), busy))
+            opening.migrate(self._engine)
+            with opening.explained(self._engine):
+                self.fleet = storing.load(self._engine)
+                for name, local in self._registry.configs.items():
+                    self.fleet.receiver(as_name(name)).report.config = str(local.file)
+                storing.store(self._engine, self.fleet)
+            stack.enter_context(serving(self._engine, self._status, config))
+            self._broker = BrokerIntake(config.mqtt, f"rffi-hub-{self.fleet.totals.id}") if config.mqtt else None
+            self._closing = stack.pop_all()
+        self._local_bad, self._prune_s = 0, 0.0
+
+    def run(self) -> None:
+        """Until `stop` is called."""
+        notify.ready()
+        step_s = store_s = time.monotonic()
+        while not self._stopping:
+            self._receive(max(step_s - time.monotonic(), 0))
+            if (clock_s := time.monotonic()) >= step_s:
+                step_s = clock_s + _STEP_S
+                self._decide(time.time())
+                notify.alive()
+            if clock_s >= store_s:
+                self._store()
+                store_s = time.monotonic() + _STORE_S
+
+    def stop(self) -> None:
+        """A signal handler may call it."""
+        self._stopping = True
+
+    def close(self) -> None:
+        notify.stopping()
+        with self._closing:
+            if self._broker:
+                self._broker.close()
+            self._receive(0)
+            self._decide(time.time() + 2 * HOLD_S)
+            self._store()
+
+    def _receive(self, timeout_s: float) -> None:
+        self.fleet.take(self._registry.receive(timeout_s), time.time())
+        self.fleet.totals.bad_messages += self._registry.bad_messages - self._local_bad
+        self._local_bad = self._registry.bad_messages
+        if self._broker:
+            messages = self._broker.receive()
+            self.fleet.take(filter(None, messages), time.time())
+            self.fleet.totals.bad_messages += messages.count(None)
+            self._status.connected = self._broker.connected
+        self._status.bad_messages = self.fleet.totals.bad_messages
+
+    def _decide(self, now_s: float) -> None:
+        if (pooled := self.fleet.decide(now_s)) and self._on_pooled:
+            self._on_pooled(pooled)
+
+    def _store(self) -> None:
+        problem, name = "", opening.described(self._engine)
+        try:
+            if time.monotonic() >= self._prune_s:
+                self._prune_s, now_s = time.monotonic() + _PRUNE_S, time.time()
+                self.fleet.forget(now_s - self._max_age_s)
+                storing.prune(self._engine, now_s, self._max_age_s)
+            storing.store(self._engine, self.fleet)
+        except DBAPIError as error:
+            problem = opening.cause(error)
+        if problem and not self._status.unstored:
+            log.warning("%s: cannot be written (%s). Events wait in memory.", name, problem)
+        elif self._status.unstored and not problem:
+            log.warning("%s: can be written again.", name)
+        self._status.unstored = problem
