@@ -27,6 +27,8 @@ _MOST_LINKED = 3000
 _MOST_SEEDS = 300
 _SAME_SENDER = 16.0
 """The misfit between two bursts of one transmitter."""
+_STEADIER = 0.35
+"""Over the hours of a buffer, signalling varies this much less than a model allows for."""
 
 
 def find_groups(whitened: Floats, bursts: Records, statistics: Statistics) -> Indices:
@@ -36,13 +38,14 @@ def find_groups(whitened: Floats, bursts: Records, statistics: Statistics) -> In
     # Signalling and carrier are far steadier than the embedding of a narrow signal, so they alone decide.
     groups, features, offsets_hz = np.full(len(bursts), NO_GROUP), bursts["features"], bursts["offset_hz"]
     seeds = np.arange(0, len(bursts), math.ceil(len(bursts) / _MOST_SEEDS))
-    misfits = plain_misfits(features, modes_of_each(features[seeds])).sum(axis=0)
+    modes = modes_of_each(features[seeds])
+    misfits = plain_misfits(features, modes * [1, _STEADIER])[0] + plain_misfits(features, modes)[1]
     misfits += np.square((offsets_hz[:, None] - offsets_hz[seeds]) / statistics.drift_hz) / 2
     near, count = misfits < _SAME_SENDER, 0
     while (support := near.sum(axis=0)).max() >= MIN_BURSTS:  # the densest place first, and none on its fringe
         seed = support.argmax()
         groups[near[:, seed]], count = count, count + 1
-        near[groups != NO_GROUP] = near[:, misfits[seeds, seed] < 2 * _SAME_SENDER] = False
+        near[groups != NO_GROUP] = near[:, misfits[seeds, seed] < 1.25 * _SAME_SENDER] = False
     return groups
 
 
