@@ -75,6 +75,9 @@ def _weigh(manifest: Manifest, corrected: Records, logits: Floats, embeddings: F
         frames = logits.astype(np.float64)
         parts = np.zeros((3, len(corrected), frames.shape[1]))
         parts[SHAPE] = burst_mean(corrected, frames)
+        if manifest.task == "modulation" and statistics.shift_keyed is not None:  # a long pulse fills a frame, like FSK
+            parts[SIGNALLING] = statistics.keying_log_likelihoods(corrected)
+            frames += per_frame(corrected, parts[SIGNALLING])
     else:
         parts = statistics.log_likelihoods(whitened, corrected)
         frames = parts.sum(axis=0)
@@ -114,7 +117,7 @@ def predict(
     if manifest.task != "emitter" or manifest.imported:
         part_distances[:] = np.nan
     if manifest.nearest_from == "classifier":
-        evidence[:, :SHAPE] = np.nan
+        evidence[:, : SIGNALLING if manifest.task == "modulation" else SHAPE] = np.nan
     if statistics.modes is None:
         evidence[:, SIGNALLING] = np.nan
         if statistics.duties is None:

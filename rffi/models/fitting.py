@@ -62,7 +62,8 @@ class Cluster:
 
     @classmethod
     def of(cls, whitened: Floats, bursts: Records, tuning: Tuning) -> "Cluster":
-        row: dict[str, Any] = {}
+        keyed = bursts["features"][bursts["features"][:, PULSES.start, VALUE] > 0]
+        row: dict[str, Any] = {"shift_keyed": ((keyed[:, DEVIATION.start, VALUE] > 0).sum() + 0.1) / (len(keyed) + 0.2)}
         if are_measured(bursts):
             own = typical(bursts["features"])
             whitened, bursts = whitened[own], bursts[own]
@@ -129,7 +130,7 @@ def fit_statistics(
     clusters = [Cluster.of(whitened[rows], bursts[rows], tuning) for rows in members(classes)]
     spread = float(np.median([cluster.spread for cluster in clusters if cluster.bursts > 1] or [1.0]))
     rows = [cluster.with_spread(cluster.shrunk(cluster.spread, spread)) for cluster in clusters]
-    unused = {"duties"} if are_measured(bursts) else {"duties", "modes"}
+    unused = {"duties"} if are_measured(bursts) else {"duties", "modes", "shift_keyed"}
     columns = stack_rows(rows, [name for name in rows[0] if name not in unused])
     return Statistics(whitening=whitening, noise_gain=noise_gain, threshold=Threshold(1.0, _MIN_LOG_SIGMA), **columns)
 

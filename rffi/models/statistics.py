@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from rffi.dsp.arrays import Floats, Indices, Mask, Records
 from rffi.framing.bursts import new_bursts
-from rffi.framing.features import PULSES, VALUE
+from rffi.framing.features import DEVIATION, PULSES, VALUE
 from rffi.models import modes as feature_modes
 
 DEFAULT_ACCEPT = 0.98
@@ -49,6 +49,7 @@ PER_EMITTER = (
     "offset_sigmas_hz",
     "carriers_hz",
     "modes",
+    "shift_keyed",
     "duties",
     "mean_variances",
 )
@@ -87,6 +88,8 @@ class Statistics(Struct, frozen=True, kw_only=True):
     """[labels, count, 2]: each carrier less the commonest, which is first, and the standard deviation granted to it."""
     modes: np.ndarray | None = None
     """[labels, *modes.SHAPE], for a model of bursts that are measured whole."""
+    shift_keyed: np.ndarray | None = None
+    """With `modes`: the chance that a burst is keyed in frequency, and not on and off."""
     duties: np.ndarray | None = None
     """[labels, 2]: the least and the most of a burst for which it is on. It is all the signalling of format 1."""
     mean_variances: np.ndarray | None = field(default=None, name="doubts")
@@ -117,6 +120,8 @@ class Statistics(Struct, frozen=True, kw_only=True):
         sigmas = [columns[name][..., 1] for name in ("carriers_hz", "modes") if name in columns]
         if min(array.min() for array in (self.spreads, self.offset_sigmas_hz, *sigmas)) <= 0:
             raise ValueError("a spread is not positive")
+        if self.shift_keyed is not None and not (np.abs(self.shift_keyed - 0.5) < 0.5).all():
+            raise ValueError("a chance is not between 0 and 1")
 
     @property
     def drifts_hz(self) -> Floats:
@@ -156,6 +161,12 @@ class Statistics(Struct, frozen=True, kw_only=True):
             carriers = self._carrier_misfits(bursts, classes) if carrier else np.zeros(classes.shape)
             parts[SIGNALLING:] -= np.add(*self._feature_misfits(bursts, classes, carriers)) / 2
         return parts
+
+    def keying_log_likelihoods(self, bursts: Records) -> Floats:
+        """[bursts, labels]: of the kind of keying alone, which holds for all transmitters of a modulation."""
+        assert self.shift_keyed is not None
+        shifted = bursts["features"][:, DEVIATION, VALUE] > 0
+        return np.log(np.where(shifted, self.shift_keyed, 1 - self.shift_keyed)) * self.is_keyed(bursts)[:, None]
 
     def frame_log_likelihoods(self, residuals: Floats, bursts: Records) -> Floats:
         """[frames, labels]: what a frame adds to its burst's, given its whitened embedding less the burst's mean."""

@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rffi import from_array, identify
 from rffi.datasets.corpus import load_corpus, stream_corpus
 from rffi.evaluation.metrics import Outcome
 from rffi.framing.profile import load_profile
 from rffi.models.file import load_model
 from rffi.recordings.opening import open_recording
+from rffi.simulation.hardware import complex_noise
 from rffi_adaptation.training.recipes import Recipe
 from rffi_adaptation.training.trainer import Options, train
 from support import events, refusal, rffi
@@ -46,6 +48,15 @@ def test_modulation_is_named_anywhere_in_the_band(ism, modulation_path):
         "modulation",
     )
     assert len(corpus) >= 20 and Outcome(load_model(modulation_path), corpus).summary().accuracy >= 0.95
+
+
+def test_pulses_longer_than_a_frame_are_still_ook(ism, modulation_path):
+    rng = np.random.default_rng(0)
+    keying = np.concatenate([np.repeat([1, 0], [rng.choice([600, 1200]), 600]) for _ in range(30)])
+    samples = 0.3 * np.pad(keying, 30_000) * np.exp(0.3j * np.arange(len(keying) + 60_000))
+    samples += 0.01 * complex_noise(len(samples), rng)
+    (decision,) = identify(from_array(samples, ism.tuning.rate_hz, ism.tuning.frequency_hz), modulation_path)
+    assert decision.modulation == "ook" and decision.evidence.signalling > 3
 
 
 def test_new_modulation_model_works_beside_an_emitter_model_of_format_1(ism, modulation_path):
