@@ -99,12 +99,14 @@ def test_emitter_that_never_repeated_a_channel_is_known_on_new_ones(ism):
     assert names(model, moved(ism, sent(ism, 4, seed=2), 90e3 * np.arange(12)))["meter"] >= 10
 
 
-def test_three_bursts_make_an_emitter_that_is_known_again_and_swallows_few_siblings(ism):
+def test_three_bursts_make_an_emitter_that_is_known_again_and_takes_no_other_make_or_carrier(ism):
     model = enrol(ism.model, "gate", sent(ism, 5, count=3))
     assert names(model, sent(ism, 5, seed=2))["gate"] >= 10
     other_makes, siblings = ([0] * 6 + [2 * ((k % 5 == 0) == same) for k in range(6, 41)] for same in (False, True))
     assert names(model, ism.corpus(other_makes, seed=3).cuts)["gate"] == 0
-    assert names(model, ism.corpus(siblings, seed=3).cuts)["gate"] <= 6  # of 14; some are within 3 kHz
+    cuts = ism.corpus(siblings, seed=3).cuts  # so few bursts leave a resonator several kHz to wander in
+    apart = cuts.select(np.abs(cuts.bursts["offset_hz"] - model.manifest.statistics.offsets_hz[-1]) > 7e3)
+    assert names(model, moved(ism, cuts, 20e3))["gate"] == names(model, apart)["gate"] == 0
 
 
 def test_stray_burst_among_an_emitters_own_is_not_learnt(ism):
