@@ -10,8 +10,9 @@ from contextlib import closing
 
 import pytest
 
+from fleets import stay
 from rffi.config.file import load_config
-from rffi.decisions.decision import Arrived, Left, TrackState
+from rffi.decisions.decision import Arrived, TrackState
 from rffi.events.schema import Mismatch
 from rffi.history import writer
 from rffi.history.file import database_path, read_history
@@ -31,10 +32,6 @@ def config(tmp_path):
 def written(config, news, model="abc"):
     with closing(HistoryWriter(config, lambda: health(model=model), Counter())) as history:
         history.take(news)
-
-
-def stay(name, arrived_s, left_s):
-    return [track_event(Arrived, name, arrived_s), track_event(Left, name, left_s)]
 
 
 def test_a_stranger_is_remembered_across_a_kill_and_a_restart(processes, ism, tmp_path):

@@ -38,21 +38,21 @@ _LINES_BEFORE, _LINES_AFTER, _MOST_LINES = 2, 3, 60
 def tour() -> None:
     with tempfile.TemporaryDirectory(prefix="rffi-demo-") as name, ExitStack() as processes:
         folder = Path(name)
-        _finish("Six simulated WiFi transmitters of one make are recorded in the lab.", "simulate lab", folder)
-        _finish("A model learns their fingerprints.", "train lab --profile wifi --out lab.rffi", folder)
+        finish("Six simulated WiFi transmitters of one make are recorded in the lab.", "simulate lab", folder)
+        finish("A model learns their fingerprints.", "train lab --profile wifi --out lab.rffi", folder)
         story = "On the roof, a cheaper receiver hears the same six, and one stranger."
-        _finish(story, "simulate roof --emitters 7 --receiver-kind hackrf --receiver 2 --seed 1", folder)
+        finish(story, "simulate roof --emitters 7 --receiver-kind hackrf --receiver 2 --seed 1", folder)
         (folder / "roof.toml").write_text(_CONFIG)
         story = "The model is copied there, and GNU Radio runs it on an emulated radio."
         story += "\nIt still has a best guess (nearest), but here few bursts look familiar enough to be named."
-        receiver = processes.enter_context(_process(story, "run --config roof.toml --json", folder, subprocess.PIPE))
+        receiver = processes.enter_context(started(story, "run --config roof.toml --json", folder, subprocess.PIPE))
         lines, first_model = _scores(receiver, folder), None
         for number, (model, line) in enumerate(islice(lines, _MOST_LINES), 1):
             first_model = first_model or model
             print(line, flush=True)
             if number == _LINES_BEFORE:
                 story = "The adapter starts beside it. It gets no labels, and nothing from the lab."
-                processes.enter_context(_process(story, "adapter --config roof.toml", folder))
+                processes.enter_context(started(story, "adapter --config roof.toml", folder))
             if model != first_model:
                 break
         else:
@@ -60,11 +60,11 @@ def tour() -> None:
         for _, line in islice(lines, _LINES_AFTER):
             print(line, flush=True)
         processes.close()
-        _finish("The stream never stopped. The store keeps both models.", "models list --config roof.toml", folder)
+        finish("The stream never stopped. The store keeps both models.", "models list --config roof.toml", folder)
 
 
 @contextmanager
-def _process(story: str, line: str, folder: Path, stdout: int | None = None) -> Iterator["subprocess.Popen[bytes]"]:
+def started(story: str, line: str, folder: Path, stdout: int | None = None) -> Iterator["subprocess.Popen[bytes]"]:
     print(f"\n{story}\n$ rffi {line}", flush=True)
     with subprocess.Popen([sys.executable, "-m", "rffi_cli", *shlex.split(line)], cwd=folder, stdout=stdout) as process:
         try:
@@ -74,8 +74,8 @@ def _process(story: str, line: str, folder: Path, stdout: int | None = None) -> 
             process.communicate()
 
 
-def _finish(story: str, line: str, folder: Path) -> None:
-    with _process(story, line, folder) as process:
+def finish(story: str, line: str, folder: Path) -> None:
+    with started(story, line, folder) as process:
         if process.wait():
             raise RffiError(f"The demo stopped at `rffi {line}`.")
 

@@ -29,7 +29,7 @@ def find(connection: Connection, query: Query, now_s: float, overlapping: bool =
     if overlapping and query.table == "visits" and query.until_s is not None:
         selects.append(_across(query, query.until_s))
     rows = [row for part in selects for row in connection.execute(part.limit(query.limit))]
-    records = [msgspec.convert(row._asdict(), TABLES[query.table]) for row in rows]
+    records = [msgspec.convert(row, TABLES[query.table], from_attributes=True) for row in rows]
     up = set(connection.scalars(select(receivers.c.name).where(receivers.c.up_until_s > now_s)))
     for record in records:
         if isinstance(record, Visit) and record.receiver not in up:

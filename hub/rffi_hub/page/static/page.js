@@ -59,7 +59,13 @@ function draw(chart) {
   const axis = { gridcolor: colour("rule"), zeroline: false, automargin: true, fixedrange: true };
   const layout = {
     height,
-    xaxis: { ...axis, type: "date", fixedrange: matchMedia("(pointer: coarse)").matches },
+    xaxis: {
+      ...axis,
+      type: "date",
+      tickangle: 0,
+      nticks: Math.ceil(chart.clientWidth / 110),
+      fixedrange: matchMedia("(pointer: coarse)").matches, // a finger must be able to scroll past it
+    },
     yaxis: { ...axis, ...yaxis },
     ...(yaxis2 && { yaxis2: { ...axis, ...yaxis2 } }),
     legend: { orientation: "h", y: 1, yanchor: "bottom" },
