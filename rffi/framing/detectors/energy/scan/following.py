@@ -26,7 +26,7 @@ from .state import MAX_COMPONENTS, State
 _DIP_BINS = 2
 _ALIKE_WIDTHS = 8
 # Times the level of a component, for a peak in its band:
-_LEAK = 100.0  # then the component was only the leak of an oscillator
+_LEAK = 100.0  # then the component was only the leak of an oscillator, as is a bare carrier that runs into the peak
 _LOUDER = 10.0  # then the peak is from another sender
 _OTHER = 3.0  # likewise, either way, after a pause that is longer than all before it
 
@@ -120,7 +120,8 @@ def _makes_way(state: State, slot: int, envelope: Floats) -> bool:
     ratio, paused = top / level(component), state.status[0].now - component.last > component.last - component.first
     if component.on_count < CELL // 2 or component.wide:
         return False
-    if ratio > _LEAK:
+    is_carrier = component.on_count > 0.9 * (state.status[0].now - component.first) and component.variance < 1
+    if ratio > (_LOUDER if is_carrier else _LEAK):
         discard(state, component)
     elif ratio > _LOUDER or (paused and on_count > TICK_SPECTRA and not 1 / _OTHER < ratio < _OTHER):
         close(state, slot)
