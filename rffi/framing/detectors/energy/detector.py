@@ -118,7 +118,7 @@ class EnergyDetector(Detector):
 @cache
 def load_kernels(centre: Literal["model", "burst"]) -> None:
     """Find one made-up burst, so that no radio waits for the compiled loops. The very first time takes some seconds."""
-    profile = Profile(Energy(), centre=centre)
+    profile = Profile(settings := Energy(hang_s=0.005), centre=centre)
     samples = np.random.default_rng(0).standard_normal(1 << 16, np.float32).view(np.complex64)
     samples[10_000:20_000] += 10 * phasors(0.02, 10_000)
-    EnergyDetector(Stream(profile, Tuning(1e6), Tuning(250e3), Counter()), Energy()).push(samples, last=True)
+    EnergyDetector(Stream(profile, Tuning(1e6), Tuning(250e3), Counter()), settings).push(samples, last=True)

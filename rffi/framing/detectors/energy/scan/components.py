@@ -101,9 +101,8 @@ def extend(component: Component, envelope: Floats, now: int, value: float) -> No
 def span(component: Component, envelope: Floats) -> tuple[int, int]:
     """Its first and last spectrum, without what has turned out to be faint, like the leak of an oscillator."""
     first = component.first
-    if component.last - first < len(envelope) // 2:
-        while envelope[first % len(envelope)] < _FAINT * level(component):
-            first += 1
+    while first < component.last and envelope[first % len(envelope)] < _FAINT * level(component):
+        first += 1
     return first, component.last
 
 
@@ -111,9 +110,8 @@ def span(component: Component, envelope: Floats) -> tuple[int, int]:
 def summarise(component: Component, envelope: Floats, pause: int, bins: int) -> None:
     """Take the component itself into the fields that describe all that is joined to it."""
     first, last = span(component, envelope)
-    if last - first < len(envelope) // 2:
-        first = _past_blip(envelope, first, last, pause)
-        last = _past_blip(envelope, last, first, pause)
+    first = _past_blip(envelope, first, last, pause)
+    last = _past_blip(envelope, last, first, pause)
     component.start = first if component.start == component.first else min(component.start, first)
     component.stop = max(component.stop, last + 1)
     reach, centre = half_width(component.variance), component.origin + around(component.centre - component.origin, bins)

@@ -13,6 +13,8 @@ from .spectra import CELL, power
 _NARROW_BINS = 12
 _SIDE_BINS = 4
 _OVER_SIDES, _OVER_PEDESTAL = 4.0, 1.5
+_BROAD_OVER_PEDESTAL = 3.0
+"""A broad peak needs this much more, or it is only the uneven top of a wide signal."""
 
 
 @inner
@@ -32,12 +34,13 @@ def measure_narrow(
         for k in range(low, high + 1):
             level += power(cell[row, k & mask]) / floor[k & mask] / count
             excess += power(cell[row, k & mask]) - floor[k & mask]
-        stands_out = level > limit * lift[row]
+        pedestal = lift[row] * (_BROAD_OVER_PEDESTAL if count > _NARROW_BINS and lift[row] > 1 else 1.0)
+        stands_out = level > limit * pedestal
         if stands_out and count <= _NARROW_BINS:
             for k in range(2, 2 + _SIDE_BINS):
                 left += power(cell[row, (low - k) & mask]) / floor[(low - k) & mask] / _SIDE_BINS
                 right += power(cell[row, (high + k) & mask]) / floor[(high + k) & mask] / _SIDE_BINS
-        run = run + 1 if level > max(least * lift[CELL], _OVER_PEDESTAL * lift[row]) else min(run, 0)
+        run = run + 1 if level > max(least * lift[CELL], _OVER_PEDESTAL * pedestal) else min(run, 0)
         is_on = run > TICK_SPECTRA or (stands_out and level > _OVER_SIDES * min(left, right))
         out[row] = max(excess, 0.0) if is_on else 0.0
     return run
@@ -48,14 +51,14 @@ def measure_wide(
     floors: Floats, lifts: Floats, centre: float, variance: float, least: float, run: int, out: Floats
 ) -> int:
     """The same for a peak of the pedestal. `floors` are those of the segments. Only runs count, never ticks."""
-    reach = min(half_width(variance) / SEGMENT, len(floors) / 2)
+    reach = min(half_width(variance) / SEGMENT, len(lifts) / 2)
     low = int(np.rint(centre / SEGMENT - reach))
-    high = min(max(int(np.rint(centre / SEGMENT + reach)), low + 1), low + len(floors))
+    high = min(max(int(np.rint(centre / SEGMENT + reach)), low + 1), low + len(lifts))
     for row in range(CELL):
         level = excess = 0.0
         for segment in range(low, high):
-            level += lifts[segment % len(floors), row] / (high - low)
-            excess += (lifts[segment % len(floors), row] - 1) * floors[segment % len(floors)] * SEGMENT
+            level += lifts[segment % len(lifts), row] / (high - low)
+            excess += (lifts[segment % len(lifts), row] - 1) * floors[segment % len(lifts)] * SEGMENT
         run = run + 1 if level > least else 0
         out[row] = excess if run else 0.0
         if row and not run and out[row - 1]:

@@ -14,7 +14,8 @@ _FALLEN = 0.25
 _SILENT = 1e-6
 _MEMORY_CELLS, _BUSY_MEMORY_CELLS = 32, 1024
 _SLICES = 32
-_CALM = 1.25
+_CALM, _CALM_SIGMAS = 1.25, 10.0
+"""How far a calm slice, and a calm spectrum in it, may exceed the quietest eighth. Short packets spare no slice."""
 _SIGNAL = 30.0
 """Gain control and clipping push a spur down by less than this."""
 
@@ -22,15 +23,10 @@ _SIGNAL = 30.0
 def first_floor(powers: Floats, least: float) -> Floats:
     """The floor in `powers` ([spectra, bins]), with which a stream starts. Signals may fill most of them."""
     live = np.maximum(powers[np.argmax(powers[:, 0] > 0) :], np.float32(least))  # a radio may start with a constant
-    length = max(len(live) // _SLICES, 1)
-    slices = live[: len(live) // length * length].reshape(-1, length, live.shape[1]).mean(axis=1)
-    lines = slices.min(axis=0)
-    if reach := min(2 * CELL // length, live.shape[1] // 8):  # where slices of time are short, bins are averaged too
-        sums = np.cumsum(np.pad(slices, [(0, 0), (reach + 1, reach)], "wrap"), axis=1, dtype=np.float64)
-        slices = np.maximum(sums[:, 2 * reach + 1 :] - sums[:, : -2 * reach - 1], least) / (2 * reach + 1)
-    # A strong signal pushes the noise down, so the slices with the least power in all come first.
-    totals = slices.sum(axis=1)
-    calm = _median(slices[totals <= _CALM * np.sort(totals)[len(totals) // 8]])
+    # A strong signal pushes the noise down, so the slices of time with the least power in all come first.
+    slices, totals = _slices(live, least), live.sum(axis=1)
+    rows = np.flatnonzero(np.repeat(_is_calm(slices.sum(axis=1), _CALM), _slice_length(len(live))))
+    calm = _median(_slices(live[rows[_is_calm(totals[rows], 1 + _CALM_SIGMAS / np.sqrt(live.shape[1]))]], least))
     # A signal may be in those too. Then the bin's quietest slice shows its floor, or the gaps between pulses do.
     quietest = slices.min(axis=0)
     if len(live) >= 8 * CELL:
@@ -39,7 +35,25 @@ def first_floor(powers: Floats, least: float) -> Floats:
         quietest = np.minimum(quietest, few[:, len(few.T) // 4] / -np.log(0.75))
     quietest *= np.median(calm / quietest)
     floor = np.where(calm > _SIGNAL * quietest, quietest, calm)
-    return np.maximum(np.maximum(floor, np.minimum(lines, 2 * reach * floor)), least).astype(np.float32)
+    return np.maximum(floor, live.min(axis=0)).astype(np.float32)  # averaging bins has smeared the spurs
+
+
+def _is_calm(totals: Floats, margin: float) -> Mask:
+    return totals <= margin * np.sort(totals)[len(totals) // 8]
+
+
+def _slice_length(count: int) -> int:
+    return max(count // _SLICES, 2 * CELL if count >= 8 * CELL else 1)
+
+
+def _slices(powers: Floats, least: float) -> Floats:
+    """The means over slices of time. Where those are short, bins are averaged too."""
+    length = _slice_length(len(powers))
+    slices = powers[: len(powers) // length * length].reshape(-1, length, powers.shape[1]).mean(axis=1)
+    if reach := min(CELL // length, powers.shape[1] // 8):
+        sums = np.cumsum(np.pad(slices, [(0, 0), (reach + 1, reach)], "wrap"), axis=1, dtype=np.float64)
+        slices = np.maximum(sums[:, 2 * reach + 1 :] - sums[:, : -2 * reach - 1], least) / (2 * reach + 1)
+    return slices
 
 
 def _median(rows: Floats) -> Floats:

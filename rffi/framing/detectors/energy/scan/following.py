@@ -92,9 +92,10 @@ def _follow_peak(state: State, cell: Frames, weight: float, centre: float, varia
 
 @inner
 def _measure(state: State, cell: Frames, centre: float, variance: float, wide: bool, run: int, out: Floats) -> int:
+    least = state.status[0].threshold
     if wide:
-        return measure_wide(state.coarse[1], state.lifts, centre, variance, state.status[0].threshold, run, out)
-    return measure_narrow(cell, state.floor, state.lifts, centre, variance, state.status[0].threshold, run, out)
+        return measure_wide(state.coarse[1], state.lifts, centre, variance, least, run, out)
+    return measure_narrow(cell, state.floor, state.lifts, centre, variance, least, run, out)
 
 
 @inner

@@ -29,8 +29,6 @@ _NEARBY_BINS = 64
 RECOVERY = 128
 """Spectra, in which a gain control comes back after a strong signal."""
 _MAX_SHIFT_BINS, _MIN_TURNS = 128, 6
-_PAUSE = 4
-"""Spectra. A longer silence in both tones lies between two repeats."""
 TAKING_TURNS, TWO_TONES = -0.3, -0.6
 """Correlations of envelopes. Without noise, any two tones of 4-FSK have -1/3, and those of 2-FSK -1."""
 
@@ -82,25 +80,26 @@ def are_one_spectrum(one: Component, other: Component, of_one: Floats, of_other:
 
 @inner
 def alternation(one: Component, other: Component, of_one: Floats, of_other: Floats, bins: int) -> float:
-    """The correlation of their envelopes if they could be tones of FSK, and else 0."""
+    """The correlation of the changes in their envelopes if they could be tones of FSK, and else 0."""
     size, ratio = len(of_one), strength(other) / strength(one)
-    first, last = max(one.first, other.first, max(one.last, other.last) - size // 2), min(one.last, other.last)
-    overlap = 2 * (last - first) >= min(one.last - one.first, other.last - other.first, size // 2)
+    first, last = max(one.first, other.first), min(one.last, other.last)
+    overlap = 2 * (last - first) >= min(one.last - one.first, other.last - other.first)
     if one.paired or other.paired or one.wide or other.wide:
         return 0.0
     if not overlap or not 0.1 < ratio < 10 or _gap(one, other, bins) > _MAX_SHIFT_BINS:
         return 0.0
-    count = silence = pauses = turns = 0
-    leads, a, b, aa, bb, ab = False, 0.0, 0.0, 0.0, 0.0, 0.0
-    for now in range(first + 1, last):
+    count = pauses = turns = run = 0
+    leads, aa, bb, ab = False, 0.0, 0.0, 0.0
+    for now in range(first, last):
         x, y = np.float64(of_one[now % size]), np.float64(of_other[now % size])
-        if x + y > 0:
-            count += 1 + (silence if silence <= _PAUSE else 0)
-            silence, pauses, turns, leads = 0, pauses + (silence > 0), turns + (leads != (x * ratio > y)), x * ratio > y
-            a, b, aa, bb, ab = a + x, b + y, aa + x * x, bb + y * y, ab + x * y
-        else:
-            silence += 1
-    correlation = (count * ab - a * b) / np.sqrt((count * aa - a * a) * (count * bb - b * b))
+        before, after = (now - 1) % size, (now + 1) % size
+        pauses += x + y > 0 and not of_one[after] + of_other[after]
+        run = run + 1 if x + y else 0
+        if run > 2 and of_one[after] + of_other[after]:  # at the edges of a packet, both rise together
+            count, turns, leads = count + 1, turns + (leads != (x * ratio > y)), x * ratio > y
+            x, y = x - of_one[before], y - of_other[before]  # so a level that changes for both does not count
+            aa, bb, ab = aa + x * x, bb + y * y, ab + x * y
+    correlation = ab / np.sqrt(aa * bb)
     # Sparse pulses seldom coincide either, but only FSK leaves no gaps.
     return correlation if correlation < -2 / np.sqrt(count) and 8 * pauses < count and turns >= _MIN_TURNS else 0.0
 
@@ -113,8 +112,7 @@ def _gap(one: Component, other: Component, bins: int) -> float:
 @inner
 def _coincidence(one: Component, other: Component, of_one: Floats, of_other: Floats, spare: int) -> tuple[float, float]:
     """The share of the energy of `one` that comes while `other` is on, and the share of its span for which that is."""
-    size = len(of_one)
-    first = max(one.first, max(one.last, other.last) - size // 2)
+    size, first = len(of_one), one.first
     within = total = on_count = 0.0
     for now in range(first, one.last + 1):
         is_on = False

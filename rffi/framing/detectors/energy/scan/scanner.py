@@ -10,15 +10,17 @@ import numpy as np
 from rffi.dsp.arrays import Floats, Records, Samples
 from rffi.framing.history import History
 
-from .components import COMPONENT, OPEN
+from .components import COMPONENT, OPEN, TICK_SPECTRA
 from .dc import first_dc
 from .floor import first_floor
 from .loop import scan
 from .spectra import CELL, Transform
 from .state import MAX_COMPONENTS, SKIPS, State
-from .surroundings import surroundings
+from .surroundings import keying, surroundings
 
 _FIELDS = COMPONENT.names or ()
+_TONE_HANG = 64
+"""Spectra. One tone of FSK may rest this long while the other is on."""
 _LEAST_FLOOR = 1e-20
 _COARSEST_STEP = 1 / 127
 _FLICKER = 0.35
@@ -30,6 +32,7 @@ class Scanner:
 
     def __init__(self, history: History, bins: int, warm_up: int, skipped: Counter[str], **rules: float) -> None:
         self._history, self.bins, self._warm_up, self._skipped, self._rules = history, bins, warm_up, skipped, rules
+        self._hang, self._rules["hang"] = rules["hang"], max(rules["hang"], _TONE_HANG)
         self._transform = Transform(bins)
         self.floor: Floats | None = None
         self.dc = np.zeros(1, np.complex64)
@@ -62,7 +65,20 @@ class Scanner:
     def _described(self, state: State, reach: float) -> Iterator[tuple[dict[str, Any], list[list[float]]]]:
         for index in range(self._finished[0]):
             count = surroundings(state, index, reach, self._around)
-            yield dict(zip(_FIELDS, state.finished[index].item(), strict=True)), self._around[:count].tolist()
+            burst = dict(zip(_FIELDS, state.finished[index].item(), strict=True))
+            for start, stop in self._spans(state, index, burst["start"], burst["stop"]):
+                yield burst | {"start": start, "stop": stop}, self._around[:count].tolist()
+
+    def _spans(self, state: State, index: int, start: int, stop: int) -> list[list[int]]:
+        """Components outlast a short hang time, so such a burst is cut where all its tones pause for that long."""
+        if self._hang >= _TONE_HANG:
+            return [[start, stop]]
+        is_on = np.zeros(stop - start, bool)
+        keying(state, index, is_on)
+        on = start + np.flatnonzero(is_on)
+        breaks = np.flatnonzero(np.diff(on) > self._hang)
+        spans = np.stack([np.append(on[:1], on[breaks + 1]), np.append(on[breaks], on[-1:]) + 1], axis=1)
+        return spans[spans[:, 1] - spans[:, 0] > TICK_SPECTRA].tolist()
 
     def _spectra(self, first: int, stop: int) -> Iterator[np.ndarray]:
         """In whole cells, each lot valid until the next."""

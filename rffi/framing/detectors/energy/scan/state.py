@@ -11,7 +11,6 @@ from .pedestal import SEGMENT
 from .spectra import CELL
 
 MAX_COMPONENTS = 256
-_MAX_ENVELOPE = 1 << 14
 
 SKIPS = ("too_short", "near_noise", "too_many")
 STATUS = np.dtype(
@@ -61,7 +60,7 @@ class State(NamedTuple):
         status, bins, segments = np.zeros(1, STATUS), len(floor), len(floor) // SEGMENT
         for name, value in fixed.items():
             status[name] = value
-        kept = min(2 * int(fixed["longest"] + fixed["hang"] + CELL), _MAX_ENVELOPE)
+        kept = int(fixed["longest"]) + CELL
         return cls(
             status=status,
             floor=floor,

@@ -1,7 +1,7 @@
-"""What else is on the air round a burst that has just ended, and must be filtered out of it."""
+"""A burst that has just ended: when it was on, and what else was on the air and must be filtered out of it."""
 
-from rffi.dsp.arrays import Floats
-from rffi.dsp.compiled import kernel
+from rffi.dsp.arrays import Floats, Mask
+from rffi.dsp.compiled import inner, kernel
 
 from .components import FREE, JOINED, half_width, level
 from .grouping import WEAKER
@@ -24,15 +24,11 @@ def surroundings(state: State, index: int, reach: float, out: Floats) -> int:
     burst, components, floor = state.finished[index], state.components, state.floor
     centre, bins, count = (burst.low + burst.high) / 2, len(floor), 0
     for slot in range(state.status[0].slots):
-        other = whole = components[slot]
+        other = components[slot]
         apart, width = around(other.centre - centre, bins), 2 * half_width(other.variance) + 2
         if other.state == FREE or other.wide or other.first >= burst.stop or other.last < burst.start:
             continue
-        for _ in range(len(components)):
-            if whole.state != JOINED or whole.slot == burst.slot:
-                break
-            whole = components[whole.slot]
-        is_apart = abs(around(other.centre - burst.centre, bins)) > width / 2 and whole.slot != burst.slot
+        is_apart = abs(around(other.centre - burst.centre, bins)) > width / 2 and not _is_part(state, slot, burst.slot)
         if is_apart and abs(apart) < reach + width / 2 and level(other) > WEAKER * burst.strength:
             out[count, 0], out[count, 1] = apart, width
             count += 1
@@ -45,3 +41,21 @@ def surroundings(state: State, index: int, reach: float, out: Floats) -> int:
             out[count, 0], out[count, 1] = apart, _TONE_BINS
             count += 1
     return count
+
+
+@kernel
+def keying(state: State, index: int, out: Mask) -> None:
+    """Set `out` for each spectrum of finished burst `index` in which one of its components was on."""
+    burst = state.finished[index]
+    for slot in range(state.status[0].slots):
+        part, envelope = state.components[slot], state.envelopes[slot]
+        if part.state != FREE and _is_part(state, slot, burst.slot):
+            for now in range(max(part.first, burst.start), min(part.last + 1, burst.stop)):
+                out[now - burst.start] |= envelope[now % len(envelope)] > 0
+
+
+@inner
+def _is_part(state: State, slot: int, whole: int) -> bool:
+    while slot != whole and state.components[slot].state == JOINED:  # each closed before the one that it joined
+        slot = state.components[slot].slot
+    return slot == whole
