@@ -29,18 +29,20 @@ class Spectrum:
         self._bins = fft.fft(samples, size)
         self._step_hz, self._edge = rate_hz / size, _EDGE * self._out_size
 
-    def baseband(self, band: Band, notches: Sequence[Band], density: float) -> tuple[Samples, float, Floats]:
-        """What lies in `band` and in none of `notches`, and the frequency, near its centre, that is now at 0 Hz.
-
-        Also the frequencies below which 5, 25, 75 and 95% of that power lie, less noise of `density` per hertz.
-        """
+    def baseband(self, band: Band, notches: Sequence[Band]) -> tuple[Samples, float]:
+        """What lies in `band` and in none of `notches`, and the frequency, near its centre, that is now at 0 Hz."""
         middle = round(band.centre_hz / self._step_hz)
         bands = np.array([self._in_bins(entry) for entry in (band, *notches)]) - (middle, 0)
-        bins, quantiles = np.zeros(self._out_size, np.complex64), np.array([0.05, 0.25, 0.75, 0.95])
-        noise = density * self._step_hz * self._length * self._out_size**2 / len(self._bins)
-        _filter(self._bins, middle, bands, self._edge, noise, bins, quantiles)
-        zero_hz = middle * self._step_hz
-        return fft.ifft(bins, overwrite_x=True)[: self._count], zero_hz, zero_hz + quantiles * self._step_hz
+        bins = np.zeros(self._out_size, np.complex64)
+        _filter(self._bins, middle, bands, self._edge, bins)
+        return fft.ifft(bins, overwrite_x=True)[: self._count], middle * self._step_hz
+
+    def quantiles_hz(self, band: Band, density: float) -> Floats:
+        """Below where in `band` 5, 25, 75 and 95% of its power lie, less noise of `density` per hertz."""
+        (middle, reach), places = self._in_bins(band), np.array([0.05, 0.25, 0.75, 0.95])
+        noise = density * self._step_hz * len(self._bins) * self._length
+        _quantiles(self._bins, round(middle - reach), min(round(2 * reach) + 1, len(self._bins)), noise, places)
+        return places * self._step_hz
 
     def _in_bins(self, band: Band) -> tuple[float, float]:
         return band.centre_hz / self._step_hz, band.width_hz / 2 / self._step_hz
@@ -51,26 +53,29 @@ def _fast_size(least: int) -> int:
 
 
 @kernel
-def _filter(bins: Samples, middle: int, bands: Floats, edge: float, noise: float, out: Samples, shares: Floats) -> None:
-    """Copy the `bins` round `middle` that lie in the first of `bands` (centre, reach) and in none of the others.
-
-    `shares` of their power, less the `noise` in each, are replaced by the places below which they lie.
-    """
+def _filter(bins: Samples, middle: int, bands: Floats, edge: float, out: Samples) -> None:
+    """Copy the `bins` round `middle` that lie in the first of `bands` (centre, reach) and in none of the others."""
     size = min(len(bins), len(out))
     reach = min(int(bands[0, 1] + edge / 2) + 1, size // 2)
-    stop, source, total = min(reach + 1, size - reach), (middle - reach) % len(bins), 0.0
-    for k in range(-reach, stop):
+    source = (middle - reach) % len(bins)
+    for k in range(-reach, min(reach + 1, size - reach)):
         gain = _inside(k, bands[0, 0], bands[0, 1], edge)
         for notch in range(1, len(bands)):
             gain *= 1 - _inside(k, bands[notch, 0], bands[notch, 1], edge)
-        value = out[k] = bins[source] * np.float32(gain * len(out) / len(bins))
+        out[k] = bins[source] * np.float32(gain * len(out) / len(bins))
         source = source + 1 if source + 1 < len(bins) else 0
-        total += value.real**2 + value.imag**2 - noise * gain**2
-    below, index = 0.0, 0
-    for k in range(-reach, stop):
-        below += out[k].real ** 2 + out[k].imag ** 2 - noise * (out[k] != 0)
-        while index < len(shares) and (below >= shares[index] * total or k == stop - 1):
-            shares[index], index = k, index + 1
+
+
+@kernel
+def _quantiles(bins: Samples, first: int, count: int, noise: float, shares: Floats) -> None:
+    """Replace `shares` of the power in `count` of `bins`, less the `noise` in each, by the places that they reach."""
+    start, total, below, index = first % len(bins) - len(bins), 0.0, 0.0, 0
+    for k in range(start, start + count):
+        total += bins[k].real ** 2 + bins[k].imag ** 2 - noise
+    for k in range(start, start + count):
+        below += bins[k].real ** 2 + bins[k].imag ** 2 - noise
+        while index < len(shares) and (below >= shares[index] * total or k == start + count - 1):
+            shares[index], index = first + k - start, index + 1
 
 
 @inner

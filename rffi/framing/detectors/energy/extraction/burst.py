@@ -65,7 +65,8 @@ class Extractor:
             samples = samples - samples.mean()
         spectrum = Spectrum(samples, self._rate_hz, self._model_hz)
         passband = Band(seen.band.centre_hz, min(seen.band.width_hz + GUARD * self._model_hz, self._model_hz))
-        baseband, zero_hz, edges_hz = spectrum.baseband(passband, seen.neighbours, seen.density)
+        baseband, zero_hz = spectrum.baseband(passband, seen.neighbours)
+        edges_hz = spectrum.quantiles_hz(seen.band, seen.density)
         pulses = self._pulses(baseband, seen, seen.density * passband.width_hz)
         fits = seen.band.width_hz <= USABLE_SHARE * self._model_hz or self._rate_hz <= self._model_hz
         if reason := self._objection(baseband, pulses, seen, edges_hz):
@@ -139,7 +140,7 @@ class Extractor:
         if not seen.neighbours and self._rate_hz == self._model_hz:
             band, zero_hz = samples, 0.0
         else:
-            band, zero_hz, _ = spectrum.baseband(Band(self._shift_hz, 2 * self._model_hz), seen.neighbours, 0)
+            band, zero_hz = spectrum.baseband(Band(self._shift_hz, 2 * self._model_hz), seen.neighbours)
         return cut(band, starts, self._length) * phasors((zero_hz - self._shift_hz) / self._model_hz, self._length)
 
 

@@ -1,0 +1,176 @@
+"""Finding bursts in real 433 MHz captures, in $RFFI_CAPTURES/ism433, once noise and neighbours are added."""
+
+import argparse
+import os
+import shutil
+import subprocess
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from scipy.signal import resample_poly
+
+import rffi
+from rffi.dsp.arrays import Samples, phasors
+from rffi.dsp.tuning import Tuning
+from rffi.framing.framer import Framer
+from rffi.simulation.hardware import complex_noise
+from rffi.simulation.interference import Background, Interference
+
+RATE_HZ, FREQUENCY_HZ = 250e3, 433.92e6
+SNRS_DB = (-6, -3, 0, 3, 6, 9, 12, 15)
+
+
+class Capture:
+    """Its samples are scaled so that the signal has unit power while it is on. `burst` is its longest."""
+
+    def __init__(self, path: Path) -> None:
+        recording = rffi.open_recording(path)
+        samples = recording.read(recording.segments[0], 0, np.empty(recording.sample_count, np.complex64))
+        power = np.convolve(np.square(np.abs(samples)), np.full(32, 1 / 32), "same")
+        self.samples = samples / np.float32(np.sqrt(np.median(power[power > np.quantile(power, 0.998) / 2])))
+        self.label, self.bursts = path.parent.name, rffi.find_bursts(recording, "ism")
+        self.burst = max(self.bursts, key=lambda burst: burst.sample_count)
+
+    def heard(self, factor: int, shift_hz: float = 0.0) -> Samples:
+        """At `factor` times the rate."""
+        samples = resample_poly(self.samples, factor, 1).astype(np.complex64) if factor > 1 else self.samples
+        return samples * phasors(shift_hz / RATE_HZ / factor, len(samples)) if shift_hz else samples
+
+    def holds(self, burst: rffi.Burst, factor: int, delay: int = 0) -> bool:
+        """Whether `burst` overlaps one of its own, in time and in frequency."""
+        start, stop = burst.start_sample / factor - delay, (burst.start_sample + burst.sample_count) / factor - delay
+        return any(
+            start < own.start_sample + own.sample_count
+            and stop > own.start_sample
+            and abs(burst.frequency_offset_hz - own.frequency_offset_hz) < 10e3 + (own.bandwidth_hz or 0) / 2
+            for own in self.bursts
+        )
+
+
+def noisy(samples: Samples, factor: int, snr_db: float, rng: np.random.Generator) -> Samples:
+    """With noise that is `snr_db` under unit power in 250 kHz."""
+    return samples + complex_noise(len(samples), rng) * np.float32(np.sqrt(factor * 10 ** (-snr_db / 10)))
+
+
+def decodes(samples: Samples, factor: int) -> bool:
+    """Whether rtl_433, reading a pipe, decodes anything. Its own detector takes unit power as -10 dBFS."""
+    line = ["rtl_433", "-c", "0", "-s", f"{RATE_HZ * factor:.0f}", "-F", "json", "-r", "cf32:-"]
+    peak = np.float32(max(3, 3 * np.sqrt(np.mean(np.square(np.abs(samples))))))
+    return bool(subprocess.run(line, input=(samples / peak).tobytes(), capture_output=True, check=True).stdout)
+
+
+def sensitivity(captures: list[Capture], picture: Path | None) -> None:
+    from matplotlib.figure import Figure
+
+    rng, figure = np.random.default_rng(0), Figure((6.4, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for factor, colour in ((1, "C0"), (8, "C1"), (40, "C2")):
+        snrs_db = SNRS_DB if factor < 40 else SNRS_DB[:4]
+        found, decoded = np.zeros((2, len(snrs_db)), int)
+        for capture in captures:
+            clean = capture.heard(factor)
+            for column, snr_db in enumerate(snrs_db):
+                samples = noisy(clean, factor, snr_db, rng)
+                bursts = rffi.find_bursts(rffi.from_array(samples, RATE_HZ * factor), "ism")
+                found[column] += any(capture.holds(burst, factor) for burst in bursts)
+                decoded[column] += factor < 40 and bool(shutil.which("rtl_433")) and decodes(samples, factor)
+        rate = f"{RATE_HZ * factor / 1e6:g} MS/s"
+        print(f"At {rate} and {snrs_db} dB, of {len(captures)}: found {found}, rtl_433 decodes {decoded}")
+        axes.plot(snrs_db, found, "o-", color=colour, label=f"gr-rffi finds, {rate}", markersize=4)
+        if decoded.any():
+            axes.plot(snrs_db, decoded, "x--", color=colour, label=f"rtl_433 decodes, {rate}")
+    if picture:
+        axes.set(xlabel="SNR of the added noise in 250 kHz, dB", ylabel=f"real captures, of {len(captures)}")
+        axes.grid(alpha=0.3)
+        figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=8)
+        figure.savefig(picture, dpi=110)
+
+
+def named(capture: Capture, decisions: list[rffi.Decision], factor: int, delay: int = 0) -> bool:
+    names = [decision.emitter for decision in decisions if capture.holds(decision, factor, delay)]
+    return 2 * names.count(capture.label) > len(names)
+
+
+def beside_neighbours(captures: list[Capture], others: list[Capture], model: rffi.Model) -> None:
+    """At 2 MS/s and 20 dB. The neighbour sends at the same time; the carrier and the DC are as strong as the sensor."""
+    rng, counts = np.random.default_rng(0), np.zeros(2, int)
+    for capture in captures:
+        alone, other = noisy(capture.heard(8), 8, 20, rng), others[rng.integers(len(others))]
+        neighbour = np.resize(other.heard(8, 500e3), len(alone))
+        neighbour = np.roll(neighbour, 8 * (capture.burst.start_sample - other.burst.start_sample))
+        crowded = alone + np.float32(10**0.5) * neighbour + phasors(-0.35, len(alone)) + np.complex64(1)
+        for column, samples in enumerate((alone, crowded)):
+            counts[column] += named(capture, rffi.identify(rffi.from_array(samples, 2e6, FREQUENCY_HZ), model), 8)
+    print(f"Of {len(captures)}, named alone: {counts[0]}. Beside a neighbour, a carrier and DC: {counts[1]}.")
+
+
+def three_at_once(captures: list[Capture], model: rffi.Model, trials: int = 40) -> None:
+    """Sensors on their own carriers, which start within 4 ms of one another, at 2 MS/s and 20 dB."""
+    rng, right, all_right, done = np.random.default_rng(0), 0, 0, 0
+    while done < trials:
+        three = [captures[index] for index in rng.choice(len(captures), 3)]
+        if (
+            min(abs(a.burst.frequency_offset_hz - b.burst.frequency_offset_hz) for a, b in combinations(three, 2))
+            < 60e3
+        ):
+            continue
+        latest = max(capture.burst.start_sample for capture in three)
+        delays = [latest - capture.burst.start_sample + int(rng.integers(1000)) for capture in three]
+        samples = np.zeros(
+            8 * max(delay + len(c.samples) for c, delay in zip(three, delays, strict=True)), np.complex64
+        )
+        for capture, delay in zip(three, delays, strict=True):
+            samples[8 * delay :][: 8 * len(capture.samples)] += capture.heard(8)
+        decisions = rffi.identify(rffi.from_array(noisy(samples, 8, 20, rng), 2e6, FREQUENCY_HZ), model)
+        count = sum(named(capture, decisions, 8, delay) for capture, delay in zip(three, delays, strict=True))
+        right, all_right, done = right + count, all_right + (count == 3), done + 1
+    print(
+        f"Three sensors at once, 60 kHz or more apart: {right} of {3 * trials} named; all three in {all_right} trials."
+    )
+
+
+def false_alarms(millions: int) -> None:
+    """Half at each rate, in stretches of 25 million samples that each have other spurs."""
+    settings, count = Interference(dc_db=20, spurs=4, ticks_per_s=100, gain_steps_per_s=1), 0
+    for seed in range(millions // 25):
+        rng, rate_hz = np.random.default_rng(seed), (RATE_HZ, 2e6)[seed % 2]
+        background, framer = (
+            Background(settings, rate_hz, RATE_HZ, 1e-5, rng, rng),
+            Framer(rffi.load_profile("ism"), Tuning(rate_hz)),
+        )
+        batches = [framer.push(background(np.zeros(1_000_000, np.complex64))) for _ in range(25)]
+        count += sum(len(batch.cuts) for batch in [*batches, framer.flush()])
+    print(f"{count} burst(s) in {millions:,} million simulated samples of noise, DC, spurs, ticks and gain steps.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="any of sensitivity, neighbours and noise; by default, all")
+    parser.add_argument("--model", type=Path, help="one trained on ism433/train, in place of a new one")
+    parser.add_argument("--picture", type=Path, help="draw the sensitivity into this PNG")
+    parser.add_argument("--split", default="test")
+    arguments = parser.parse_args()
+    parts, root = (
+        arguments.parts or ["sensitivity", "neighbours", "noise"],
+        Path(os.environ["RFFI_CAPTURES"]) / "ism433",
+    )
+    captures, strangers = (
+        [Capture(p) for p in sorted(root.glob(f"{name}/*/*"))] for name in (arguments.split, "unknown")
+    )
+    if "sensitivity" in parts:
+        sensitivity(captures, arguments.picture)
+    if "neighbours" in parts:
+        import rffi_adaptation
+
+        model = (
+            rffi.load_model(arguments.model) if arguments.model else rffi_adaptation.train(root / "train", "ism").model
+        )
+        beside_neighbours(captures, strangers, model)
+        three_at_once(captures, model)
+    if "noise" in parts:
+        false_alarms(1000)
+
+
+if __name__ == "__main__":
+    main()
