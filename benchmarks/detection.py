@@ -135,12 +135,12 @@ def false_alarms(millions: int) -> None:
     settings, count = Interference(dc_db=20, spurs=4, ticks_per_s=100, gain_steps_per_s=1), 0
     for seed in range(millions // 25):
         rng, rate_hz = np.random.default_rng(seed), (RATE_HZ, 2e6)[seed % 2]
-        background, framer = (
-            Background(settings, rate_hz, RATE_HZ, 1e-5, rng, rng),
-            Framer(rffi.load_profile("ism"), Tuning(rate_hz)),
-        )
-        batches = [framer.push(background(np.zeros(1_000_000, np.complex64))) for _ in range(25)]
-        count += sum(len(batch.cuts) for batch in [*batches, framer.flush()])
+        background = Background(settings, rate_hz, RATE_HZ, 1e-5, rng, rng)
+        framer = Framer(rffi.load_profile("ism"), Tuning(rate_hz))
+        for _ in range(25):
+            background.step_gain(samples := background.take(1_000_000))
+            count += len(framer.push(samples).cuts)
+        count += len(framer.flush().cuts)
     print(f"{count} burst(s) in {millions:,} million simulated samples of noise, DC, spurs, ticks and gain steps.")
 
 
@@ -163,9 +163,7 @@ def main() -> None:
     if "neighbours" in parts:
         import rffi_adaptation
 
-        model = (
-            rffi.load_model(arguments.model) if arguments.model else rffi_adaptation.train(root / "train", "ism").model
-        )
+        model = rffi.load_model(arguments.model) if arguments.model else rffi_adaptation.train(root / "train", "ism")
         beside_neighbours(captures, strangers, model)
         three_at_once(captures, model)
     if "noise" in parts:

@@ -96,7 +96,7 @@ def plan_enrolment(
     if data is not None:
         corpus = load_corpus(data, as_model(model), hints)
         if name:
-            changes.add(name, corpus.cuts)
+            changes.add(name, corpus.cuts.select(~corpus.faint_elsewhere()))
         else:
             for label in sorted(set(corpus.labelled().labels)):
                 changes.add(label, corpus.cuts.select(corpus.labels == label))

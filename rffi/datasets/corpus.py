@@ -11,7 +11,7 @@ import numpy as np
 
 from rffi.datasets.cutting import cut_dataset, fitted_profile, without_margins
 from rffi.datasets.dataset import DataSet
-from rffi.datasets.labelling import FAINT_DB, UNLABELLED, Task, label_bursts, matches
+from rffi.datasets.labelling import FAINT_DB, UNLABELLED, Task, faint_elsewhere, label_bursts, matches
 from rffi.datasets.model_tuning import common_tuning, holding_rate_hz
 from rffi.datasets.opening import checked, open_dataset
 from rffi.datasets.sources import Data, find_sources
@@ -68,6 +68,11 @@ class Corpus:
             sources=self.sources[which],
             source_labels=[UNLABELLED if k in gone else label for k, label in enumerate(self.source_labels)],
         )
+
+    def faint_elsewhere(self) -> Mask:
+        """The bursts that are far under the strongest of their recording, and on another carrier."""
+        parts = np.split(self.cuts.bursts, np.flatnonzero(np.diff(self.sources)) + 1)
+        return np.concatenate([faint_elsewhere(bursts) for bursts in parts])
 
     def labelled(self) -> "Corpus":
         """The bursts that have a label. Raises `RecordingError` if there are none."""

@@ -35,6 +35,10 @@ def label_bursts(bursts: Records, annotations: list[Annotation], folder: str | N
     own = _labelled(annotations, False, lambda a: (task == "modulation" and a.modulation) or a.label)
     guesses = _labelled(annotations, True, lambda a: a.modulation if task == "modulation" else a.label)
     labels, claimed, missed = _offered(bursts, own)
+    faint = np.zeros(len(bursts), bool)
+    if len({label for _, label in own}) == 1 and not any(entry.edges_hz for entry, _ in own):
+        faint = faint_elsewhere(bursts) & claimed  # one label over the whole band says no more than a folder
+        labels[faint] = UNLABELLED
     if folder and not own:
         faint = faint_elsewhere(bursts)
         labels[~faint] = folder
@@ -42,7 +46,7 @@ def label_bursts(bursts: Records, annotations: list[Annotation], folder: str | N
     offered = _offered(bursts, guesses)[0]
     free = (offered != UNLABELLED) & ~claimed
     labels[free] = offered[free]
-    return Labelling(labels, UNLABELLED, len(own), missed, int(free.sum()), 0)
+    return Labelling(labels, UNLABELLED, len(own), missed, int(free.sum()), int(faint.sum()))
 
 
 def faint_elsewhere(bursts: Records) -> Mask:

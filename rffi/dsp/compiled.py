@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Reordering is enough to vectorise sums; the rest of fast-math would assume that no sample is NaN. These loops
 # allocate nothing, so they do without the runtime that counts references, which takes most of the time to compile.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
 
 
 def kernel(function: F) -> F:

@@ -9,9 +9,9 @@ from rffi.simulation.hardware import complex_noise
 
 _SPUR_DB = (0, 20)
 """Over the noise in the band's own rate, as DC is."""
-_TICK_DB, _TICK_S = (15, 30), 4e-6
+_TICK_DB, _TICK_S = (15, 30), 16e-6
 """A tick is noise that starts this far over the input's, and dies away with this time constant."""
-_GAIN_DB = (-6, 0)
+_GAIN_DB = (-15, 0)
 _ROW = 512
 
 

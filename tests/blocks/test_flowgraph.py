@@ -75,7 +75,7 @@ def test_overlapping_bursts_come_out_as_identify_gives_them(crowd):
     for message, decision in zip(messages, Identifier([crowd.model])(recording), strict=True):
         assert (message["start_sample"], message["emitter"]) == (decision.start_sample, decision.emitter)
         for key in ("frequency_hz", "bandwidth_hz"):
-            assert message[key] == pytest.approx(getattr(decision, key), abs=2)
+            assert message[key] == getattr(decision, key)
     assert len(messages) > 35 and (np.diff([message["start_sample"] for message in messages]) < 0).any()
 
 

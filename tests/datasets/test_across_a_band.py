@@ -68,6 +68,9 @@ def test_folders_label_passes_over_faint_bursts_elsewhere_and_says_so(caplog):
     corpus = load_corpus({"door": rffi.from_array(samples, 1e6)}, PROFILE)
     assert corpus.labels.tolist() == ["door", "door", "", "door", "door"]
     assert "1 burst(s) did not get their folder's label" in caplog.text
+    assert corpus.faint_elsewhere().tolist() == [False, False, True, False, False]
+    as_recorded = load_corpus(rffi.from_array(samples, 1e6, labels=[(0, len(samples), "door")]), PROFILE)
+    assert as_recorded.labels.tolist() == corpus.labels.tolist()
 
 
 def test_recordings_at_different_tunings_and_rates_agree_on_each_carrier(tmp_path):

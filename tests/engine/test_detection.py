@@ -14,9 +14,9 @@ from rffi.dsp.tuning import Tuning
 from rffi.framing.profile import load_profile
 from rffi.recordings.opening import open_recording
 from rffi.simulation.hardware import complex_noise
-from support import frame
+from support import Lab, crowded_lab, frame
 
-ISM = replace(load_profile("ism"), centre="burst")
+ISM = load_profile("ism")
 
 
 class Air:
@@ -212,3 +212,19 @@ def test_real_meter_packets_are_one_burst_each(captures):
 def test_real_packets_side_by_side_are_two_bursts(captures, name, apart_hz):
     bursts = real(captures / f"wideband/{name}.cf32")
     np.testing.assert_allclose(bursts["offset_hz"], [-apart_hz / 2, apart_hz / 2], atol=1e5)
+
+
+@pytest.mark.parametrize("snr_db", [8, 25])
+def test_senders_of_one_symbol_rate_are_not_taken_for_each_others_tones(snr_db):
+    lab = crowded_lab()
+    samples, truth = lab.stream([40] * 4, seed=5, snr_db=snr_db)
+    bursts = frame(samples, lab.profile, lab.tuning).cuts.bursts
+    np.testing.assert_allclose(np.sort(bursts["start"]), sorted(entry.start for entry in truth), atol=2000)
+
+
+@pytest.mark.parametrize(("band", "profile"), [("bfsk", "burst"), ("bfsk", "spectrogram"), ("wifi", "burst")])
+def test_short_hang_time_keeps_each_packet_whole(band, profile):
+    lab = Lab(band, profile=profile)
+    samples, truth = lab.stream([4] * 3, snr_db=30)
+    bursts = frame(samples, profile, lab.tuning).cuts.bursts
+    np.testing.assert_allclose(bursts["count"], [entry.count for entry in truth], rtol=0.05, atol=64)

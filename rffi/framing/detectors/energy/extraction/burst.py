@@ -110,7 +110,7 @@ class Extractor:
         # A step in gain lifts the whole input, and may be undone before it has settled.
         patience_s = self._settings.settle_s / (8 if seen.band.width_hz >= self._input_hz else 1)
         if seen.may_be_noise and pulses.stop - pulses.start > patience_s * self._model_hz:
-            is_flat = edges_hz[2] - edges_hz[1] > 0.3 * (edges_hz[3] - edges_hz[0])
+            is_flat = seen.wide or edges_hz[2] - edges_hz[1] > 0.3 * (edges_hz[3] - edges_hz[0])
             if is_flat and _is_gaussian(baseband[pulses.start : pulses.stop]):
                 return "near_noise"
         return None

@@ -12,8 +12,8 @@ from rffi.framing.history import History
 
 _TAPS_PER_OUTPUT = 8
 _KAISER_BETA = 6.0
-PROBE_STEP = 4
-"""Of a channel that decimates: one input sample is kept as it came for so many outputs, since filters hide clipping."""
+_GROUP = 4
+"""Outputs that are worked out together. One input sample is kept with them as it came, since filters hide clipping."""
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Channels:
     def __init__(self, history: History, rate_hz: float, model_rate_hz: float) -> None:
         self.decimation = max(int(rate_hz / model_rate_hz / 2), 1)
         self.rate_hz = rate_hz / self.decimation
-        self.reach = (_TAPS_PER_OUTPUT // 2 + PROBE_STEP) * self.decimation
+        self.reach = (_TAPS_PER_OUTPUT // 2 + _GROUP) * self.decimation
         """How far to each side of an output the input is read."""
         self._history, self._spacing_hz = history, model_rate_hz / 4
         self._kept: dict[float, _Stretch] = {}
@@ -49,7 +49,7 @@ class Channels:
         outputs = _joined(stretch.outputs)[first - stretch.first : stop - stretch.first]
         if self.decimation == 1:
             return outputs, outputs
-        skipped, count = first // PROBE_STEP - stretch.first // PROBE_STEP, math.ceil(len(outputs) / PROBE_STEP) - 1
+        skipped, count = first // _GROUP - stretch.first // _GROUP, math.ceil(len(outputs) / _GROUP) - 1
         return outputs, _joined(stretch.probes)[skipped : skipped + count]
 
     def keep(self, needs: list[tuple[float, int]], stop: int) -> None:
@@ -79,15 +79,12 @@ class Channels:
         if step == 1:
             stretch.outputs.append(self._history.span(first, stop))
             return
-        lead = _TAPS_PER_OUTPUT // 2 * step
-        start = min(first * step - lead, first // PROBE_STEP * PROBE_STEP * step)
-        samples = self._history.view(start, stop * step + lead)
-        outputs = np.empty(stop - first, np.complex64)
-        taps = _band_pass(step, centre_hz / self.rate_hz)
-        _decimate(samples[first * step - lead - start :].view(np.float32), taps, 2 * step, outputs)
-        stretch.outputs.append(outputs)
-        low, high = (edge // PROBE_STEP * PROBE_STEP * step - start for edge in (first, stop))
-        stretch.probes.append(samples[low : high : PROBE_STEP * step].copy())
+        # Whole groups, fixed to the stream, so that each output is rounded alike however the stream is chunked.
+        lead, low, high = _TAPS_PER_OUTPUT // 2 * step, first // _GROUP * _GROUP, math.ceil(stop / _GROUP) * _GROUP
+        samples, outputs = self._history.view(low * step - lead, high * step + lead), np.empty(high - low, np.complex64)
+        _decimate(samples.view(np.float32), _band_pass(step, centre_hz / self.rate_hz), 2 * step, outputs)
+        stretch.outputs.append(outputs[first - low : stop - low])
+        stretch.probes.append(samples[lead :: _GROUP * step][: (stop - low) // _GROUP].copy())
 
 
 def _joined(parts: list[Samples]) -> Samples:
@@ -106,14 +103,12 @@ def _band_pass(step: int, turns_per_output: float) -> Floats:
 
 @kernel
 def _decimate(values: Floats, taps: Floats, step: int, out: Samples) -> None:
-    """Four outputs at a time, since each sum has to wait for its last term."""
-    i, q, last = taps[0], taps[1], len(out) - 1
-    for n in range(0, len(out), 4):
-        a, b = values[n * step :], values[min(n + 1, last) * step :]
-        c, d = values[min(n + 2, last) * step :], values[min(n + 3, last) * step :]
+    """A group at a time, since each sum has to wait for its last term."""
+    i, q = taps[0], taps[1]
+    for n in range(0, len(out), _GROUP):
+        a, b, c, d = values[n * step :], values[(n + 1) * step :], values[(n + 2) * step :], values[(n + 3) * step :]
         ar = ai = br = bi = cr = ci = dr = di = np.float32(0)
         for k in range(len(i)):
             ar, ai, br, bi = ar + a[k] * i[k], ai + a[k] * q[k], br + b[k] * i[k], bi + b[k] * q[k]
             cr, ci, dr, di = cr + c[k] * i[k], ci + c[k] * q[k], dr + d[k] * i[k], di + d[k] * q[k]
-        out[min(n + 3, last)], out[min(n + 2, last)] = complex(dr, di), complex(cr, ci)
-        out[min(n + 1, last)], out[n] = complex(br, bi), complex(ar, ai)
+        out[n], out[n + 1], out[n + 2], out[n + 3] = complex(ar, ai), complex(br, bi), complex(cr, ci), complex(dr, di)

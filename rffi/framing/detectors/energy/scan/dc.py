@@ -9,13 +9,13 @@ from rffi.dsp.arrays import Frames
 from rffi.dsp.compiled import inner
 
 from .closing import discard
-from .components import OPEN
+from .components import OPEN, half_width
 from .spectra import CELL, around, power
 from .state import State
 
 _STRONG = 10.0
 """Times the floor. Weaker DC is left to the floor, and so a signal at exactly 0 Hz is not taken for DC."""
-_NEAR = 8.0
+_NEAR = 12.0
 """Times the floor: spectra that differ by less have the same DC."""
 _MOST = 3 * CELL // 4
 _RATE = np.float32(1 / 8)
@@ -39,15 +39,17 @@ def cancel_dc(state: State, cell: Frames) -> None:
     dc = state.dc
     if not dc[0]:
         return
-    count, mean = _near(cell, dc[0], _NEAR * state.floor[0])
-    if count >= _MOST:
-        dc[0] += _RATE * (mean - dc[0])
-    for row in range(0, CELL if count < _MOST else 0, CELL // 4):
-        count, mean = _near(cell, cell[row, 0], 2 * _NEAR * state.floor[0] * max(power(cell[row, 0]) / power(dc[0]), 1))
-        if count >= _MOST:
-            if power(mean - dc[0]) > _NEAR * state.floor[0]:
-                _forget_step(state, cell)
+    floor = state.floor
+    for k in (-1, 1):  # a spur beside the DC makes it uncertain, and its error shows in both bins
+        floor[k] = max(floor[k], floor[0] / 4)
+    for row in range(0, CELL, CELL // 4):
+        count, mean = _near(cell, cell[row, 0], _NEAR * floor[0] * max(power(cell[row, 0]) / power(dc[0]), 1))
+        if count >= _MOST and power(mean - dc[0]) > floor[0]:
             dc[0] = mean
+            _forget_step(state, cell)
+        elif count >= _MOST:
+            dc[0] += _RATE * (mean - dc[0])
+        if count >= _MOST:
             break
     for row in range(CELL):
         if cell[row, 0]:
@@ -73,5 +75,9 @@ def _forget_step(state: State, cell: Frames) -> None:
     for slot in range(state.status[0].slots):
         component = state.components[slot]
         is_new = component.state == OPEN and component.first >= state.status[0].now - 2 * CELL
-        if is_new and not component.wide and abs(around(component.centre, len(state.floor))) < 1:
+        if (
+            is_new
+            and not component.wide
+            and abs(around(component.centre, len(state.floor))) < half_width(component.variance)
+        ):
             discard(state, component)

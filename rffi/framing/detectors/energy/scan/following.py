@@ -77,7 +77,7 @@ def measure_components(state: State, cell: Frames) -> None:
 def _follow_peak(state: State, cell: Frames, weight: float, centre: float, variance: float, wide: bool) -> None:
     envelope = state.rows[-1, :CELL]
     _measure(state, cell, centre, variance, wide, np.int64(0 if wide else -CELL), envelope)
-    if is_tick(envelope, variance) and not envelope[-1]:  # or else it may only be starting
+    if is_tick(envelope, variance) and not (wide and envelope[-1]):  # a pedestal may only be starting
         return
     slot = _owner(state, centre, variance, wide)
     if slot < 0 or _makes_way(state, slot, envelope):

@@ -9,7 +9,7 @@ import numpy as np
 from rffi.dsp.arrays import Floats
 from rffi.dsp.compiled import inner
 
-from .components import Component, half_width, span, strength
+from .components import TICK_SPECTRA, Component, half_width, span, strength
 from .spectra import around
 
 WEAKER = 1 / 3
@@ -43,7 +43,7 @@ def is_product(weak: Component, strong: Component, of_weak: Floats, of_strong: F
     is_inside = gap < 2 and 8 * weak.total < strong.energy  # what lies in its own band may be as strong: its start-up
     if ratio > WEAKER and not is_inside:
         return False
-    marginal = strength(weak) < MARGINAL * 2 * half_width(weak.variance) * weak.noise
+    marginal = strength(weak) < MARGINAL * _noise(weak)
     shared = min(weak.last, strong.last + RECOVERY) - max(weak.first, strong.first)
     if marginal and ratio < WEAKER / 5 and gap < _NEARBY_BINS and 2 * shared > weak.last - weak.first:
         return True  # beside a strong signal, the noise and the spurs are restless
@@ -101,7 +101,18 @@ def alternation(one: Component, other: Component, of_one: Floats, of_other: Floa
             aa, bb, ab = aa + x * x, bb + y * y, ab + x * y
     correlation = ab / np.sqrt(aa * bb)
     # Sparse pulses seldom coincide either, but only FSK leaves no gaps.
-    return correlation if correlation < -2 / np.sqrt(count) and 8 * pauses < count and turns >= _MIN_TURNS else 0.0
+    if 8 * pauses >= count or turns < _MIN_TURNS:
+        return 0.0
+    # A loose correlation can be chance. It takes neighbouring tones, as of 4-FSK, or noise that explains it.
+    is_noisy = max(strength(one) / _noise(one), strength(other) / _noise(other)) < 2 * MARGINAL
+    is_near = _gap(one, other, bins) < _MAX_SHIFT_BINS / (4 if is_noisy else 32)
+    least = -2 / np.sqrt(count) if is_near else min(TWO_TONES, -4 / np.sqrt(count + 8))
+    return correlation if correlation < least else 0.0
+
+
+@inner
+def _noise(component: Component) -> float:
+    return 2 * half_width(component.variance) * component.noise
 
 
 @inner
@@ -115,7 +126,7 @@ def _coincidence(one: Component, other: Component, of_one: Floats, of_other: Flo
     size, first = len(of_one), one.first
     within = total = on_count = 0.0
     for now in range(first, one.last + 1):
-        is_on = False
+        is_on = spare > 0 and 0 < other.first - now <= TICK_SPECTRA + 1  # its start may have passed for a tick
         for near in range(max(now - spare, other.first), min(now + spare, other.last) + 1):
             is_on |= of_other[near % size] > 0
         value = of_one[now % size]

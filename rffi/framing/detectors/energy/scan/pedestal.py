@@ -54,11 +54,8 @@ def measure_lifts(cell: Frames, floor: Floats, levels: Floats, lifts: Floats, sc
                 _lift(lifts, window, row, _median_above(scratch, _LIFTED * _MEDIAN_OF_NOISE) / _MEDIAN_OF_NOISE)
     for segment in range(segments):
         if lifted_count(lifts, segment):
-            for k in range(segment * SEGMENT, (segment + 1) * SEGMENT):
-                total = np.float32(0)
-                for row in range(CELL):
-                    total += power(cell[row, k]) / lifts[segment, row]
-                levels[k] = total / (CELL * floor[k])
+            part = slice(segment * SEGMENT, (segment + 1) * SEGMENT)
+            _weighted_levels(cell, part, floor[part], lifts[segment], levels[part])
     for window in range(segments if segments > 2 else 1):
         if _is_restless(levels, window):
             for k in range(_WINDOW):
@@ -73,6 +70,17 @@ def lifted_count(lifts: Floats, segment: int) -> int:
     for row in range(CELL):
         count += lifts[segment, row] > 1
     return count
+
+
+@inner
+def _weighted_levels(cell: Frames, part: slice, floor: Floats, lifts: Floats, levels: Floats) -> None:
+    levels[:] = 0
+    for row in range(CELL):
+        spectrum, weight = cell[row][part], np.float32(1 / CELL) / lifts[row]
+        for k in range(SEGMENT):
+            levels[k] += weight * power(spectrum[k])
+    for k in range(SEGMENT):
+        levels[k] /= floor[k]
 
 
 @inner

@@ -22,7 +22,8 @@ def surroundings(state: State, index: int, reach: float, out: Floats) -> int:
     A row is a distance from the burst's centre, and a width: of another burst, or of a steady carrier.
     """
     burst, components, floor = state.finished[index], state.components, state.floor
-    centre, bins, count = (burst.low + burst.high) / 2, len(floor), 0
+    bins, count = len(floor), 0
+    centre = (burst.low + burst.high) / 2 if burst.high - burst.low < bins else 0.0
     for slot in range(state.status[0].slots):
         other = components[slot]
         apart, width = around(other.centre - centre, bins), 2 * half_width(other.variance) + 2
@@ -32,12 +33,14 @@ def surroundings(state: State, index: int, reach: float, out: Floats) -> int:
         if is_apart and abs(apart) < reach + width / 2 and level(other) > WEAKER * burst.strength:
             out[count, 0], out[count, 1] = apart, width
             count += 1
-    least, reach = max(_LINE * burst.noise, DISTURBING * burst.strength), min(reach, bins / 2)
+    # A wide burst loses little to a notch, and any carrier that was left in could make noise look like a signal.
+    least, reach = max(_LINE * burst.noise, 0.0 if burst.wide else DISTURBING * burst.strength), min(reach, bins / 2)
     for place in range(int(centre - reach + bins), int(centre + reach + bins)):
         height, apart = floor[place % bins], place - bins - centre
         is_line = height > least and height >= max(floor[(place - 1) % bins], floor[(place + 1) % bins])
         from_tone = abs(abs(apart) - max((burst.high - burst.low) / 2 - _TONE_BINS / 2, 0))
-        if is_line and from_tone > _TONE_BINS and count < len(out):
+        is_dc = place % bins == 0 and state.dc[0] != 0
+        if (is_line or is_dc if burst.wide else is_line and from_tone > _TONE_BINS) and count < len(out):
             out[count, 0], out[count, 1] = apart, _TONE_BINS
             count += 1
     return count
