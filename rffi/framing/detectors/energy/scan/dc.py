@@ -75,9 +75,6 @@ def _forget_step(state: State, cell: Frames) -> None:
     for slot in range(state.status[0].slots):
         component = state.components[slot]
         is_new = component.state == OPEN and component.first >= state.status[0].now - 2 * CELL
-        if (
-            is_new
-            and not component.wide
-            and abs(around(component.centre, len(state.floor))) < half_width(component.variance)
-        ):
+        holds_dc = abs(around(component.centre, len(state.floor))) < half_width(component.variance)
+        if is_new and holds_dc and not component.wide:
             discard(state, component)
