@@ -8,14 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from msgspec import structs
 
 from rffi.datasets.corpus import Corpus, load_corpus, stream_corpus
 from rffi.datasets.labelling import Task
 from rffi.decisions.rules import RULES
 from rffi.dsp.arrays import Mask
 from rffi.evaluation.metrics import Outcome
-from rffi.framing.profile import Profile, load_profile
+from rffi.framing.profile import load_profile
 from rffi.models.file import Model
 from rffi.simulation.bands import BANDS
 from rffi.simulation.scene import Scene
@@ -24,16 +23,13 @@ from rffi_adaptation.training.trainer import Options, train
 from rffi_cli.terminal.output import percent, print_table
 
 ISM = load_profile("ism")
-KEEN = structs.replace(ISM, detector=structs.replace(ISM.detector, threshold_db=3.0))
 FOLDS = 3
 
 
-def simulate(
-    scene: Scene, counts: list[int], task: Task, unseen: int = 0, snr_db: float = 25.0, profile: Profile = ISM
-) -> Corpus:
+def simulate(scene: Scene, counts: list[int], task: Task, unseen: int = 0, snr_db: float = 25.0) -> Corpus:
     """As `rffi simulate` does. Each value of `unseen` is another receiver, room and traffic."""
     pieces = scene.record(scene.traffic(counts, unseen), scene.receiver(unseen), snr_db, multipath=unseen)
-    return stream_corpus(pieces, profile, scene.band.tuning, task)
+    return stream_corpus(pieces, ISM, scene.band.tuning, task)
 
 
 def simulated(seeds: list[int]) -> None:
@@ -42,16 +38,16 @@ def simulated(seeds: list[int]) -> None:
     for band, seed in itertools.product(("subghz", "ism"), seeds):
         scene = Scene(BANDS[band], seed)
         model = train(simulate(scene, [20] * 20, "modulation"), Options(task="modulation", seed=seed)).model
-        for snr_db, profile in ((10, KEEN), (10, ISM), (15, ISM), (20, ISM), (30, ISM)):
-            corpus = simulate(scene, [0] * 20 + [10] * 50, "modulation", 1, snr_db, profile)
+        for snr_db in (3, 10, 15, 20, 30):
+            corpus = simulate(scene, [0] * 20 + [10] * 50, "modulation", 1, snr_db)
             result = Outcome(model, corpus).summary()
             shares = map(percent, (result.found, result.accuracy, result.frame_accuracy))
-            rows.append([band, seed, snr_db, profile.detector.threshold_db, *shares])
+            rows.append([band, seed, snr_db, *shares])
         noisy = add_noise(
             corpus.cuts, np.ones(len(corpus)), np.random.default_rng(seed), corpus.profile, corpus.tuning.rate_hz
         )
         drowned.append([band, seed, *map(percent, by_rule(model, replace(corpus, cuts=noisy)))])
-    print_table(["simulated band", "seed", "SNR dB", "threshold dB", "found", "of those, right", "frames right"], rows)
+    print_table(["simulated band", "seed", "SNR dB", "found", "of those, right", "frames right"], rows)
     print_table(["frames at 0 dB", "seed", "one frame", *RULES], drowned)
 
 

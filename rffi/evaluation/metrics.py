@@ -145,7 +145,8 @@ class Outcome:
         right = []
         for source, label in enumerate(self.corpus.source_labels):
             if label in labels:
-                votes = Counter(self.predictions.nearest[rows[source]].tolist()).most_common(1)
+                longest_first = sorted(rows[source], key=lambda row: -self.bursts["count"][row])  # they win a tie
+                votes = Counter(self.predictions.nearest[longest_first].tolist()).most_common(1)
                 right.append(bool(votes) and labels[votes[0][0]] == label)
         return right
 
