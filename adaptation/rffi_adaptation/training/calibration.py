@@ -18,6 +18,7 @@ from rffi_adaptation.training.augmentation import Augmentation, add_noise
 
 _PROBE_NOISE_RATIOS = 0.02, 0.1
 """For cuts as wide as the model's band, and for those filtered to their burst, which bear more."""
+_WHITENING_FRAMES = 1 << 15
 _PROBE_BURSTS = 200
 _BURSTS_PER_CALL = 512
 _TEMPERATURES = np.geomspace(1 / 16, 64, 41)
@@ -41,7 +42,7 @@ def calibrate(
     If it was trained under `augmentation`, emitters are to be accepted even after the everyday part of that.
     """
     measure = _Measure(onnx, corpus)
-    bursts, training = corpus.cuts.bursts, corpus.cuts.select(~held)
+    bursts, training = corpus.cuts.bursts, corpus.cuts.select(~held).thinned(max(_WHITENING_FRAMES // len(held), 1))
     logits, embeddings = measure(corpus.cuts)
     still = embeddings
     if augmentation and (everyday := augmentation.everyday(corpus.profile, corpus.cuts)):

@@ -31,6 +31,8 @@ from rffi_adaptation.training.supervised import OnEpoch, fit
 log = logging.getLogger(__name__)
 
 _FEW_BURSTS = 5
+_HELD_OUT_FRAMES = 4096
+"""Enough to judge an epoch by. Each burst gives at least one."""
 
 
 @dataclass(frozen=True)
@@ -85,13 +87,21 @@ def train_network(
         drift_hz = fit_drift_hz(corpus.cuts.bursts, classes, corpus.tuning)
         augmentation = Augmentation.suited_to(corpus.profile, corpus.tuning, drift_hz, options.task)
 
-    def part(which: Mask) -> Labelled:
-        examples = Examples(corpus.cuts.select(which), corpus.profile, corpus.tuning.rate_hz, device)
-        return Labelled(examples, classes[which])
+    def part(which: Mask, most_frames: int) -> Labelled:
+        cuts = corpus.cuts.select(which).thinned(most_frames)
+        return Labelled(Examples(cuts, corpus.profile, corpus.tuning.rate_hz, device), classes[which])
 
-    held_out = part(held)
+    held_out = part(held, max(_HELD_OUT_FRAMES // int(held.sum()), 1))
     lessons = augmentation.for_learning() if augmentation else None
-    fit(network, part(~held), held_out, recipe, lessons, np.random.default_rng(options.seed), on_epoch)
+    fit(
+        network,
+        part(~held, corpus.profile.max_frames),
+        held_out,
+        recipe,
+        lessons,
+        np.random.default_rng(options.seed),
+        on_epoch,
+    )
     onnx, weights = export(network, held_out.examples.first_batch())
     manifest = calibrate(
         onnx,
