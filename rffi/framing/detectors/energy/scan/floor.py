@@ -13,6 +13,7 @@ _FALLEN = 0.25
 """And this far under it in one of 10⁵."""
 _SILENT = 1e-6
 _MEMORY_CELLS, _BUSY_MEMORY_CELLS = 32, 1024
+_NEIGHBOURS = 10
 _SLICES = 32
 _CALM, _CALM_SIGMAS = 1.25, 10.0
 """How far a calm slice, and a calm spectrum in it, may exceed the quietest eighth. Short packets spare no slice."""
@@ -73,6 +74,18 @@ def follow(floor: Floats, levels: Floats, taken: Mask, busy: bool, least: float)
         level = levels[k] if levels[k] < STANDS_OUT else STANDS_OUT
         moved = floor[k] * (level + level if level < fallen else one + rate * (level - one))
         floor[k] = moved if (level > np.float32(_SILENT)) & (moved > lowest) & ~taken[k] else floor[k]
+
+
+@inner
+def floor_near(floor: Floats, centre: float) -> float:
+    """The floor round `centre`, less any spurs: a low quantile of its neighbours, by counting."""
+    first, mask, found = int(centre) - _NEIGHBOURS, len(floor) - 1, 0.0
+    for k in range(first, first + 2 * _NEIGHBOURS + 1, 2):
+        below = 0
+        for other in range(first, first + 2 * _NEIGHBOURS + 1, 2):
+            below += floor[other & mask] < floor[k & mask]
+        found = max(found, floor[k & mask]) if 5 * below <= 2 * _NEIGHBOURS else found
+    return found
 
 
 @inner

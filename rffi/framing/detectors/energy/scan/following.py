@@ -17,6 +17,7 @@ from .components import (
     summarise,
 )
 from .envelopes import is_tick, measure_narrow, measure_wide
+from .floor import floor_near
 from .grouping import RECOVERY
 from .peaks import list_standing, next_peak
 from .pedestal import SEGMENT, lifted_count
@@ -39,7 +40,7 @@ def follow_peaks(state: State, cell: Frames) -> None:
         coarse[0, segment] = 1
         if lifted_count(lifts, segment):
             coarse[0, segment] = _mean(lifts[segment, :CELL])
-            coarse[1, segment] = _floor_near(state.floor, (segment + 0.5) * SEGMENT)
+            coarse[1, segment] = floor_near(state.floor, (segment + 0.5) * SEGMENT)
         _scale(levels[segment * SEGMENT : (segment + 1) * SEGMENT], 1 / lifts[segment, CELL])
     for wide in (False, True):
         heights, floor = (coarse[0], coarse[1]) if wide else (levels, state.floor)
@@ -85,7 +86,7 @@ def _follow_peak(state: State, cell: Frames, weight: float, centre: float, varia
         if slot < 0:
             state.status[0].too_many += 1
             return
-        begin(state.components[slot], slot, centre, variance, _floor_near(state.floor, centre), wide)
+        begin(state.components[slot], slot, centre, variance, floor_near(state.floor, centre), wide)
         state.status[0].open += 1
     absorb(state.components[slot], weight, centre, variance, len(state.floor))
 
@@ -143,16 +144,6 @@ def _free_slot(state: State) -> int:
         status.slots += 1
         return status.slots - 1
     return oldest
-
-
-@inner
-def _floor_near(floor: Floats, centre: float) -> float:
-    """The floor round `centre`, less any spur: the middle one of three means of three bins."""
-    least, most, total, mask = np.inf, 0.0, 0.0, len(floor) - 1
-    for k in range(int(centre) - 6, int(centre) + 7, 6):
-        mean = (np.float64(floor[(k - 1) & mask]) + floor[k & mask] + floor[(k + 1) & mask]) / 3
-        least, most, total = min(least, mean), max(most, mean), total + mean
-    return min(max(total - least - most, least), 2 * least)
 
 
 @inner
