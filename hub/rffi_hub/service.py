@@ -70,11 +70,11 @@ class Hub:
     def close(self) -> None:
         notify.stopping()
         with self._closing:
+            self._closing.callback(self._store)  # even if nobody reads the last decisions
             if self._broker:
                 self._broker.close()
             self._receive(0)
             self._decide(time.time() + 2 * HOLD_S)
-            self._store()
 
     def _receive(self, timeout_s: float) -> None:
         self.fleet.take(self._registry.receive(timeout_s), time.time())

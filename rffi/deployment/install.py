@@ -18,6 +18,7 @@ from rffi.system.files import atomic_write
 from rffi.system.shipped import shipped
 
 MONITORING_DIR = Path("/usr/local/share/rffi")
+HUB_CONFIG = Path("/etc/rffi-hub.toml")
 
 _SHIPPED_PYTHON = "/opt/rffi/bin/python"
 _NEEDED = ("rffi", "rffi_cli", "numpy", "onnxruntime", "msgspec", "zmq", "gnuradio", "torch")
@@ -48,12 +49,14 @@ def plan_install(name: str, root: Path = Path("/"), model: Path | None = None) -
             raise
         plan.warnings.append(str(error))  # only the machine that gets these files can tell
     source, python = shipped("systemd"), _as_unit_word(sys.executable)
-    for unit in sorted(source.glob("rffi*@.*")):
+    for unit in sorted([*source.glob("*.service"), *source.glob("*.target")]):
         plan.files[under_root(UNIT_DIR) / unit.name] = unit.read_text().replace(_SHIPPED_PYTHON, python).encode()
     for kind in ("sysusers", "tmpfiles"):
         plan.files[under_root(f"/etc/{kind}.d/rffi.conf")] = (source / f"rffi.{kind}").read_bytes()
     for path in sorted(shipped("exporter/deploy").glob("*.*")):
         plan.files[under_root(MONITORING_DIR) / path.name] = path.read_bytes()
+    if not (hub_path := under_root(HUB_CONFIG)).exists():
+        plan.files[hub_path] = (source / "hub.toml").read_text().replace("example.toml", f"{name}.toml").encode()
 
     model_path = plan.config_path.with_suffix(".rffi")
     if plan.config_path.exists():

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rffi.config.file import load_config
+from rffi.config.hub import load_hub_config
 from rffi.deployment.install import carry_out, plan_install
 from rffi.deployment.instances import obstacle
 from rffi.errors import RffiError
@@ -13,7 +14,7 @@ from rffi.system.shipped import shipped
 from services import run_tool
 from support import rffi
 
-SERVICES = ("receiver", "adapter", "exporter")
+SERVICES = ("receiver@", "adapter@", "exporter@", "hub")
 
 
 @pytest.fixture(scope="module")
@@ -24,13 +25,16 @@ def units(tmp_path_factory):
 
 
 def test_units_verify_without_a_word(units):
-    paths = [units / "rffi@roof.target", *(units / f"rffi-{service}@roof.service" for service in SERVICES)]
+    paths = [
+        units / "rffi@roof.target",
+        *(units / f"rffi-{service.replace('@', '@roof')}.service" for service in SERVICES),
+    ]
     assert run_tool("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", *paths) == ""
 
 
 @pytest.mark.parametrize("service", SERVICES)
 def test_unit_is_sandboxed(units, service):
-    report = run_tool("systemd-analyze", "security", "--offline=true", units / f"rffi-{service}@.service")
+    report = run_tool("systemd-analyze", "security", "--offline=true", units / f"rffi-{service}.service")
     assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", report)[1]) <= 3.0
 
 
@@ -42,7 +46,7 @@ def test_device_list_admits_the_gpu(units, service):
 
 
 def test_services_share_one_sandbox():
-    texts = [(shipped("systemd") / f"rffi-{service}@.service").read_text() for service in SERVICES]
+    texts = [(shipped("systemd") / f"rffi-{service}.service").read_text() for service in SERVICES]
     assert len({text.split("# The sandbox")[1] for text in texts}) == 1
 
 
@@ -61,6 +65,7 @@ def test_each_instance_gets_its_own_state_model_and_port(ism, tmp_path):
     roof, cellar = (load_config(tmp_path / f"etc/rffi/{name}.toml") for name in ("roof", "cellar"))
     assert (roof.state, cellar.state) == (Path("/var/lib/rffi/roof"), Path("/var/lib/rffi/cellar"))
     assert (roof.exporter.listen, cellar.exporter.listen) == ("127.0.0.1:9776", "127.0.0.1:9777")
+    assert load_hub_config(tmp_path / "etc/rffi-hub.toml").receivers == (Path("/etc/rffi/roof.toml"),)
     assert cellar.model.path.name == "cellar.rffi" and cellar.model.path.read_bytes() == ism.model_path.read_bytes()
 
 

@@ -127,7 +127,7 @@ def configure(manager, speed):
     (manager.folder / "etc/rffi/roof.toml").write_bytes(msgspec.toml.encode(settings))
 
 
-def test_stalled_radio_is_restarted_and_all_three_work_in_their_sandbox(manager):
+def test_stalled_radio_is_restarted_and_all_services_work_in_their_sandbox(manager):
     configure(manager, speed=1e-9)  # so slow that the source never comes back from its first wait
     manager.systemctl("start", "--no-block", "rffi@roof.target")
     eventually(lambda: (manager.folder / "etc/rffi/roof/sockets/receiver").exists(), "the receiver to start")
@@ -151,7 +151,13 @@ def test_stalled_radio_is_restarted_and_all_three_work_in_their_sandbox(manager)
         assert " ro," in mounts["/"] and "inaccessible" in mounts["/home"] and "systemd-private" in mounts["/tmp"]
         assert manager.show(service, "WatchdogTimestampMonotonic") != "0"
 
-    manager.systemctl("stop", "rffi@roof.target")
+    (manager.folder / "etc/rffi-hub.toml").write_text('receivers = ["rffi/roof.toml"]')
+    manager.systemctl("start", "rffi-hub.service")
+    page = SCRAPE.replace("9776/metrics", "9775/")
+    eventually(lambda: "<bdi>tx0" in manager.run(sys.executable, "-c", page).stdout, "the hub's page")
+
+    manager.systemctl("stop", "rffi@roof.target", "rffi-hub.service")
+    assert manager.systemctl("show", "--value", "-p", "Result", "rffi-hub.service") == "success"
     for service in ("receiver", "adapter", "exporter"):
         eventually(lambda: manager.show(service, "ActiveState") in ("inactive", "failed"), service)  # noqa: B023
         assert manager.show(service, "Result") == "success" and "Traceback" not in manager.log(service)

@@ -23,7 +23,9 @@ Row = dict[str, Any]
 
 
 def load(engine: Engine) -> Fleet:
-    with engine.connect() as connection:
+    with engine.begin() as connection:
+        # Those that an earlier hub was told of, but never heard from.
+        connection.execute(delete(schema.receivers).where(schema.receivers.c.received == 0))
         totals = connection.scalar(select(schema.hub.c.totals))
         fleet = Fleet(msgspec.json.decode(totals, type=Totals) if totals else Totals(secrets.token_hex(6)))
         for row in connection.execute(select(schema.receivers)):

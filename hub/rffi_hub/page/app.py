@@ -42,7 +42,9 @@ def create_app(engine: Engine, status: Status, hosts: tuple[str, ...] = ()) -> F
     app = Flask(__name__)
     app.jinja_env.filters.update(formats.FILTERS)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    known_hosts = {name.lower() for name in ("localhost", socket.gethostname(), *hosts)}
+    known_hosts = {
+        name.lower() for name in ("localhost", socket.gethostname(), f"{socket.gethostname()}.local", *hosts)
+    }
 
     @app.before_request
     def check_host() -> None:

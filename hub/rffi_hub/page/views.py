@@ -18,6 +18,9 @@ SPANS = {"hour": (3600, 10), "day": (86_400, 300), "month": (30 * 86_400, 7200)}
 
 _ON_AIR, _GONE, _LANES, _PLOTTED, _ROWS, _FEW = 40, 10, 20, 6, 200, 10
 
+_RETIRED_S = 7 * 86_400
+"""A receiver that has been silent for this long was probably taken down, and is no longer worth an alarm."""
+
 Arguments = Mapping[str, str]
 Context = dict[str, Any]
 
@@ -26,13 +29,14 @@ def now(connection: Connection, arguments: Arguments, now_s: float) -> Context:
     search = as_name(arguments.get("q", ""))
     here, gone = queries.emitter_names(connection, search, now_s)
     shown = queries.emitters_named(connection, here[:_ON_AIR] + gone[:_GONE], now_s)
+    known = queries.all_receivers(connection, now_s)
     lanes = [
         _lane(each.best.emitter, each.best.known, queries.latest_visits(connection, each.best, now_s - 86_400))
         for each in shown[:_LANES]
     ]
     return {
         "search": search,
-        "receivers": queries.all_receivers(connection, now_s),
+        "receivers": [each for each in known if not 0 < each.report.heard_s < now_s - _RETIRED_S] or known,
         "here": [each for each in shown if each.on_air],
         "gone": [each for each in shown if not each.on_air],
         "here_count": len(here),
