@@ -4,6 +4,8 @@ from collections import deque
 from typing import Any, get_args
 
 from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from rffi.config.exporter import BrokerTable, Kind
 from rffi.events.bus import Message, decode
@@ -12,6 +14,9 @@ from rffi.receiver.broker import AT_LEAST_ONCE, BrokerLink
 _MAX_WAITING = 100_000
 """More are let go, and the gaps in their numbers count them as lost."""
 _MAX_BYTES = 4 << 20
+_SESSION_S = 30 * 86_400
+_MAX_IN_FLIGHT = 60_000
+"""Unasked, Mosquitto sends 20 messages ahead, and drops what piles up during the briefest stall."""
 
 
 class BrokerIntake:
@@ -22,7 +27,10 @@ class BrokerIntake:
         self._waiting: deque[bytes] = deque(maxlen=_MAX_WAITING)
         self._link = BrokerLink(table, self._subscribe, session)
         self._link.client.on_message = self._on_message
-        self._link.start()
+        session_terms = Properties(PacketTypes.CONNECT)
+        session_terms.SessionExpiryInterval, session_terms.ReceiveMaximum = _SESSION_S, _MAX_IN_FLIGHT
+        self._link.client.connect_async(*table.address(), clean_start=False, properties=session_terms)
+        self._link.client.loop_start()
 
     @property
     def connected(self) -> bool:

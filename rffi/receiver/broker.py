@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from rffi.config.exporter import BrokerTable
@@ -26,7 +26,8 @@ class BrokerLink:
 
     def __init__(self, table: BrokerTable, on_connect: Callable[[], None], session: str = "") -> None:
         self._table, self._connected, self._problem, self._closing = table, on_connect, "", False
-        self.client = client = Client(CallbackAPIVersion.VERSION2, table.client_id or session, not session)
+        protocol = MQTTProtocolVersion.MQTTv5 if session else MQTTProtocolVersion.MQTTv311
+        self.client = client = Client(CallbackAPIVersion.VERSION2, table.client_id or session, protocol=protocol)
         if table.tls:
             client.tls_set_context(_tls_context(table))
         if table.username:

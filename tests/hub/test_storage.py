@@ -130,3 +130,9 @@ def test_a_wrong_database_is_refused_untouched_and_without_its_password(tmp_path
     assert (tmp_path / "other").read_bytes() == before
     message = refusal("hub", "--database", postgresql.new_database().replace("rffi@", "rffi:secret@") + "x")
     assert "does not exist" in message and "secret" not in message
+
+
+def test_a_folder_for_the_database_and_a_receivers_file_for_the_hubs_are_explained(tmp_path):
+    (tmp_path / "roof.toml").write_text('[model]\npath = "m"')
+    assert "with --config" in refusal("hub", tmp_path / "roof.toml")
+    assert "is a folder" in refusal("hub", "--database", tmp_path)

@@ -25,12 +25,19 @@ def command(
     import msgspec
 
     from rffi.config.exporter import BrokerTable
+    from rffi.config.file import load_config
     from rffi.config.hub import HubConfig, load_hub_config
     from rffi_cli.terminal.output import note, write_json
     from rffi_hub.service import Hub
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    loaded = load_hub_config(file)
+    try:
+        loaded = load_hub_config(file)
+    except RffiError:
+        with suppress(RffiError):
+            load_config(file or "")
+            error = RffiError(f"{file}: is a receiver's file, not a hub's. Give it with --config.")
+        raise error from None
     settings: dict[str, Any] = msgspec.structs.asdict(loaded)
     settings["receivers"] += tuple(configs or ())
     settings |= {"database": database or loaded.database, "listen": listen or loaded.listen}

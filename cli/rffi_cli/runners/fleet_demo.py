@@ -28,6 +28,8 @@ path = "home.rffi"
 [radio]
 kind = "zeromq"
 address = "ipc://{folder}/{name}.iq"
+rate = "250k"
+frequency = "433.92M"
 stall_s = 600
 
 [tracks]

@@ -24,7 +24,9 @@ def sqlite_path(address: str) -> Path | None:
 
 def connect(address: str) -> Engine:
     """`address` is an SQLite file or a PostgreSQL URL. Nothing is opened until the engine is used."""
-    if sqlite_path(address):
+    if path := sqlite_path(address):
+        if path.is_dir():
+            raise RffiError(f"{path}: is a folder. Give the database's file, like {path / 'hub.sqlite'}.")
         engine = create_engine(URL.create("sqlite", database=address), connect_args={"isolation_level": None})
         event.listen(engine, "connect", _prepare_sqlite)
         # Python's own handling would leave migrations outside the transaction.

@@ -16,7 +16,7 @@ from rffi_hub.pooling.alignment import MEMORY_BURSTS, Alignment, align, band_of
 HOLD_S = 2.0
 """How long a decision waits for those of the other receivers."""
 
-_PAIRS_PER_STEP = 100
+_PAIRS_PER_STEP = 250
 _CLOCK_SET_BACK_S = 60.0
 
 
