@@ -52,18 +52,19 @@ def link(tracks: Sequence[Track], holds: Callable[[str, str], bool]) -> Iterator
         for witness in tracks[: min(index, _WITNESSES)]:
             track.meet(witness)
             witness.meet(track)
-    for index, track in enumerate(tracks):
-        witnesses = [other for other in (tracks if index < _WITNESSES else tracks[:_WITNESSES]) if other is not track]
-        if name := _better_name(track, witnesses, holds):
-            track.emitter = name
+    witnesses = {
+        track: [other for other in (tracks if index < _WITNESSES else tracks[:_WITNESSES]) if other is not track]
+        for index, track in enumerate(tracks)
+    }
+    for track, others in witnesses.items():
+        mutual = [o.emitter for o in others if o.emitter != track.emitter and track.follows(o) and o.follows(track)]
+        names = [track.emitter, *(name for name in mutual if not holds(track.receiver, name))]
+        if (oldest := min(names, key=lambda name: (len(name), name))) != track.emitter:
+            track.emitter = oldest
             yield track
-
-
-def _better_name(track: Track, witnesses: Sequence[Track], holds: Callable[[str, str], bool]) -> str | None:
-    """One receiver may lump two strangers together, or split one in two. Only a majority can say which happened."""
-    followed = [other for other in witnesses if other.emitter != track.emitter and track.follows(other)]
-    if len(followed) == len(witnesses) > 1 and len({other.emitter for other in followed}) == 1:
-        return followed[0].emitter
-    mutual = [o.emitter for o in followed if o.follows(track) and not holds(track.receiver, o.emitter)]
-    oldest = min([track.emitter, *mutual], key=lambda name: (len(name), name))
-    return None if oldest == track.emitter else oldest
+    # One receiver may lump two strangers together, or split one in two. Only a majority can say which happened.
+    for track, others in witnesses.items():
+        agreed = len(others) > 1 and len({other.emitter for other in others}) == 1
+        if agreed and others[0].emitter != track.emitter and all(map(track.follows, others)):
+            track.emitter = others[0].emitter
+            yield track
