@@ -96,13 +96,13 @@ def rejected(model: Model, strangers: list[Capture]) -> int:
 
 def enrolling(model: Model, root: Path) -> Figures:
     """Each two emitters of ism-many, against the others and its strangers."""
-    recorded = rffi.load_corpus(root / "ism-many/train", model)
+    recorded = rffi.load_corpus(root / "ism-many/train", model).labelled()
     strangers = rffi.load_corpus([root / "ism-many/test", root / "ism-many/unknown"], model)
     labels = sorted(set(recorded.labels))
 
     def named_captures(model: Model, pair: tuple[str, ...]) -> int:
         predictions = OpenSetClassifier(model).of_scores(strangers.cuts.bursts, *scores)
-        named = predictions.accepted & ~np.isin(strangers.labels, pair)
+        named = predictions.accepted & ~np.isin(strangers.source_labels, pair)[strangers.sources]
         return len(set(strangers.sources[named].tolist()))
 
     scores, costs = Scorer(model)(strangers.cuts), []
@@ -134,7 +134,7 @@ def impostors(model: Model, units: list[Capture], root: Path, rng: np.random.Gen
     corpus = rffi.load_corpus(sorted(root.glob("ism433/test/sl109h-*")), model)
     bursts, open_set = corpus.cuts.bursts, OpenSetClassifier(model)
     scores = model.manifest.statistics.log_likelihoods(open_set.of_cuts(corpus.cuts).whitened, bursts, carrier=False)
-    right = open_set.labels[scores.sum(axis=0).argmax(axis=1)] == corpus.labels
+    right = open_set.labels[scores.sum(axis=0).argmax(axis=1)] == np.array(corpus.source_labels)[corpus.sources]
     energy = bursts["count"] * 10 ** (bursts["snr_db"] / 10)
     strongest = [np.where(corpus.sources == source, energy, 0).argmax() for source in set(corpus.sources.tolist())]
     yield (
