@@ -15,7 +15,7 @@ from rffi.events.schema import VERSION, Origin
 from rffi.history.recorder import seconds
 from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.simulation.bands import band_named
-from rffi.simulation.scene import Scene
+from rffi.simulation.scene import Scene, Transmission
 from rffi_hub.fleet import Fleet, Totals
 
 KNOWN, STRANGERS = 6, 5
@@ -32,9 +32,8 @@ def trained(scene: Scene) -> rffi.Model:
         return rffi_adaptation.train([str(Path(folder, name)) for name in CLOCKS_S], "ism")
 
 
-def run(scene: Scene, model: rffi.Model, snr_db: float, bursts: int) -> None:
-    traffic = scene.traffic([bursts] * (KNOWN + STRANGERS), seed=10)
-    starts_s, senders = np.array([p.start_s for p in traffic]), [f"tx{packet.emitter}" for packet in traffic]
+def listen(scene: Scene, model: rffi.Model, traffic: list[Transmission], snr_db: float) -> list[tuple]:
+    """The true time, the receiver and the decision of each reception. Each receiver has noise of its own."""
     heard = []
     for k, (name, clock_s) in enumerate(CLOCKS_S.items()):
         samples = np.concatenate([chunk for chunk, _ in scene.record(traffic, scene.receiver(k), snr_db, multipath=k)])
@@ -42,6 +41,11 @@ def run(scene: Scene, model: rffi.Model, snr_db: float, bursts: int) -> None:
             time_s = EPOCH_S + decision.start_sample / scene.tuning.rate_hz
             decision.time = datetime.fromtimestamp(time_s + clock_s, timezone.utc).isoformat()
             heard.append((time_s, name, decision))
+    return heard
+
+
+def report(traffic: list[Transmission], heard: list[tuple]) -> None:
+    starts_s, senders = np.array([p.start_s for p in traffic]), [f"tx{packet.emitter}" for packet in traffic]
     fleet, pooled, step_s = Fleet(Totals("benchmark")), [], 0.0
     for time_s, name, decision in sorted(heard, key=lambda entry: entry[0]):
         fleet.take([Message(Origin(VERSION, name, "run"), decision, b"")], time_s)
@@ -61,11 +65,10 @@ def run(scene: Scene, model: rffi.Model, snr_db: float, bursts: int) -> None:
         passed = sum(bool(d.emitter) for k, d in strongest.items() if traffic[k].emitter >= KNOWN)
         print(
             f"  {title:<7}{len(found):5d} decisions, error {error:6.1%}, of `nearest` {nearest:6.1%}, "
-            f"strangers' bursts named {passed / (STRANGERS * bursts):5.1%}"
+            f"strangers' bursts named {passed / (len(traffic) - len(known)):5.1%}"
         )
         return error
 
-    print(f"{snr_db:g} dB across the input, {len(traffic)} bursts:")
     best = min(score(name, [(packet_of(d, r), d) for _, r, d in heard if r == name]) for name in CLOCKS_S)
     error = score("pooled", [(packet_of(decision, decision.receivers[0]), decision) for decision in pooled])
     print(f"  pooled / best alone: {error / best:.2f}" if best else "  no error to halve")
@@ -82,14 +85,16 @@ def run(scene: Scene, model: rffi.Model, snr_db: float, bursts: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--snr", type=float, nargs="+", default=[10, 5, 0, -3, -6])
+    parser.add_argument("--snr", type=float, nargs="+", default=[10, 6, 3, 0])
     parser.add_argument("--bursts", type=int, default=50, help="from each emitter")
     parser.add_argument("--hardware", type=int, default=0, help="the seed of all transmitters and receivers")
     arguments = parser.parse_args()
     scene = Scene(band_named("ism"), arguments.hardware)
     model = trained(scene)
+    traffic = scene.traffic([arguments.bursts] * (KNOWN + STRANGERS), seed=10)
     for snr_db in arguments.snr:
-        run(scene, model, snr_db, arguments.bursts)
+        print(f"{snr_db:g} dB across the input, {len(traffic)} bursts:")
+        report(traffic, listen(scene, model, traffic, snr_db))
 
 
 if __name__ == "__main__":
