@@ -44,7 +44,8 @@ for folder in "$root"/lib/*-linux-* "$root"/usr/lib/*-linux-* "$root"/usr/lib/*-
     export LD_LIBRARY_PATH="$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 done
 export SYSTEMD_UNIT_PATH="$root/lib/systemd/system:$root/usr/lib/systemd/system:"
-for folder in "$root"/usr/lib/chromium "$root"/usr/lib/postgresql/*/bin "$root"/usr/bin "$root"/usr/sbin "$root"/bin; do
+for folder in "$root"/usr/lib/chromium "$root"/usr/lib/postgresql/*/bin "$root"/usr/bin "$root"/usr/sbin "$root"/bin \
+    /usr/lib/postgresql/*/bin; do
     [ ! -x "$folder/${0##*/}" ] || exec "$folder/${0##*/}" "$@"
 done
 exit 127
