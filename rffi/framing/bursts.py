@@ -48,6 +48,11 @@ def new_bursts(count: int) -> Records:
     return bursts
 
 
+def claimed_texts(bursts: Records) -> np.ndarray:
+    """The claim of each as `str`, which is empty where there is none."""
+    return np.array([text.decode(errors="ignore") for text in bursts["claimed"].tolist()], object)
+
+
 class Cuts(Struct):
     """Whole bursts. `samples` holds the cuts of the first burst, then those of the second, and so on."""
 

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 DECODERS = {"rtl_433": "ism", "wifi": "wifi", "adsb": "adsb"}
 """Each is a module here, and has this profile unless another is named."""
 
+FAILURES = "decoder_"
+"""How the reasons begin under which a Framer counts the bursts that go on without having been read."""
+
 
 def usual_profile(decoder: str) -> str:
     if decoder not in DECODERS:

@@ -9,6 +9,8 @@ from rffi.framing.bursts import Cuts
 from rffi.framing.decoders.base import Decoder, DecoderFailure, Packet
 
 PATIENCE_S = 0.5
+_CORE_SHARE = 0.3
+"""What a live decoder's thread may use. It shares the interpreter with the radio's, and must not starve that."""
 _MAX_WAITING_BYTES = 64 << 20
 
 
@@ -33,6 +35,7 @@ class Backlog:
         self._worker = ThreadPoolExecutor(1, "rffi-decoder") if live else None
         self._jobs: deque[_Job] = deque()
         self._size = 0
+        self._unused_s, self._cpu_s, self._clock_s = PATIENCE_S, 0.0, time.monotonic()
 
     def add(self, cuts: Cuts, packets: list[Packet]) -> None:
         size = cuts.samples.nbytes + sum(packet.values.nbytes for packet in packets)
@@ -64,8 +67,7 @@ class Backlog:
             self._decoder.close()
 
     def _decode(self, job: _Job) -> None:
-        # Starting on bursts that are nearly overdue would leave a decoder that is behind with nothing to show.
-        while not self._worker or time.monotonic() < job.due_s - PATIENCE_S / 4:
+        while not self._worker or self._has_time(job):
             try:
                 packet = job.packets.popleft()
             except IndexError:
@@ -74,6 +76,13 @@ class Backlog:
                 job.answers.append(self._decoder(packet))
             except DecoderFailure as failure:
                 job.answers.append(failure)
+
+    def _has_time(self, job: _Job) -> bool:
+        """Starting on bursts that are nearly overdue would leave a decoder that is behind with nothing to show."""
+        cpu_s, clock_s = time.thread_time(), time.monotonic()
+        earned_s = _CORE_SHARE * (clock_s - self._clock_s) - (cpu_s - self._cpu_s)
+        self._unused_s, self._cpu_s, self._clock_s = min(self._unused_s + earned_s, PATIENCE_S), cpu_s, clock_s
+        return self._unused_s > 0 and clock_s < job.due_s - PATIENCE_S / 4
 
     def _release(self, job: _Job) -> Cuts:
         job.packets.clear()

@@ -1,6 +1,8 @@
 """What passes between a detector and its decoder."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,9 @@ class Packet(NamedTuple):
     values: np.ndarray
     rate_hz: float
     carrier_hz: float = 0.0
+    snr_db: float = math.inf
+    regenerate: Callable[[], "Packet"] | None = None
+    """What gives it without its noise."""
 
 
 class DecoderFailure(Exception):

@@ -30,6 +30,8 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind"):
     impairments: ClassVar[Impairments] = Impairments()
     finds_frequency: ClassVar[bool] = False
     """Whether it finds bursts anywhere in the band, so that cuts can be centred on them."""
+    measures_signalling: ClassVar[bool] = False
+    """Whether the bursts that it centres have `features`. Without those, their cuts are known not to be centred."""
     decoder: ClassVar[str | None] = None
     """The decoder that reads its bursts. Its detector then adds a packet to `Stream.packets` for each."""
 

@@ -25,7 +25,8 @@ class Energy(Entry, frozen=True, tag="energy"):
     hang_s: _Seconds = 0.015
     settle_s: _Seconds = 0.024
 
-    finds_frequency = True
+    finds_frequency = measures_signalling = True
+    decoder = "rtl_433"
     impairments = Impairments(clipping=0.5)  # nearby sensors overdrive the converter
 
     def start(self, stream: "Stream") -> "Detector":

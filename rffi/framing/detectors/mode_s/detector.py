@@ -6,7 +6,7 @@ from functools import lru_cache, reduce
 import numpy as np
 from scipy import fft
 
-from rffi.dsp.arrays import Floats, Frames, Indices, Records, Samples, phasors
+from rffi.dsp.arrays import Floats, Frames, Indices, Records, Samples, mean_power, phasors
 from rffi.dsp.mode_s import CHIP_S, LONG_BITS, PREAMBLE_CHIPS, SHORT_BITS
 from rffi.framing.bursts import Cuts, new_bursts
 from rffi.framing.decoders.base import Packet
@@ -17,7 +17,9 @@ from rffi.framing.profile import MARGIN
 
 _SEARCH_RATE_HZ = 2.4e6
 """Faster input has its envelope averaged down, to no less than this."""
-_LEAD_CHIPS = 4
+_LEAD_CHIPS = 2
+_NOISE_CHIPS = 512
+"""Before a frame. The lower quartile of their envelope is noise, even where other frames fill half of them."""
 _HALF_TAPS = 4
 _OVERSAMPLING = 8
 _LARGEST = np.float32(1e15)
@@ -31,7 +33,7 @@ class ModeSDetector(Detector):
         self._rate_hz, self._model_hz = stream.source.rate_hz, stream.target.rate_hz
         self._decimation = max(int(self._rate_hz / _SEARCH_RATE_HZ), 1)
         self._step = CHIP_S * self._rate_hz / self._decimation
-        self._lead = math.ceil(_LEAD_CHIPS * self._step)
+        self._lead = math.ceil(_NOISE_CHIPS * self._step)
         self._reach = math.ceil((PREAMBLE_CHIPS + 2 * LONG_BITS + 4) * self._step)
         self._next = -1
         self._search(np.zeros(0, np.float32))  # it loads the kernel, for which a radio would not wait
@@ -77,17 +79,30 @@ class ModeSDetector(Detector):
         bursts = new_bursts(len(frames))
         bursts["start"], bursts["frames"] = np.maximum(origin + firsts, 0), 1
         bursts["count"] = np.minimum(counts, self._history.end - bursts["start"])
-        bursts["offset_hz"], bursts["bandwidth_hz"] = turns * self._rate_hz - self._ddc.shift_hz, 1 / CHIP_S
-        bursts["snr_db"] = 10 * np.log10(np.clip(np.square(frames["level"]) / frames["noise"] - 1, 0.1, 1e10))
+        bursts["offset_hz"] = turns * self._rate_hz - self._ddc.shift_hz
+        bursts["bandwidth_hz"] = min(self._rate_hz, self._model_hz)  # its pulses are wider than most receivers
+        snr = np.clip(np.square(frames["level"]) / self._noise(samples, firsts) - 1, 0.1, 1e10)
+        bursts["snr_db"] = 10 * np.log10(snr * self._rate_hz / self._model_hz)  # in the band of the model
+        bursts["offset_error_hz"] = np.sqrt(3 / (snr * counts**3.0)) * self._rate_hz / np.pi  # the Cramér-Rao bound
         bursts["clipped"] = clipped_share(np.ascontiguousarray(whole[:, : round(SEEN_CHIPS * chip)]))
         if self._packets is not None:
             self._packets += [Packet(frame["octets"][: frame["bits"] // 8], self._rate_hz) for frame in frames]
         return Cuts(bursts, self._preambles(samples, starts, firsts, turns))
 
+    def _noise(self, samples: Samples, firsts: Indices) -> Floats:
+        """Its power before each frame. At the start of a stream, that in the preamble's last gap."""
+        chip, step = CHIP_S * self._rate_hz, self._decimation
+        gap = np.arange(round(11 * chip), int((SEEN_CHIPS - 1) * chip))
+        before = np.abs(samples[firsts[:, None] - np.arange(step, (self._lead - 2) * step, step)]).astype(np.float64)
+        noise = np.square(np.quantile(before, 0.25, axis=1)) / -math.log(0.75)
+        noise = np.where(noise > 0, noise, mean_power(samples[firsts[:, None] + gap]))
+        self.noise_floor = float(noise[-1])
+        return noise
+
     def _preambles(self, samples: Samples, starts: Floats, firsts: Indices, turns: Floats) -> Frames:
         """Cuts at the model's rate, interpolated from samples that all lie before the first bit."""
         chip = CHIP_S * self._rate_hz
-        columns = np.arange(-int((_LEAD_CHIPS - 2) * chip), int((SEEN_CHIPS - 1) * chip))
+        columns = np.arange(-int(_LEAD_CHIPS * chip), int((SEEN_CHIPS - 1) * chip))
         seen = samples[firsts[:, None] + columns]
         centred = self._profile.centre == "burst"
         seen *= phasors(-turns if centred else -self._ddc.shift_hz / self._rate_hz, len(columns))

@@ -12,7 +12,7 @@ from rffi.dsp.arrays import Floats, Records
 from rffi.dsp.compiled import inner, kernel
 from rffi.dsp.mode_s import GENERATOR, LONG_BITS, PREAMBLE_CHIPS, PULSES, SHORT_BITS
 
-FRAME = np.dtype([("start", "f8"), ("bits", "i8"), ("level", "f8"), ("noise", "f8"), ("octets", "u1", LONG_BITS // 8)])
+FRAME = np.dtype([("start", "f8"), ("bits", "i8"), ("level", "f8"), ("octets", "u1", LONG_BITS // 8)])
 
 SEEN_CHIPS = PREAMBLE_CHIPS - 1
 """Those that the first bit cannot leak into."""
@@ -94,10 +94,10 @@ def _best_match(envelope: Floats, n: int, shapes: Floats) -> tuple[float, float]
 @inner
 def _read(envelope: Floats, start: float, step: float, paths: np.ndarray, frame: Records) -> bool:
     """Whether a frame with a right CRC starts about at `start`. If so, `frame` holds it."""
-    floor, power, level, weight = 0.0, 0.0, 0.0, 0.0
+    floor, level, weight = 0.0, 0.0, 0.0
     quiet = envelope[int(start + 11 * step) : int(start + SEEN_CHIPS * step)]
     for value in quiet:
-        floor, power = floor + value / len(quiet), power + value * value / len(quiet)
+        floor += value / len(quiet)
     for chip in PULSES:
         for n in range(int(start + chip * step), int(start + (chip + 1) * step) + 2):
             height = _pulse((n - start) / step - chip, step)
@@ -112,7 +112,7 @@ def _read(envelope: Floats, start: float, step: float, paths: np.ndarray, frame:
             bits = SHORT_BITS if downlink_format == 11 else LONG_BITS
             fit = _demodulate(envelope, body, step, level, floor, bits, paths, octets)
             if fit > _MIN_FIT and octets[0] >> (8 - _FORMAT_BITS) == downlink_format and _is_right(octets, bits):
-                frame["bits"], frame["level"], frame["noise"] = bits, level, power
+                frame["bits"], frame["level"] = bits, level
                 return True
     return False
 

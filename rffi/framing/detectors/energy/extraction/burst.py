@@ -1,12 +1,14 @@
 """From where a burst was sighted to its record and its cuts."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from rffi.dsp.arrays import Frames, Indices, Samples, mean_power, phasors
 from rffi.framing.bursts import Cuts, new_bursts
+from rffi.framing.decoders.base import Packet
 from rffi.framing.detectors.base import Stream
 from rffi.framing.detectors.energy import Energy
 from rffi.framing.downconverter import USABLE_SHARE
@@ -14,8 +16,9 @@ from rffi.framing.measure import clipped_share, keyed_offset_hz, spectral_offset
 from rffi.framing.profile import GUARD, MARGIN
 
 from .baseband import Band, Spectrum
-from .keying import demodulate
+from .keying import Keying, demodulate
 from .pulses import BLOCK, Pulses, cut, find_pulses
+from .regeneration import regenerated
 from .signalling import measure
 
 _MEASURED_FRAMES = 12
@@ -44,6 +47,7 @@ class Extractor:
 
     def __init__(self, stream: Stream, settings: Energy, rate_hz: float, shift_hz: float, spectrum_s: float) -> None:
         self._profile, self._settings, self._skipped = stream.profile, settings, stream.skipped
+        self._packets = stream.packets
         self._input_hz, self._rate_hz, self._model_hz = stream.source.rate_hz, rate_hz, stream.target.rate_hz
         self._shift_hz, self._spectrum = shift_hz, round(spectrum_s * self._model_hz)
         self._length = stream.profile.cut_samples(self._model_hz)
@@ -77,7 +81,9 @@ class Extractor:
         cuts = Cuts(self._record(pulses, raw, len(baseband)), cut(baseband, starts, self._length))
         burst = cuts.bursts
         whole = baseband[max(pulses.start - 2 * BLOCK, 0) : pulses.stop + 2 * BLOCK]
-        residual_hz = self._measure(whole, burst, seen, passband) if self._profile.centred else self._carrier_hz(cuts)
+        shares = seen.band.width_hz / self._model_hz, passband.width_hz / self._model_hz
+        keying = cache(lambda: demodulate(whole, seen.density * self._model_hz, *shares))
+        residual_hz = self._measure(whole, burst, keying()) if self._profile.centred else self._carrier_hz(cuts)
         residual_hz = residual_hz if fits else seen.band.centre_hz - zero_hz
         carrier_hz = math.remainder(zero_hz + residual_hz, self._input_hz)
         burst["offset_hz"] = carrier_hz - self._shift_hz
@@ -90,7 +96,12 @@ class Extractor:
             cuts.samples = self._as_tuned(samples, spectrum, seen, starts)
         else:
             cuts.samples *= phasors(-residual_hz / self._model_hz, self._length)
-        return cuts if (mean_power(cuts.samples) > 1e-30).all() else None
+        if not (mean_power(cuts.samples) > 1e-30).all():
+            return None
+        if self._packets is not None:
+            rate_hz, snr_db = self._model_hz, float(burst["snr_db"][0])
+            self._packets.append(Packet(whole, rate_hz, 0, snr_db, lambda: regenerated(keying(), len(whole), rate_hz)))
+        return cuts
 
     def _pulses(self, baseband: Samples, seen: Sighting, noise: float) -> Pulses | None:
         profile, scale = self._profile, self._model_hz / self._rate_hz
@@ -123,10 +134,9 @@ class Extractor:
         burst["clipped"] = clipped_share(cut(raw, ((pulses.frames - MARGIN) * to_raw).astype(int), length)).mean()
         return burst
 
-    def _measure(self, whole: Samples, burst: np.ndarray, seen: Sighting, passband: Band) -> float:
+    def _measure(self, whole: Samples, burst: np.ndarray, keying: Keying) -> float:
         """Give the record `burst` the features of its baseband `whole`, and return the carrier within that, in Hz."""
         rate_hz = self._model_hz
-        keying = demodulate(whole, seen.density * rate_hz, seen.band.width_hz / rate_hz, passband.width_hz / rate_hz)
         burst["features"], burst["offset_error_hz"] = measure(whole, keying), keying.carrier_error * rate_hz
         return keying.carrier * rate_hz
 

@@ -34,6 +34,8 @@ class Keying:
     deviation_error: float = 0.0
     noise_ratio: float = 0.0
     """The noise of an unfiltered band, over the burst's power while it is on."""
+    pulses: Floats | None = None
+    """For FSK, where it is on, like `runs`."""
 
 
 def demodulate(burst: Samples, noise: float, bandwidth: float, passband: float) -> Keying:
@@ -62,7 +64,7 @@ def demodulate(burst: Samples, noise: float, bandwidth: float, passband: float) 
         # The inner tones of 4-FSK pull the means as the payload has it, and noise pulls the quantiles.
         outer, trust = (_quantile(*upper, 0.85) + _quantile(*lower, 0.15)) / 2, 1 / (1 + (noise_ratio / _NOISY) ** 2)
         carrier = trust * outer + (1 - trust) * (high + low) / 2
-        keying = Keying(highs, carrier, error * max(1 - trust, 0.2), (high - low) / 2, error, noise_ratio)
+        keying = Keying(highs, carrier, error * max(1 - trust, 0.2), (high - low) / 2, error, noise_ratio, pulses)
     return keying if 2 * keying.deviation * np.diff(keying.runs).mean() > _LEAST_INDEX else on_off
 
 
