@@ -36,6 +36,13 @@ class Band:
     """Whether each packet draws its modulation. If not, each transmitter keeps to one."""
     makes: tuple[Make, ...] = ()
     """One for each modulation. Without them, all signal at `baud` and `deviation_hz`."""
+    moving: bool = False
+    """Whether each packet takes another path, so that its echoes say nothing of its sender."""
+    protocols: tuple[str, ...] = ()
+    """One of `packets` for each modulation, which a decoder reads. Without them, packets are random bits."""
+
+    def protocol(self, modulation: str) -> str | None:
+        return self.protocols[self.modulations.index(modulation)] if self.protocols else None
 
     def make(self, modulation: str) -> Make:
         return self.makes[self.modulations.index(modulation)] if self.makes else Make(self.baud, self.deviation_hz)
@@ -84,6 +91,26 @@ BANDS = {
         deviation_hz=250e3,
     ),
 }
+BANDS["sensors"] = replace(
+    BANDS["ism"],
+    modulations=("ook", "2fsk"),
+    protocols=("acurite", "fineoffset"),
+    baud=17241,
+    deviation_hz=35e3,
+    makes=(Make(4902, timing_sigma=0.003), Make(17241, 35e3)),
+)
+BANDS["wlan"] = replace(BANDS["wifi"], protocols=("802.11a",))
+BANDS["adsb"] = Band(
+    Tuning(2.4e6, 1090e6),
+    "transponder",
+    ("ppm",),
+    symbols=(56, 112),
+    gap_s=(0.1e-3, 0.5e-3),
+    ramp_s=(50e-9, 100e-9),
+    baud=1e6,
+    moving=True,
+    protocols=("mode-s",),
+)
 
 
 def band_named(name: str, rate_hz: float | None = None) -> Band:

@@ -32,7 +32,21 @@ def longest_s(protocol: str) -> float:
     }[protocol]
 
 
-def acurite(number: int, rate_hz: float, rng: np.random.Generator) -> Floats:
+def sensor(protocol: str, number: int, rate_hz: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The envelope, and the frequency in Hz."""
+    if protocol == "acurite":
+        envelope = _acurite(number, rate_hz, rng)
+        return envelope, np.zeros(len(envelope))
+    frequency_hz = _fineoffset(number, rate_hz, rng)
+    return np.ones(len(frequency_hz)), frequency_hz
+
+
+def wifi(number: int, rate_hz: float, rng: np.random.Generator) -> Samples:
+    """A short data frame at any of the eight rates."""
+    return ofdm_packet(mac_frame(number, rng), int(rng.choice(list(wlan.RATES))), rate_hz, rng)
+
+
+def _acurite(number: int, rate_hz: float, rng: np.random.Generator) -> Floats:
     """The envelope of an Acurite 592TXR thermometer: pulse-width coded OOK, sent three times."""
     serial, humidity, temperature = _serial(number, 14), int(rng.integers(20, 90)), int(rng.integers(1000, 1300))
     fields = [0x44, humidity, temperature >> 7, temperature & 0x7F]
@@ -42,7 +56,7 @@ def acurite(number: int, rate_hz: float, rng: np.random.Generator) -> Floats:
     return _held(np.trim_zeros(np.tile(chips, _OOK_REPEATS)), _OOK_CHIP_S * rate_hz, rng)
 
 
-def fineoffset(number: int, rate_hz: float, rng: np.random.Generator) -> Floats:
+def _fineoffset(number: int, rate_hz: float, rng: np.random.Generator) -> Floats:
     """The frequency in Hz of a Fine Offset WH51 soil sensor: 2-FSK."""
     octets = b"\x51" + _serial(number, 24).to_bytes(3, "big") + bytes([0x0F, 0x7F, rng.integers(100), 0xF8])
     octets += rng.bytes(1) + b"\xff" * 3

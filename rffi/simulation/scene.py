@@ -9,6 +9,7 @@ from rffi.dsp import ofdm
 from rffi.dsp.arrays import Samples
 from rffi.errors import RffiError
 from rffi.recordings.recording import Annotation
+from rffi.simulation import packets
 from rffi.simulation.bands import Band
 from rffi.simulation.channel import Multipath
 from rffi.simulation.hardware import KINDS, RECEIVER_KINDS, RIPPLE_TAPS, FrontEnd, complex_noise
@@ -48,6 +49,14 @@ class Scene:
         self.band, self.seed = band, seed
         self.tuning = band.tuning
         """Of what is recorded."""
+        self.forgers: dict[int, int] = {}
+        """Each of these emitters sends, with its own hardware, the packets of the emitter that is its value."""
+
+    def identity(self, emitter: int) -> str | None:
+        """What a decoder reads in the packets of `emitter`, if they are of a kind that it can read."""
+        number = self.forgers.get(emitter, emitter)
+        protocol = self.band.protocol(self.band.modulations[number % len(self.band.modulations)])
+        return protocol and packets.identity(protocol, number)
 
     def transmitter(self, number: int) -> Transmitter:
         return Transmitter.draw(self.band, self._rng(_TRANSMITTERS, number))
@@ -67,7 +76,8 @@ class Scene:
             gap_scale = busy_s * (1 / duty - 1) / (sum(band.gap_s) / 2)
         time_s = 0.0
         for emitter in rng.permutation(np.repeat(np.arange(len(counts)), counts)).tolist():
-            choice = rng.integers(len(band.modulations)) if band.mixed else emitter % len(band.modulations)
+            seeming = self.forgers.get(emitter, emitter)
+            choice = rng.integers(len(band.modulations)) if band.mixed else seeming % len(band.modulations)
             symbols = int(rng.integers(*band.symbols, endpoint=True))
             time_s += gap_scale * rng.uniform(*band.gap_s)
             packet = Transmission(time_s, emitter, band.modulations[choice], symbols, int(rng.integers(1 << 62)))
@@ -133,11 +143,15 @@ class Scene:
     ) -> Samples:
         rng = self._rng(_PACKETS, packet.seed)
         clock_ppm = transmitter.clock_ppm(day * _DAY_S + packet.start_s, rng) - receiver.clock_ppm
-        signal = transmitter.send(self.band, packet.modulation, packet.symbols, clock_ppm, rng)
+        seeming = self.forgers.get(packet.emitter, packet.emitter)
+        signal = transmitter.send(self.band, packet.modulation, packet.symbols, clock_ppm, rng, seeming)
         signal *= np.float32(10 ** (rng.uniform(-_LEVEL_SPREAD_DB, _LEVEL_SPREAD_DB) / 20))
+        path = Multipath.draw(rng) if self.band.moving else path
         return path.carry(np.append(signal, np.zeros(RING_OUT, np.complex64)), self.band.tuning.rate_hz, rng)
 
     def _duration_s(self, modulation: str, symbols: float) -> float:
+        if protocol := self.band.protocol(modulation):
+            return packets.longest_s(protocol)
         return 2 * ofdm.FIELD_S + symbols * OFDM_SYMBOL_S if modulation == "ofdm" else symbols / self.band.baud
 
     def _rng(self, *purpose: int) -> np.random.Generator:

@@ -1,10 +1,12 @@
 """One transmitter, and the fingerprint that it leaves on what it sends."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from rffi.dsp.arrays import Floats, Samples
+from rffi.simulation import packets
 from rffi.simulation.bands import Band
 from rffi.simulation.hardware import KINDS, FrontEnd
 from rffi.simulation.waveforms import keyed, wifi_packet
@@ -14,6 +16,8 @@ _JITTER_PPM = 0.3
 _WANDER_PPM = 0.2
 """Slowly, with temperature."""
 _LINEWIDTH_HZ = 10.0
+_PULSE_RATE_HZ, _FASTER = 40e6, 400
+"""Mode S pulses are shaped at this rate, and start this many times as fast as a sensor's."""
 
 
 @dataclass(frozen=True)
@@ -59,20 +63,30 @@ class Transmitter:
         wander = _WANDER_PPM * np.sin(2 * np.pi * time_s / self.wander_period_s + self.wander_phase)
         return self.front_end.clock_ppm + wander + _JITTER_PPM * rng.normal()
 
-    def send(self, band: Band, modulation: str, symbols: int, clock_ppm: float, rng: np.random.Generator) -> Samples:
-        """One packet of about unit power, as seen by a receiver whose clock is `clock_ppm` behind this one."""
-        rate_hz = band.tuning.rate_hz
+    def send(
+        self, band: Band, modulation: str, symbols: int, clock_ppm: float, rng: np.random.Generator, identity: int = 0
+    ) -> Samples:
+        """One packet of about unit power, as seen by a receiver whose clock is `clock_ppm` behind this one.
+
+        If the band has protocols, the packet says that it is from the unit `identity`.
+        """
+        rate_hz, protocol = band.tuning.rate_hz, band.protocol(modulation)
         pull_hz: Floats | float = 0.0
-        if modulation == "ofdm":
-            signal = wifi_packet(symbols, rate_hz, rng)
+        if protocol == "mode-s":
+            signal = self._pulsed(packets.squitter(identity, rng), rate_hz)
+            envelope = np.ones(len(signal))
+        elif modulation == "ofdm":
+            signal = packets.wifi(identity, rate_hz, rng) if protocol else wifi_packet(symbols, rate_hz, rng)
             times_s = np.arange(len(signal)) / rate_hz
             envelope = 1 - np.exp(-2.2 * (times_s + 0.5 / rate_hz) / self.ramp_s)
         else:
             make = band.make(modulation)
             baud = make.baud * (1 + clock_ppm * 1e-6 + make.timing_sigma * self.timing)
             count = round(symbols * make.baud / band.baud)
-            keying, frequency_hz = keyed(
-                modulation, count, baud, make.deviation_hz, rate_hz, rng, make.pulse_width_coded
+            keying, frequency_hz = (
+                packets.sensor(protocol, identity, rate_hz * make.baud / baud, rng)
+                if protocol
+                else keyed(modulation, count, baud, make.deviation_hz, rate_hz, rng, make.pulse_width_coded)
             )
             if band.makes and modulation == "ook":
                 keying, frequency_hz = self._started(keying, rate_hz)
@@ -89,6 +103,17 @@ class Transmitter:
         phase_noise = np.sqrt(2 * np.pi * _LINEWIDTH_HZ / rate_hz) * rng.standard_normal(len(signal))
         phase = np.cumsum(2 * np.pi * carrier_hz / rate_hz + phase_noise)
         return (signal * np.exp(1j * phase)).astype(np.complex64)
+
+    def _pulsed(self, frame: bytes, rate_hz: float) -> np.ndarray:
+        """A transponder starts as a sensor's oscillator does, but far faster. Each sample averages over its period."""
+        steps = math.ceil(_PULSE_RATE_HZ / rate_hz)
+        fine_hz, keying = steps * rate_hz, packets.mode_s_envelope(frame, steps * rate_hz)
+        gate, frequency_hz = self._started(keying, fine_hz / _FASTER)
+        response = np.exp(-2.2 * np.arange(4 * self.ramp_s * fine_hz) / fine_hz / self.ramp_s)
+        envelope = np.convolve(gate * keying, response / response.sum())[: len(keying)]
+        # An amplifier is keyed, and the oscillator runs on: the chirp turns each pulse's start, and is then made good.
+        radians = -2 * np.pi * frequency_hz * self.chirp_s
+        return np.convolve(envelope * np.exp(1j * radians), np.ones(steps) / steps, "same")[::steps]
 
     def _started(self, keying: Floats, rate_hz: float) -> tuple[Floats, Floats]:
         """The envelope and the frequency in Hz of an oscillator that `keying` switches, and so starts each time."""

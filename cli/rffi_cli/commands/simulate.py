@@ -13,10 +13,15 @@ def _crowded(help: str, **limits: float) -> Any:
 
 def command(
     out: options.NewRecording,
-    band: Annotated[str, typer.Option(help="wifi, ism, subghz or bfsk.")] = "wifi",
+    band: Annotated[
+        str, typer.Option(help="wifi, ism, subghz or bfsk; or for a decoder sensors, wlan or adsb.")
+    ] = "wifi",
     emitters: Annotated[int, typer.Option(min=1, max=2000, help="How many transmitters are on the air.")] = 6,
     first_emitter: Annotated[
         int, typer.Option(min=0, max=10_000, help="The number of the first: raise it for strangers.")
+    ] = 0,
+    forgers: Annotated[
+        int, typer.Option(min=0, max=2000, help="Further transmitters, which pose as the first, the second and so on.")
     ] = 0,
     bursts: Annotated[int, typer.Option(min=1, max=1_000_000, help="From each transmitter.")] = 200,
     snr: Annotated[float, typer.Option(min=-50, max=100, help="In dB, over the band's rate.")] = 25.0,
@@ -58,7 +63,8 @@ def command(
         scene = Scene(band_named(band, rate), hardware)
     else:
         scene = CrowdedScene(band_named(band), hardware, rate, frequency, crowd, interference)
-    traffic = scene.traffic([0] * first_emitter + [bursts] * emitters, seed, duty)
+    scene.forgers = {first_emitter + emitters + k: first_emitter + k % emitters for k in range(forgers)}
+    traffic = scene.traffic([0] * first_emitter + [bursts] * (emitters + forgers), seed, duty)
     pieces = scene.record(traffic, scene.receiver(receiver, receiver_kind), snr, multipath, day)
     description = f"Simulated {band} band, hardware {hardware}, {receiver_kind} receiver {receiver}"
     path = write_sigmf(out, pieces, scene.tuning, description)
