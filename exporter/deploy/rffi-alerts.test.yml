@@ -107,3 +107,31 @@ tests:
             exp_annotations: {summary: "The adapter of down is down, or its rounds fail. Check its journal."}
           - exp_labels: {receiver: failing, severity: warning}
             exp_annotations: {summary: "The adapter of failing is down, or its rounds fail. Check its journal."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'rffi_mismatch_events_total{receiver="roof", emitter="porch"}', values: "0x4 1x35"}
+      - {series: 'rffi_mismatch_events_total{receiver="roof", emitter="shed"}', values: "0x40"}
+    alert_rule_test:
+      - {alertname: RffiForgedIdentity, eval_time: 4m}
+      - alertname: RffiForgedIdentity
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {receiver: roof, emitter: porch, severity: critical}
+            exp_annotations: {summary: roof hears packets that claim to be porch without its fingerprint.}
+      - {alertname: RffiForgedIdentity, eval_time: 30m}
+
+  - interval: 1m
+    input_series:
+      - {series: 'rffi_bursts_total{receiver="dead"}', values: "0+10x30"}
+      - {series: 'rffi_decoder_failures_total{receiver="dead", reason="down"}', values: "0+9x30"}
+      - {series: 'rffi_bursts_total{receiver="hiccup"}', values: "0+10x30"}
+      - {series: 'rffi_decoder_failures_total{receiver="hiccup", reason="restarted"}', values: "0 1x29"}
+    alert_rule_test:
+      - {alertname: RffiDecoderFailing, eval_time: 5m}
+      - alertname: RffiDecoderFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {receiver: dead, severity: warning}
+            exp_annotations:
+              summary: The decoder of dead misses most bursts, so their claims go unchecked. Check its journal.

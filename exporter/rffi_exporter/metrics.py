@@ -12,8 +12,10 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from rffi.decisions.claims import VERDICTS
 from rffi.decisions.predictions import REASONS
 from rffi.events.schema import AdapterHealth, Health, Histogram, Verdict
+from rffi.framing.decoders import FAILURES
 from rffi.receiver.registry import ReceiverRegistry
 from rffi_exporter.mqtt import Forwarder
 
@@ -28,6 +30,9 @@ FAMILIES = {
     "bursts_dropped": ("counter", "Bursts that were found but not decided on, by reason."),
     "decisions": ("counter", "Bursts that were given to an emitter."),
     "rejections": ("counter", "Bursts that were given to no emitter, by reason."),
+    "claims": ("counter", "Bursts that claimed an identity, by the fingerprint's verdict."),
+    "mismatch_events": ("counter", "Times that mismatches added up, by the emitter whose identity was used."),
+    "decoder_failures": ("counter", "Bursts that were decided on without the decoder having read them, by reason."),
     "decision_confidence": ("histogram", "The confidence of decisions."),
     "decision_latency_seconds": ("histogram", "From the end of a burst to its decision."),
     "emitter_present": ("gauge", "Whether the emitter is on the air."),
@@ -75,6 +80,8 @@ class Metrics(Collector):
             out.add("receiver_up", up := registry.is_up(receiver))
             if receiver:
                 self._totals(out, receiver.report)
+            if receiver and (config.decoder or receiver.report.claims):
+                self._claims(out, receiver.report)
             if receiver and up:  # a dead receiver knows nothing of the present
                 self._present(out, receiver.report)
             if config.adapter.enabled:
@@ -95,7 +102,7 @@ class Metrics(Collector):
         out.add("samples_lost", health.lost_samples)
         out.add("bursts", health.bursts)
         of_samples = {key.removeprefix(_SAMPLES): n for key, n in health.skipped.items() if key.startswith(_SAMPLES)}
-        of_bursts = {key: n for key, n in health.skipped.items() if not key.startswith(_SAMPLES)}
+        of_bursts = {key: n for key, n in health.skipped.items() if not key.startswith((_SAMPLES, FAILURES))}
         out.add_each("samples_skipped", "reason", of_samples, ["off_band"])
         out.add_each("bursts_dropped", "reason", of_bursts, ["overload"])
         out.add_each("rejections", "reason", health.rejected, REASONS[1:].tolist())
@@ -109,6 +116,16 @@ class Metrics(Collector):
         out.add_histogram("decision_latency_seconds", health.latency_s)
         out.add("model_swaps", health.swaps)
         out.add("models_refused", health.refused_models)
+
+    def _claims(self, out: "_Series", health: Health) -> None:
+        failures = {key.removeprefix(FAILURES): n for key, n in health.skipped.items() if key.startswith(FAILURES)}
+        out.add_each("decoder_failures", "reason", failures, ["slow", "restarted", "down"])
+        out.add_each("claims", "verdict", health.claims, VERDICTS[1:].tolist())
+        labels = list(health.decisions)
+        for label in labels[: self._max_emitters]:
+            out.add("mismatch_events", health.mismatches.get(label, 0), emitter=label)
+        if others := labels[self._max_emitters :]:
+            out.add("mismatch_events", sum(health.mismatches.get(label, 0) for label in others), emitter="")
 
     def _present(self, out: "_Series", health: Health) -> None:
         out.add("receiver_healthy", not health.fault)

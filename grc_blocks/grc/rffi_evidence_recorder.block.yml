@@ -19,8 +19,8 @@ parameters:
   label: Save
   dtype: enum
   default: "'strangers'"
-  options: ["'strangers'", "'rejected'", "'all'", "'none'"]
-  option_labels: [Strangers, All rejected bursts, All bursts, Only the tracks below]
+  options: ["'strangers'", "'rejected'", "'mismatches'", "'all'", "'none'"]
+  option_labels: [Strangers, All rejected bursts, Forgers, All bursts, Only the tracks below]
 - id: tracks
   label: Also these tracks
   dtype: string

@@ -17,6 +17,13 @@ parameters:
   dtype: string
   default: companion
   hide: ${ 'all' if config else 'none' }
+- id: decoder
+  label: Decoder
+  dtype: enum
+  default: None
+  options: [None, "'rtl_433'", "'wifi'", "'adsb'"]
+  option_labels: [None, rtl_433, WiFi, ADS-B]
+  hide: ${ 'all' if config else 'none' }
 - id: adapt
   label: Feed the adapter
   dtype: bool
@@ -78,6 +85,7 @@ templates:
         rate_hz=${rate_hz},
         frequency_hz=${frequency_hz},
         live=${live},
+        decoder=${decoder},
     )
     rffi_blocks.flowgraphs.draining.drain_on_stop(self, self.${id})
   callbacks:
@@ -91,8 +99,9 @@ documentation: |-
   Output: the Aggregator's two message ports, decisions and tracks.
 
   Model: a file from "rffi train".
-  Configuration: a receiver's TOML file, in place of Model, Name and the next two. The flowgraph's source replaces its [radio] table.
+  Configuration: a receiver's TOML file, in place of Model, Name and the next three. The flowgraph's source replaces its [radio] table.
   Name: of the receiver in events, and of its state folder, ~/.local/state/rffi/NAME. One flowgraph at a time can use a name.
+  Decoder: reads the identity that each burst claims, and checks it against the fingerprint. The IQ behind a mismatch event is saved.
   Feed the adapter: send a sample of the bursts to "rffi adapter".
   Save strangers: keep their IQ in the state folder, under evidence/, up to 1 GB.
   Sample rate, Centre frequency: the input's, or 0 for the model's. Both can change while the flowgraph runs. Live, the samples that arrive per second correct a wrong rate or tag.

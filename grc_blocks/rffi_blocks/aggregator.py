@@ -25,7 +25,7 @@ class Aggregator(Block):
     """Makes one decision per burst, and keeps track of who is on the air.
 
     Input: the Classifier's batches. Output: PMT dictionaries on two message ports: `decisions`, and
-    `tracks` for the events `arrived`, `left` and `drifted`.
+    `tracks` for the events `arrived`, `left`, `drifted` and `mismatch`.
 
     Parameters: `rule` combines a burst's frames. `accept` is the share of known bursts to accept, if not
     the model's own. No emitter has left before `min_silence_s`. `file` is copied into events. `strangers`

@@ -20,14 +20,22 @@ from rffi_blocks.tap import Tap
 
 
 def receiver(
-    config: str, model: str, name: str, adapt: bool, evidence: bool, rate_hz: float, frequency_hz: float, live: bool
+    config: str,
+    model: str,
+    name: str,
+    adapt: bool,
+    evidence: bool,
+    rate_hz: float,
+    frequency_hz: float,
+    live: bool,
+    decoder: str | None = None,
 ) -> Receiver:
-    """As the file `config` says, or else as the next four do. It closes itself when the flowgraph stops."""
+    """As the file `config` says, or else as the other settings do. It closes itself when the flowgraph stops."""
     if config:
         settings = load_config(config)
     else:
-        tables = {"adapter": AdapterTable(enabled=adapt), "evidence": EvidenceTable(enabled=evidence)}
-        given = {"model": ModelTable(path=Path(model).expanduser()), "name": name, **tables}
+        tables = {"adapter": AdapterTable(enabled=adapt), "evidence": EvidenceTable(enabled=evidence or None)}
+        given = {"model": ModelTable(path=Path(model).expanduser()), "name": name, "decoder": decoder, **tables}
         settings = _checked("RFFI Receiver", given, Config)
     block = Receiver(settings, rate_hz, frequency_hz, live)
     block.aggregator.close_on_stop(partial(ReceiverSession, settings))

@@ -16,7 +16,7 @@ _HEADINGS = (
     *("Carrier (MHz)", "Offset (Hz)", "Width (kHz)", "Last heard"),
 )
 _MAX_ROWS = 500
-_TRACK, _REASON, _PRESENT = (pmt.intern(key) for key in ("track", "reason", "present"))
+_TRACK, _REASON, _PRESENT, _CLAIMED = (pmt.intern(key) for key in ("track", "reason", "present", "claimed"))
 _STRANGER, _ABSENT = QtGui.QColor(200, 80, 0), QtGui.QColor(128, 128, 128)
 
 
@@ -24,6 +24,7 @@ _STRANGER, _ABSENT = QtGui.QColor(200, 80, 0), QtGui.QColor(128, 128, 128)
 class _Row:
     bursts: int = 0
     state: str = ""
+    forged: bool = False
     last: Any = None
     """The latest decision, still a PMT: reading it costs more than a burst is worth."""
 
@@ -60,7 +61,9 @@ class EmitterTable(gr.basic_block):
 
     def on_track(self, message: Any) -> None:
         with self._lock:
-            if row := self._row(message):
+            if (row := self._row(message)) and _field(message, _CLAIMED):
+                row.forged = True
+            elif row:
                 row.state = "present" if _field(message, _PRESENT) else "left"
 
     def draw(self) -> None:
@@ -99,7 +102,7 @@ def _cells(name: str, row: _Row, decision: dict[str, Any]) -> list[str]:
     carrier_hz, width_hz = decision["frequency_hz"], decision["bandwidth_hz"]
     return [
         name,
-        row.state,
+        row.state + ", MISMATCH" * row.forged,
         f"{row.bursts:,}",
         f"{decision['confidence']:.2f}" if decision["emitter"] else "-",
         "-" if snr_db is None else f"{snr_db:.1f}",

@@ -48,7 +48,7 @@ class Framer(Tunable, BatchBlock):
     Live, `settle_s` is discarded after a retune, the host's clock stands in for an `rx_time` that is missing
     or not UTC, and the samples that arrive per second decide between the given rate and the tagged one.
     `direct` promises that the input comes straight from a radio or one of our sources. Its tags then hold, and it
-    never finishes unannounced, so the block need not poll.
+    never finishes unannounced, so the block need not poll. `decoder` gives bursts their claims.
     """
 
     def __init__(
@@ -60,12 +60,13 @@ class Framer(Tunable, BatchBlock):
         live: bool = False,
         settle_s: float = SETTLE_S,
         direct: bool = False,
+        decoder: str | None = None,
     ) -> None:
         super().__init__("rffi_framer", np.complex64, live)
         manifest = self._manifest = as_model(model).manifest
         source = InputTuning(rate_hz, frequency_hz, Tuning(manifest.tuning.rate_hz), direct)
         self._tuning = source.tuning
-        self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning)
+        self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning, decoder=decoder, live=live)
         self.tag_reader = TagReader(source, live, settle_s)
         self._pacer, self._unsent, self._rng = Pacer(), Gatherer(), np.random.default_rng()
         self._direct, self._draining = direct, False
@@ -162,7 +163,7 @@ class Framer(Tunable, BatchBlock):
         elif self._unsent and (not self.live or self._unsent.is_due()):  # the source may be waiting for it
             self.send(self._unsent.take())
         elif self._flush_is_due:
-            self._send(self._stage.restart())
+            self._send(self._stage.drain())
             self._flush_at = None
         else:
             time.sleep(_POLL_S)

@@ -65,7 +65,9 @@ class Receiver(gr.hier_block2):
     def _build(self, config: Config, session: ReceiverSession, stream: dict[str, Any]) -> None:
         model, radio = session.models[0], config.radio or Radio()
         idle_flush_s = _OF_A_STALL * radio.stall_s if stream["direct"] else IDLE_FLUSH_S
-        self.framer = Framer(model, idle_flush_s=idle_flush_s, settle_s=radio.settle_s, **stream)
+        self.framer = Framer(
+            model, idle_flush_s=idle_flush_s, settle_s=radio.settle_s, decoder=config.decoder, **stream
+        )
         self.classifier = Classifier(session.models, config.model.threads, session.watched, config.model.provider)
         self.aggregator = ReportingAggregator(
             config.model.rule, config.model.accept, config.tracks.min_silence_s, session
@@ -80,9 +82,9 @@ class Receiver(gr.hier_block2):
             tap = Tap(config.tap_endpoint, model.manifest.tuning, config.adapter.tap_bursts_per_s, counts)
             self.blocks.append(tap)
             self.connect(self.framer, tap)
-        if config.evidence.enabled:
+        if evidence := config.evidence_in_force:
             folder = config.evidence.folder or config.state / "evidence"
-            self.blocks.append(EvidenceRecorder(self.aggregator, model, folder, config.evidence, **stream))
+            self.blocks.append(EvidenceRecorder(self.aggregator, model, folder, evidence, **stream))
             self.connect(self, self.blocks[-1])
 
     def close(self) -> None:

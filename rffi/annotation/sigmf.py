@@ -38,6 +38,8 @@ def annotation_of(decision: Decision, tuning: Tuning) -> dict[str, Any]:
         "rffi:confidence": decision.confidence,
         "rffi:reason": decision.reason,
         "rffi:model": decision.model,
+        "rffi:claimed": decision.claimed,
+        "rffi:claim": decision.claim,
     }
     entry["core:comment"] = models_comment(entry)
     return {key: value for key, value in entry.items() if value is not None}

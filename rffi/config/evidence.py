@@ -9,10 +9,11 @@ from rffi.config.table import Table
 
 
 class EvidenceTable(Table):
-    enabled: bool = False
+    enabled: bool | None = None
     folder: Path | None = None
     """By default, `evidence` in the state folder."""
-    save: Literal["strangers", "rejected", "all", "none"] = "strangers"
+    save: Literal["strangers", "rejected", "mismatches", "all", "none"] = "strangers"
+    """All but "none" include the bursts behind a `mismatch` event."""
     tracks: tuple[str, ...] = ()
     """Emitters or strangers whose bursts are saved as well."""
     quota_mb: Annotated[float, Meta(gt=0, le=1e9)] = 1000

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, field
+from msgspec.structs import replace
 
 from rffi.config.evidence import EvidenceTable
 from rffi.config.exporter import ExporterTable
@@ -12,6 +13,7 @@ from rffi.config.radio import AnyRadio
 from rffi.config.table import Days, Seconds, Table, as_invalid, check_endpoint, read_tables, state_home
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
 from rffi.decisions.tracking.tracks import MIN_SILENCE_S
+from rffi.framing.decoders import usual_profile
 from rffi.models.statistics import Share
 
 
@@ -66,6 +68,7 @@ class Config(Table, dict=True):
     model: ModelTable
     name: Annotated[str, Meta(max_length=100, pattern=r"^(?!\.)[^/\x00-\x1f]*$")] = ""
     state_dir: Path | None = None
+    decoder: str | None = None
     radio: AnyRadio | None = None
     adapter: AdapterTable = field(default_factory=AdapterTable)
     tracks: TracksTable = field(default_factory=TracksTable)
@@ -73,6 +76,18 @@ class Config(Table, dict=True):
     history: HistoryTable = field(default_factory=HistoryTable)
     evidence: EvidenceTable = field(default_factory=EvidenceTable)
     exporter: ExporterTable = field(default_factory=ExporterTable)
+
+    def __post_init__(self) -> None:
+        if self.decoder is not None:
+            with as_invalid():
+                usual_profile(self.decoder)
+
+    @property
+    def evidence_in_force(self) -> EvidenceTable | None:
+        """Unless the file says otherwise, a receiver with a decoder keeps the evidence of mismatches, and no other."""
+        if self.evidence.enabled is None and self.decoder:
+            return replace(self.evidence, save="mismatches", tracks=())
+        return self.evidence if self.evidence.enabled else None
 
     @cached_property
     def file(self) -> Path | None:

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from rffi.decisions.claims import UNVERIFIED, VERDICTS
 from rffi.decisions.decision import Decision, StreamEvent, burst_columns, from_columns, parts_column
 from rffi.decisions.open_set import OpenSetClassifier, check_accept
 from rffi.decisions.predictions import REASONS, Predictions
@@ -81,7 +82,9 @@ class Aggregator:
             self.tracker.correct_drift(cuts, predictions["emitter"], step, events)
             self.tracker.hear(cuts, predictions["emitter"], self._decisions(cuts, predictions), events)
         else:
-            events += self._decisions(cuts, predictions)
+            for decision in self._decisions(cuts, predictions):
+                decision.claim = decision.claimed and VERDICTS[UNVERIFIED]
+                events.append(decision)
 
     def _decisions(self, cuts: Cuts, predictions: dict[str, Predictions]) -> list[Decision]:
         names = {task: self._open_sets[task].labels[entry.nearest] for task, entry in predictions.items()}

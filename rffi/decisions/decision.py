@@ -25,7 +25,7 @@ class Burst(Struct, tag_field="event", tag="burst", kw_only=True, gc=False):
     clipped: float
     bandwidth_hz: float | None = None
     frequency_hz: float | None = None
-    claimed: str | UnsetType = UNSET
+    claimed: str | None = None
 
 
 class Parts(Struct, frozen=True, gc=False):
@@ -45,6 +45,7 @@ class Decision(Burst, tag="decision", kw_only=True, gc=False):
     reason: str | None
     model: str
     track: str | None = None
+    claim: str | None = None
     evidence: Parts = Parts()
     distance: Parts = Parts()
     modulation: str | UnsetType = UNSET
@@ -78,8 +79,14 @@ class Drifted(TrackState, tag="drifted", gc=False):
     """Its carrier has moved, and is being followed."""
 
 
+class Mismatch(TrackState, tag="mismatch", gc=False):
+    """Bursts keep claiming its identity without having its fingerprint. The measurements are of the last of them."""
+
+    claimed: str
+
+
 Row = TypeVar("Row", bound=Burst)
-StreamEvent = Decision | Arrived | Left | Drifted
+StreamEvent = Decision | Arrived | Left | Drifted | Mismatch
 
 
 def only_decisions(events: Iterable[object]) -> list[Decision]:
@@ -120,7 +127,7 @@ def burst_columns(bursts: Records) -> dict[str, Sequence[Any]]:
         "clipped": bursts["clipped"].astype(np.float64).round(3).tolist(),
         "bandwidth_hz": _or_none(bursts["bandwidth_hz"], 0),
         "frequency_hz": _or_none(bursts["frequency_hz"], 1),
-        "claimed": [text.decode(errors="ignore") if text else UNSET for text in bursts["claimed"].tolist()],
+        "claimed": [text.decode(errors="ignore") if text else None for text in bursts["claimed"].tolist()],
     }
 
 

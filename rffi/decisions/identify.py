@@ -25,15 +25,18 @@ class Identifier:
         accept: float | None = None,
         threads: int | None = None,
         provider: str | None = None,
+        decoder: str | None = None,
     ) -> None:
         self._classifier, self._aggregator = Classifier(models, threads, provider), Aggregator(rule, accept)
-        self._manifest = models[0].manifest
+        self._manifest, self._decoder = models[0].manifest, decoder
         self.tally = Tally()
 
     def events(self, recording: Recording, chunk_samples: int = FLAT_OUT_SAMPLES) -> Iterator[list[StreamEvent]]:
         """The decisions and track events of `recording`, as they come. Memory does not grow with its size."""
         self._aggregator.begin(recording.name)
-        batches = frame_recording(recording, self._manifest.profile, self._manifest.tuning, chunk_samples)
+        batches = frame_recording(
+            recording, self._manifest.profile, self._manifest.tuning, chunk_samples, self._decoder
+        )
         batches = batches if isinstance(recording, Piped) else gathered(batches)
         for framed in ahead(batches) if recording.sample_count > FLAT_OUT_SAMPLES else batches:
             self.tally.add(framed.progress, len(framed.cuts))

@@ -110,7 +110,7 @@ def predict(
 
         reason = np.full(len(bursts), ACCEPTED)
         if manifest.task == "emitter" and not manifest.imported and len(far := np.flatnonzero(distance > 1)):
-            reason[far] = _why_not(statistics, bursts[far], nearest[far], part_distances[far])
+            reason[far] = why_not(statistics, bursts[far], nearest[far], part_distances[far])
             confidence[far] *= (1 - (accept or statistics.threshold.accept)) / distance[far]
     broken = ~np.isfinite(distance + confidence)
     reason[broken], confidence[broken], distance[broken] = NOT_FINITE, 0, np.inf
@@ -125,7 +125,7 @@ def predict(
     return Predictions(nearest, confidence, distance, reason, whitened, part_distances, evidence)
 
 
-def _why_not(statistics: Statistics, bursts: Records, nearest: Indices, part_distances: Floats) -> Indices:
+def why_not(statistics: Statistics, bursts: Records, nearest: Indices, part_distances: Floats) -> Indices:
     """The reasons for rejecting `bursts`. One is `UNKNOWN` unless the way in which it was heard could be to blame."""
     weak = statistics.widening(bursts, nearest) > MAX_WIDENING
     clipped = bursts["clipped"] > statistics.clipped[nearest] + _OVERDRIVEN

@@ -15,6 +15,7 @@ from rffi.deployment.kernels import check_cache
 from rffi.deployment.machine import Probe, check_gnuradio, find_radios, probe_gnuradio, unwritable
 from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError, RffiError
+from rffi.framing.decoders import open_decoder
 from rffi.framing.downconverter import Downconverter
 from rffi.framing.replay import check_coverage
 from rffi.models.classifier import check_together
@@ -52,6 +53,8 @@ def _configuration(path: Path, probe: Probe) -> Iterator[Finding]:
     if modulation := config.model.modulation:
         beside = config.model.path if model.status == "ok" else None
         yield attempt("modulation model", lambda: _model(modulation, config.model.provider, beside))
+    if (decoder := config.decoder) and model.status == "ok":
+        yield attempt("decoder", lambda: _decoder(decoder, config.model.path))
     if config.radio is None:
         yield Finding("radio", "warning", f"{path}: has no [radio] table. Add one, unless a flowgraph is the receiver.")
     elif model.status == "ok":
@@ -70,6 +73,11 @@ def _model(path: Path, provider: str | None = None, beside: Path | None = None) 
     if beside:
         check_together([load_model(beside), model])
     return f"{path}: {model.id}, {len(model.manifest.labels)} labels, {model.manifest.tuning}"
+
+
+def _decoder(name: str, model_path: Path) -> str:
+    open_decoder(name, load_model(model_path).manifest.profile)
+    return f"{name} suits the model"
 
 
 def _radio(config: Config, probe: Probe) -> str | Finding:

@@ -8,6 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from rffi.datasets.corpus import Corpus
+from rffi.decisions.claims import VERDICTS, verify
+from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.predictions import Predictions, corrected_bursts, frame_logits, predict
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
 from rffi.dsp.arrays import Floats, Indices, Mask
@@ -50,6 +52,7 @@ class Evaluation(Struct, tag_field="event", tag="evaluation"):
     labels: list[LabelScore]
     accuracy_without_carrier: float | None = None
     only_carrier_separates: list[tuple[str, str]] = []
+    claims: dict[str, int] = {}
 
 
 class FrameLogits:
@@ -122,7 +125,13 @@ class Outcome:
             labels=labels,
             accuracy_without_carrier=sum(a * n for a, n in withheld) / int(known.sum()) if withheld else None,
             only_carrier_separates=sorted((self.manifest.labels[a], self.manifest.labels[b]) for a, b in alike),
+            claims=self._claims(),
         )
+
+    def _claims(self) -> dict[str, int]:
+        """How many bursts get each verdict on their claim."""
+        open_set, still = OpenSetClassifier(self._scorer, accept=self._accept), np.zeros(len(self.manifest.labels))
+        return dict(Counter(filter(None, VERDICTS[verify(open_set, self.bursts, self.predictions, still).verdicts])))
 
     def _label_score(self, label: str, rows: list[int]) -> LabelScore:
         known = bool(self.known[rows[0]])

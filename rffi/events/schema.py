@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from rffi.decisions.decision import Arrived, Decision, Drifted, Left, TrackState
+from rffi.decisions.decision import Arrived, Decision, Drifted, Left, Mismatch, TrackState
 
 VERSION = 1
 
@@ -26,12 +26,6 @@ class Histogram(Struct):
     bounds: tuple[float, ...]
     counts: list[Count]
     sum: float = 0.0
-
-
-class Mismatch(TrackState, tag="mismatch", gc=False):
-    """Its bursts keep claiming an identity whose fingerprint they do not have."""
-
-    claimed: str
 
 
 class Health(Struct, tag_field="event", tag="health", kw_only=True):
@@ -63,6 +57,10 @@ class Health(Struct, tag_field="event", tag="health", kw_only=True):
     tracks: list[TrackState]
     counts: dict[str, Count]
     """Of the optional blocks, such as `tap_sent` and `tap_dropped`."""
+    claims: dict[str, Count] = {}
+    """Bursts that claimed an identity, by verdict."""
+    mismatches: dict[str, Count] = {}
+    """`mismatch` events, by the emitter whose identity was used."""
     strangers_named: Count | None = None
     """Since the state folder was made. If it falls, the folder was emptied and names will be given out again."""
 

@@ -4,9 +4,11 @@ import logging
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
+from itertools import pairwise
 
 from rffi.config.evidence import EvidenceTable
-from rffi.decisions.decision import Decision, StreamEvent, only_decisions
+from rffi.decisions.decision import Decision, Mismatch, StreamEvent, only_decisions
 from rffi.dsp.arrays import Samples
 from rffi.dsp.tuning import Tuning
 from rffi.errors import RffiError
@@ -42,6 +44,7 @@ class Collector:
         self._monitor, self._live = monitor, live
         self._changed = threading.Condition()
         self._pending: deque[Decision] = deque()
+        self._forged: set[str] = set()  # the identities that have raised an event
         self._ring: Ring | None = None
         self._margin = 0  # samples saved on each side of a burst
         self._hold = 0  # the most samples by which a decision trails the start of its burst
@@ -104,7 +107,7 @@ class Collector:
             raise self.failure
         decisions = only_decisions(events)
         with self._changed:
-            for decision in filter(self._is_wanted, decisions):
+            for decision in self._wanted(events):
                 if reason := self._live and self._refusal():
                     self._count(f"dropped_{reason}")
                 else:
@@ -112,8 +115,17 @@ class Collector:
                     self._changed.notify_all()
             self._seen += len(decisions)
 
+    def _wanted(self, events: list[StreamEvent]) -> Iterator[Decision]:
+        for event, following in pairwise([*events, None]):
+            if type(following) is Mismatch:  # it comes straight after the burst that raised it
+                self._forged.add(following.claimed)
+            if type(event) is Decision and self._is_wanted(event):
+                yield event
+
     def _is_wanted(self, decision: Decision) -> bool:
         save = self._settings.save
+        if save != "none" and decision.claim == "mismatch" and decision.claimed in self._forged:
+            return True
         if save == "all" or decision.track in self._settings.tracks:
             return True
         if save == "strangers":

@@ -6,7 +6,9 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from rffi.dsp.arrays import Indices, Records
 from rffi.dsp.tuning import Tuning
+from rffi.framing.bursts import claimed_texts
 from rffi.framing.profile import Profile
 from rffi.models.correction import Correction
 from rffi.models.migration import upgraded
@@ -59,6 +61,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """[labels, labels]: for each true label, the share of held-out frames that got each label."""
     correction: Correction = Correction()
     lineage: tuple[Step, ...] = ()
+    identities: dict[str, str] = {}
+    """The label for each identity that a decoder may read. A label that is not listed stands for itself."""
 
     def __post_init__(self) -> None:
         count = len(self.labels)
@@ -79,6 +83,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def imported(self) -> bool:
         """A user's own ONNX classifier. Its statistics are placeholders, so it can neither reject nor adapt."""
         return self.network == IMPORTED
+
+    def claimed_classes(self, bursts: Records) -> Indices:
+        """The number among `labels` of the emitter that each burst claims to be, or -1."""
+        numbers = {label: number for number, label in enumerate(self.labels)}
+        return np.array([numbers.get(self.identities.get(text, text), -1) for text in claimed_texts(bursts)], int)
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self, enc_hook=lambda array: array.tolist())

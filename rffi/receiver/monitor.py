@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rffi.decisions.aggregator import Aggregator
-from rffi.decisions.decision import Decision, StreamEvent, only_decisions
+from rffi.decisions.decision import Decision, Mismatch, StreamEvent, only_decisions
 from rffi.dsp.arrays import Floats
 from rffi.events.schema import CONFIDENCE_BOUNDS, LATENCY_BOUNDS_S, Health, Histogram
 from rffi.framing.tally import Tally
@@ -29,6 +29,8 @@ class Monitor:
         """Called under `lock`, so that no health report runs ahead of the events. It must not wait."""
         self._decisions: Counter[str] = Counter()
         self._rejected: Counter[str] = Counter()
+        self._claims: Counter[str] = Counter()
+        self._mismatches: Counter[str] = Counter()
         self._confidence, self._latency = (
             Histogram(b, [0] * (len(b) + 1)) for b in (CONFIDENCE_BOUNDS, LATENCY_BOUNDS_S)
         )
@@ -51,6 +53,7 @@ class Monitor:
                 self._noise_floor_db = round(progress.noise_floor_db, 1)
             if len(batch.cuts):
                 self._count(batch, only_decisions(events))
+                self._mismatches.update([event.track for event in events if type(event) is Mismatch])
         return events
 
     def health(self, period_s: float, stopped: bool = False) -> Health:
@@ -76,12 +79,15 @@ class Monitor:
                 refused_models=self._refused_models,
                 tracks=self.aggregator.tracker.tracks.states(),
                 counts=dict(self.counts),
+                claims=dict(self._claims),
+                mismatches=dict(self._mismatches),
                 strangers_named=self.aggregator.tracker.strangers.saved().last_number,
             )
 
     def _count(self, batch: Scored, decisions: list[Decision]) -> None:
         self._decisions.update([decision.emitter for decision in decisions if decision.emitter])
         self._rejected.update([decision.reason for decision in decisions if decision.reason])
+        self._claims.update([decision.claim for decision in decisions if decision.claim])
         _observe(self._confidence, np.array([decision.confidence for decision in decisions]))
         bursts, progress = batch.cuts.bursts, batch.progress
         ended_s = bursts["stream_s"] + bursts["count"] / progress.rate_hz

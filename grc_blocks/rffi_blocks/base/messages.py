@@ -31,6 +31,17 @@ def _parts(parts: Parts) -> Any:
     return entries
 
 
+_MAX_CLAIMS = 100_000
+_claims: dict[str, Any] = {}
+
+
+def _claim(text: str) -> Any:
+    """Anyone can send new identities without end, and symbols are never freed. Past a limit, new ones are nil."""
+    if text not in _claims and len(_claims) < _MAX_CLAIMS:
+        _claims[text] = pmt.intern(text)
+    return _claims.get(text, pmt.PMT_NIL)
+
+
 _MEASURED: dict[str, Callable[[Any], Any]] = {
     "start_sample": pmt.from_long,
     "sample_count": lru_cache(4096)(pmt.from_long),
@@ -40,6 +51,7 @@ _MEASURED: dict[str, Callable[[Any], Any]] = {
     "bandwidth_hz": _rounded,
     "snr_db": _rounded,
     "confidence": _rounded,
+    "claimed": _claim,
     "evidence": _parts,
     "distance": _parts,
 }

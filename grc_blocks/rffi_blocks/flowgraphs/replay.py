@@ -25,6 +25,7 @@ class Replay(Graph):
         accept: float | None = None,
         threads: int | None = None,
         provider: str | None = None,
+        decoder: str | None = None,
     ) -> None:
         super().__init__()
         classifier = Classifier(models, threads, provider=provider)
@@ -32,6 +33,6 @@ class Replay(Graph):
         tuning = recording.segments[0].tuning
         self.aggregator = Aggregator(rule, accept, file=recording.name)
         self.aggregator.listeners += [listener] if listener else []
-        framer = Framer(models[0], tuning.rate_hz, tuning.frequency_hz, direct=True)
+        framer = Framer(models[0], tuning.rate_hz, tuning.frequency_hz, direct=True, decoder=decoder)
         self.own(RecordingSource(recording), framer, classifier, self.aggregator)
         self.connect(*self.blocks)

@@ -7,6 +7,7 @@ import numpy as np
 
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.predictions import Predictions
+from rffi.dsp.arrays import Floats
 from rffi.framing.bursts import Cuts
 from rffi.models.correction import retuned
 
@@ -68,6 +69,13 @@ class DriftFollower:
                     carrier.reported_hz = drift_hz
                     reports.append((label, drift_hz))
         return reports
+
+    def drifts_hz(self, count: int) -> Floats:
+        """How far each of the model's `count` emitters is being followed."""
+        drifts_hz = np.zeros(count)
+        for number, _, drift_hz, _ in self._away:
+            drifts_hz[number] = drift_hz
+        return drifts_hz
 
     def revise(self, cuts: Cuts, predictions: Predictions, open_set: OpenSetClassifier) -> None:
         """Improve `predictions` in place, for bursts that all lie in the current step, and learn from them."""

@@ -1,9 +1,11 @@
 """One stream's memory: it passes each decision on to the tracks, the strangers and the drifting carriers."""
 
+from rffi.decisions.claims import CONFIRMED, MISMATCH, VERDICTS, Claims, verify
 from rffi.decisions.decision import Decision, StreamEvent
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.predictions import Predictions
 from rffi.decisions.tracking.drift import DriftFollower
+from rffi.decisions.tracking.mismatches import Mismatches
 from rffi.decisions.tracking.strangers import Saved, Strangers
 from rffi.decisions.tracking.tracks import Tracks
 from rffi.framing.bursts import Cuts
@@ -18,7 +20,7 @@ class Tracker:
 
     def __init__(self, min_silence_s: float, strangers: Saved | None = None) -> None:
         self.tracks, self.strangers, self._drift = Tracks(min_silence_s), Strangers(strangers), DriftFollower()
-        self._model_id = ""
+        self._mismatches, self._model_id = Mismatches(), ""
 
     def use(self, open_set: OpenSetClassifier, out: list[StreamEvent]) -> None:
         """Go on with this emitter model, which may be a new one."""
@@ -40,10 +42,15 @@ class Tracker:
 
     def hear(self, cuts: Cuts, predictions: Predictions, decisions: list[Decision], out: list[StreamEvent]) -> None:
         """Put out `decisions`, each with its track, among the arrivals and departures."""
-        tracks = self.tracks
+        tracks, claims = self.tracks, None
+        if (cuts.bursts["claimed"] != b"").any():
+            drifts_hz = self._drift.drifts_hz(len(self._open_set.labels))
+            claims = verify(self._open_set, cuts.bursts, predictions, drifts_hz)
         for row, (decision, time_s) in enumerate(zip(decisions, cuts.bursts["stream_s"].tolist(), strict=True)):
             tracks.advance(time_s, out)
             out.append(decision)
+            if claims:
+                self._note_claim(claims, row, decision, time_s, out)
             if decision.emitter:
                 tracks.hear(decision.emitter, decision, time_s, decision.confidence, out)
             elif decision.reason == "unknown":
@@ -55,6 +62,16 @@ class Tracker:
                     self._forget_the_gone(out)
                 if not far:
                     tracks.note_near_miss(decision.nearest)
+
+    def _note_claim(self, claims: Claims, row: int, decision: Decision, time_s: float, out: list[StreamEvent]) -> None:
+        verdict, label = claims.verdicts[row], self._open_set.labels[claims.classes[row]]
+        decision.claim = VERDICTS[verdict]
+        if verdict == CONFIRMED:
+            self._mismatches.confirm(label, time_s)
+        elif verdict == MISMATCH:
+            weights, present = claims.weights[row].tolist(), self.tracks.is_present(label)
+            if event := self._mismatches.refute(label, decision, time_s, weights, present):
+                out.append(event)
 
     def _forget_the_gone(self, out: list[StreamEvent]) -> None:
         self.tracks.keep_only({*self._open_set.manifest.labels, *self.strangers.names}, out)

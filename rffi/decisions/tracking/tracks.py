@@ -97,6 +97,9 @@ class Tracks:
             if (track := self._tracks.pop(name)).present:
                 self._leave(track, out)
 
+    def is_present(self, name: str) -> bool:
+        return name in self._tracks and self._tracks[name].present
+
     def states(self) -> list[TrackState]:
         return [_state(TrackState, track) for track in self._tracks.values()]
 
