@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from rffi.system.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from rffi_adaptation.api import adapt, finetune, train
+    from rffi_adaptation.api import adapt, discover, finetune, train
 
 __all__, __getattr__, __dir__ = lazy_names(
     __name__,
     {
-        "rffi_adaptation.api": "adapt finetune train",
+        "rffi_adaptation.api": "adapt discover finetune train",
     },
 )

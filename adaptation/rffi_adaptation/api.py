@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rffi.api.data import load_corpus
 from rffi.datasets.corpus import Corpus
+from rffi.datasets.identities import choose_identities
 from rffi.datasets.labelling import Task
 from rffi.datasets.sources import Data
 from rffi.errors import NoBursts, RffiError
@@ -15,6 +16,7 @@ from rffi.framing.profile import Profile
 from rffi.models.file import Model, as_model
 from rffi.models.statistics import DEFAULT_ACCEPT
 from rffi.recordings.hints import Hints
+from rffi_adaptation.discovery.groups import MIN_BURSTS, Group, describe, grouped
 from rffi_adaptation.training.recipes import TRANSFER, recipe_named
 
 if TYPE_CHECKING:
@@ -31,6 +33,13 @@ class TrainedModel(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DiscoveredModel(TrainedModel):
+    groups: list[Group]
+    grouped: Corpus = field(repr=False)
+    """All bursts, each labelled with its group if it has one."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class AdaptedModel(Model):
     bursts: int
     round: Round | None = None
@@ -39,8 +48,9 @@ class AdaptedModel(Model):
 
 def train(
     data: Data | Corpus,
-    profile: Profile | str | Path,
+    profile: Profile | str | Path | None = None,
     *,
+    decoder: str | None = None,
     net: str = "compact",
     task: Task = "emitter",
     recipe: str = "default",
@@ -51,14 +61,37 @@ def train(
     hints: Hints | None = None,
     on_epoch: "OnEpoch | None" = None,
 ) -> TrainedModel:
-    """A new model from labelled `data`. The same seed gives the same model on one machine."""
+    """A new model from labelled `data`. The same seed gives the same model on one machine.
+
+    With a `decoder`, the claims are the labels. To choose among them, pass what `rffi.choose_identities` gives instead.
+    """
     settings = recipe_named(recipe)
     settings = replace(settings, epochs=_checked(settings.epochs if epochs is None else epochs))
-    corpus = load_corpus(data, profile, hints, task)
+    corpus = load_corpus(data, profile, hints, task, decoder=decoder)
+    if decoder and not corpus.identities:
+        corpus = choose_identities(corpus)[0]
     from rffi_adaptation.training import trainer
 
     trained = trainer.train(corpus, trainer.Options(net, task, settings, accept, seed, device), on_epoch)
     return TrainedModel(**_parts(trained.model), held_out=trained.held_out)
+
+
+def discover(
+    data: Data | Corpus,
+    profile: Profile | str | Path,
+    *,
+    min_bursts: int = MIN_BURSTS,
+    epochs: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    hints: Hints | None = None,
+    on_epoch: "OnEpoch | None" = None,
+) -> DiscoveredModel:
+    """A new model of the transmitters in `data`, whose labels are not read. They are group-1, group-2 and so on."""
+    corpus = grouped(load_corpus(data, profile, hints), min_bursts, seed)
+    model = train(corpus, profile, epochs=epochs, seed=seed, device=device, on_epoch=on_epoch)
+    model_labelled = model.derive("discover", f"{len(model.manifest.labels)} groups, model-labelled")
+    return DiscoveredModel(**_parts(model_labelled), held_out=model.held_out, groups=describe(corpus), grouped=corpus)
 
 
 def finetune(
@@ -76,6 +109,7 @@ def finetune(
     model = as_model(model)
     model.check_adaptable()
     corpus = load_corpus(data, model, hints)
+    corpus = replace(corpus, identities=model.manifest.identities | corpus.identities)
     from rffi_adaptation.training import finetuning
 
     corpus, held_out = finetuning.paper_split(corpus, seed) if paper_split else (corpus, None)
@@ -89,6 +123,7 @@ def adapt(
     *,
     method: str = "auto",
     anchors: Data | Corpus | None = None,
+    decoder: str | None = None,
     epochs: int = 50,
     cross_entropy: bool = True,
     entropy: bool = True,
@@ -100,18 +135,19 @@ def adapt(
 ) -> AdaptedModel:
     """`model`, adapted to the receiver that heard the unlabelled `data`. "auto" keeps it as it is if in doubt.
 
-    `anchors` is labelled data from that receiver. `epochs` is for "cscnet" and "shot", the three losses for "cscnet".
+    `anchors` is labelled data from that receiver, and the claims that a `decoder` reads guide it too.
+    `epochs` is for "cscnet" and "shot", the three losses for "cscnet".
     """
     if method not in METHODS:
         raise RffiError(f"{method}: no such method. Use one of {', '.join(METHODS)}.")
     if method != "cscnet" and not (cross_entropy and entropy and contrastive):
         raise RffiError(f"--method {method}: has no losses to switch off. Use --method cscnet, or leave them on.")
-    if anchors is not None and method != "auto":
-        raise RffiError(f"--method {method}: reads no labels. Leave out --anchor, or use --method auto.")
+    if (anchors is not None or decoder) and method != "auto":
+        raise RffiError(f"--method {method}: reads no labels. Leave out --anchor and --decoder, or use --method auto.")
     model = as_model(model)
     model.check_adaptable()
     if method == "auto":
-        return _adapt_safely(data, model, anchors, seed, device, hints)
+        return _adapt_safely(data, model, anchors, decoder, seed, device, hints)
     corpus = load_corpus(data, model, hints)
     from rffi_adaptation.published import cscnet, methods, shot
 
@@ -125,10 +161,16 @@ def adapt(
 
 
 def _adapt_safely(
-    data: Data | Corpus, model: Model, anchors: Data | Corpus | None, seed: int, device: str, hints: Hints | None
+    data: Data | Corpus,
+    model: Model,
+    anchors: Data | Corpus | None,
+    decoder: str | None,
+    seed: int,
+    device: str,
+    hints: Hints | None,
 ) -> AdaptedModel:
     try:
-        raw = load_corpus(data, model, hints).cuts
+        raw = load_corpus(data, model, hints, decoder=decoder).cuts
     except NoBursts:  # a quiet band is no mistake: the round says that it waits
         raw = Cuts.none(model.manifest.profile.cut_samples(model.manifest.tuning.rate_hz))
     labelled = None if anchors is None else load_corpus(anchors, model, hints).labelled()

@@ -20,6 +20,7 @@ COMMANDS = (
     "inspect",
     "profile",
     "train",
+    "discover",
     "evaluate",
     "identify",
     "run",

@@ -14,6 +14,7 @@ from rffi.datasets.dataset import DataSet, as_examples, as_text
 from rffi.datasets.labelling import Task
 from rffi.datasets.sources import Data, find_sources
 from rffi.errors import RecordingError, RffiError
+from rffi.framing.decoders import usual_profile
 from rffi.framing.profile import Profile, load_profile
 from rffi.models.file import Model
 from rffi.recordings.formats.memory import InMemory
@@ -73,21 +74,35 @@ def open_recordings(data: Data, hints: Hints | None = None) -> list[Recording]:
     return open_unlabelled(paths, hints) + [source for source in sources if isinstance(source, Recording)]
 
 
+def as_profile(profile: Profile | str | Path | None, decoder: str | None = None) -> Profile:
+    """`profile`, or the one of that name, or else the usual one for `decoder`."""
+    if profile is None and not decoder:
+        raise RffiError("There is no profile. Give --profile (`rffi profile` lists them), or --decoder.")
+    return profile if isinstance(profile, Profile) else load_profile(profile or usual_profile(decoder or ""))
+
+
 def load_corpus(
-    data: Data | Corpus, model: Model | Profile | str | Path, hints: Hints | None = None, task: Task = "emitter"
+    data: Data | Corpus,
+    model: Model | Profile | str | Path | None = None,
+    hints: Hints | None = None,
+    task: Task = "emitter",
+    *,
+    decoder: str | None = None,
 ) -> Corpus:
     """The labelled and unlabelled bursts of `data`, cut for `model`. Given a profile instead, for a new `task` model.
 
-    The result is taken wherever data is, so that it need be read only once.
+    The result is taken wherever data is, so that it need be read only once. A `decoder` gives its bursts their
+    claims, and the profile if there is none.
     """
     if task not in get_args(Task):
         raise RffiError(f"{task}: no such task. Use one of {', '.join(get_args(Task))}.")
     if not isinstance(model, Model):
-        profile = model if isinstance(model, Profile) else load_profile(model)
-        return data if isinstance(data, Corpus) else corpus.load_corpus(data, profile, None, hints, task)
+        if isinstance(data, Corpus):
+            return data
+        return corpus.load_corpus(data, as_profile(model, decoder), None, hints, task, decoder)
     manifest = model.manifest
     if not isinstance(data, Corpus):
-        return corpus.load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task)
+        return corpus.load_corpus(data, manifest.profile, manifest.tuning, hints, manifest.task, decoder)
     if (replace(data.profile, normalise=manifest.profile.normalise), data.tuning) != (
         manifest.profile,
         manifest.tuning,

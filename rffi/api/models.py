@@ -1,17 +1,19 @@
 """Using a model: identifying, evaluating and enrolling. Each takes a `Model` or the path of one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
 
 from rffi.api.data import load_corpus, open_recordings
 from rffi.datasets.corpus import Corpus
+from rffi.datasets.identities import labelled_for
 from rffi.datasets.sources import Data
 from rffi.decisions.decision import Decision
 from rffi.decisions.identify import Identifier
 from rffi.decisions.open_set import check_accept
 from rffi.decisions.rules import DEFAULT_RULE
 from rffi.enrolment.emitters import Changes
+from rffi.enrolment.naming import renamed, with_identities
 from rffi.errors import RffiError
 from rffi.evaluation.metrics import Evaluation, Outcome
 from rffi.models.file import Model, as_model
@@ -29,11 +31,12 @@ def identify(
     accept: float | None = None,
     threads: int | None = None,
     provider: str | None = None,
+    decoder: str | None = None,
     hints: Hints | None = None,
 ) -> list[Decision]:
     """One decision for each burst of each recording, in order of start. `model` may be one for each task."""
     models = [model] if isinstance(model, Model | str | Path) else model
-    identifier = Identifier([as_model(each) for each in models], rule, accept, threads, provider)
+    identifier = Identifier([as_model(each) for each in models], rule, accept, threads, provider, decoder)
     decided = map(identifier, open_recordings(recording, hints))
     return [decision for decisions in decided for decision in sorted(decisions, key=attrgetter("start_sample"))]
 
@@ -44,10 +47,14 @@ def evaluate(
     *,
     rule: str = DEFAULT_RULE,
     accept: float | None = None,
+    decoder: str | None = None,
     hints: Hints | None = None,
 ) -> Evaluation:
-    """Score `model` on labelled `data`. Labels that it lacks count as strangers."""
-    return evaluate_in_detail(data, model, rule=rule, accept=accept, hints=hints).summary()
+    """Score `model` on labelled `data`. Labels that it lacks count as strangers.
+
+    A `decoder` has the claims checked too, and labels data that has none of the model's labels.
+    """
+    return evaluate_in_detail(data, model, rule=rule, accept=accept, decoder=decoder, hints=hints).summary()
 
 
 def evaluate_in_detail(
@@ -56,11 +63,13 @@ def evaluate_in_detail(
     *,
     rule: str = DEFAULT_RULE,
     accept: float | None = None,
+    decoder: str | None = None,
     hints: Hints | None = None,
 ) -> Outcome:
     """The same, with the truth and the prediction for each burst."""
     model, accept = as_model(model), check_accept(accept)
-    return Outcome(model, load_corpus(data, model, hints), rule, accept)
+    corpus = load_corpus(data, model, hints, decoder=decoder)
+    return Outcome(model, labelled_for(corpus, model.manifest) if decoder else corpus, rule, accept)
 
 
 def enroll(
@@ -69,15 +78,28 @@ def enroll(
     *,
     name: str | None = None,
     remove: Iterable[str] = (),
+    rename: Mapping[str, str] | None = None,
+    identities: Mapping[str, str] | None = None,
     force: bool = False,
     hints: Hints | None = None,
 ) -> Model:
     """A new model that lacks the emitters `remove`, and knows those of `data`: by their labels, or all as `name`.
 
-    Unless `force` is set, it refuses bursts that pass for a known emitter.
+    Unless `force` is set, it refuses bursts that pass for a known emitter. Then `rename` gives emitters new names,
+    and `identities` gives further claims the name that they stand for.
     """
     model = as_model(model)
-    return plan_enrolment(data, model, name=name, remove=remove, force=force, hints=hints).applied_to(model)
+    changes = plan_enrolment(data, model, name=name, remove=remove, force=force, hints=hints)
+    return with_names(changes.applied_to(model), rename, identities)
+
+
+def with_names(model: Model, rename: Mapping[str, str] | None, identities: Mapping[str, str] | None) -> Model:
+    """The last part of `enroll`."""
+    if rename:
+        model = renamed(model, {emitter_name("--rename", a): emitter_name("--rename", b) for a, b in rename.items()})
+    if identities:
+        model = with_identities(model, {a.strip(): emitter_name("--identity", b) for a, b in identities.items()})
+    return model
 
 
 def plan_enrolment(

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -54,6 +54,8 @@ class Corpus:
     """How many of the sources' bursts are model-labelled."""
     faint: int = 0
     """How many did not get their folder's label, for being faint and elsewhere in the band."""
+    identities: dict[str, str] = field(default_factory=dict, kw_only=True)
+    """The label of each claim, if those are what labelled it."""
 
     def __len__(self) -> int:
         return len(self.cuts)
@@ -73,6 +75,11 @@ class Corpus:
         """The bursts that are far under the strongest of their recording, and on another carrier."""
         parts = np.split(self.cuts.bursts, np.flatnonzero(np.diff(self.sources)) + 1)
         return np.concatenate([faint_elsewhere(bursts) for bursts in parts])
+
+    def relabelled(self, labels: np.ndarray) -> "Corpus":
+        """The same bursts with `labels`, in place of all that folders and annotations say."""
+        unlabelled = [UNLABELLED] * len(self.names)
+        return replace(self, labels=labels, source_labels=unlabelled, annotated=0, missed=0, guessed=0, faint=0)
 
     def labelled(self) -> "Corpus":
         """The bursts that have a label. Raises `RecordingError` if there are none."""
@@ -113,6 +120,7 @@ def load_corpus(
     target: Tuning | None = None,
     hints: Hints | None = None,
     task: Task = "emitter",
+    decoder: str | None = None,
 ) -> Corpus:
     """Frame DATA for a model at `target`, or else for a new one.
 
@@ -130,11 +138,15 @@ def load_corpus(
     datasets += [(checked(source, profile.equalise), label) for source, label in sources if isinstance(source, DataSet)]
     if not named:
         hints.refuse_choice((found or datasets)[0][0].name)
+    if decoder and datasets:
+        raise RecordingError(f"{datasets[0][0].name}: holds no whole packets for a decoder. Leave out --decoder.")
+    if decoder and target is None:  # the claims will be the labels
+        found = [(recording, None) for recording, _ in found]
     if target is None and len({folder for _, folder in sources}) == 1:  # one name for all is a place, not a label
         found = [(r, None if any(a.guessed for a in r.annotations) else folder) for r, folder in found]
 
     def framed(tuning: Tuning) -> list[Corpus]:
-        return [_recording_corpus(recording, folder, profile, tuning, task) for recording, folder in found]
+        return [_recording_corpus(recording, folder, profile, tuning, task, decoder) for recording, folder in found]
 
     if target is None and profile.centre == "burst" and not datasets:
         common = common_tuning([recording for recording, _ in found])
@@ -164,8 +176,10 @@ def _at_holding_rate(framed: Callable[[Tuning], list[Corpus]], profile: Profile,
         target = Tuning(rate_hz, target.frequency_hz)
 
 
-def _recording_corpus(recording: Recording, folder: str | None, profile: Profile, target: Tuning, task: Task) -> Corpus:
-    cuts = _collect(recording.name, frame_recording(recording, profile, target))
+def _recording_corpus(
+    recording: Recording, folder: str | None, profile: Profile, target: Tuning, task: Task, decoder: str | None
+) -> Corpus:
+    cuts = _collect(recording.name, frame_recording(recording, profile, target, decoder=decoder))
     if recording.subject:  # the others only happened to be on the air with it
         wanted = [recording.subject, *(entry for entry in recording.annotations if entry.label and not entry.guessed)]
         cuts = cuts.select(np.unique(matches(cuts.bursts, wanted)[1]))
@@ -212,11 +226,12 @@ def stream_corpus(
     profile: Profile,
     source: Tuning,
     task: Task = "emitter",
+    decoder: str | None = None,
 ) -> Corpus:
     """Frame a stream that is not on disk, such as `Scene.record` makes. Its first pieces settle the model's rate."""
 
     def framed(some: Iterable[tuple[Samples, list[Annotation]]], target: Tuning) -> Corpus:
-        framer = Framer(profile, source, target)
+        framer = Framer(profile, source, target, decoder=decoder)
         batches, annotations = [], []
         for samples, more in some:
             batches.append(framer.push(samples))

@@ -116,6 +116,7 @@ def train_network(
         network=options.net,
         recipe=recipe.name,
         lineage=lineage,
+        identities=corpus.identities,
     )
     return quantised(Model.create(manifest, onnx, weights), corpus.cuts, held)
 

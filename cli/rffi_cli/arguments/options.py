@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from rffi.dsp.units import parse_hz
+from rffi.errors import RffiError
 
 DEFAULT_RULE = "log-probability"
 
@@ -23,6 +24,14 @@ def hertz(*names: str, **settings: Any) -> Any:
     return typer.Option(*names, parser=parse_hz, metavar="HZ", **settings)
 
 
+def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
+    """The values of an option like `--rename OLD=NEW`."""
+    parts = [text.partition("=") for text in texts or ()]
+    if wrong := ["".join(part) for part in parts if not (part[0].strip() and part[2].strip())]:
+        raise RffiError(f"{option} {wrong[0]}: needs a name on each side of an `=`. See --help.")
+    return {key.strip(): value for key, _, value in parts}
+
+
 Files = Annotated[
     list[str], typer.Argument(metavar="FILE...", help="Recordings, folders of them, or - for standard input.")
 ]
@@ -35,6 +44,11 @@ Data = Annotated[
 NewRecording = Annotated[Path, typer.Argument(help="The recording to write: OUT.sigmf-meta and OUT.sigmf-data.")]
 ConfigPath = Annotated[Path, typer.Option("--config", help="The receiver's TOML file.")]
 Profile = Annotated[str, typer.Option(help="A name from `rffi profile`, or a TOML file of your own.")]
+ProfileOrDecoders = Annotated[
+    str | None,
+    typer.Option("--profile", help="A name from `rffi profile`, or a TOML file. With --decoder it may be left out."),
+]
+Decoder = Annotated[str | None, typer.Option(help="Read the identity that each burst claims: rtl_433, wifi or adsb.")]
 ModelPath = Annotated[Path, typer.Option("--model", help="A model file.")]
 ModelPaths = Annotated[list[Path], typer.Option("--model", help="A model file. Repeat it to add a modulation model.")]
 Out = Annotated[Path, typer.Option(help="The model file to write.")]

@@ -28,6 +28,7 @@ def command(
         Method, typer.Option(help="cscnet and shot, as published, can make a model worse.")
     ] = Method.auto,
     anchors: Annotated[list[str] | None, typer.Option("--anchor", help="Labelled DATA from the new receiver.")] = None,
+    decoder: options.Decoder = None,
     as_json: options.Json = False,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the frames, for cscnet and shot.")] = 50,
     cross_entropy: Annotated[bool, typer.Option(help="Follow the pseudo-labels.", rich_help_panel=LOSSES)] = True,
@@ -52,6 +53,7 @@ def command(
         model,
         method=method.value,
         anchors=anchors or None,
+        decoder=decoder,
         epochs=epochs,
         cross_entropy=cross_entropy,
         entropy=entropy,

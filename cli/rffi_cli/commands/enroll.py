@@ -5,7 +5,7 @@ import typer
 
 import rffi
 from rffi.errors import RffiError
-from rffi_cli.arguments import hint_options
+from rffi_cli.arguments import hint_options, options
 
 
 @hint_options.for_data
@@ -17,21 +17,31 @@ def command(
     name: Annotated[str | None, typer.Option(help="The name for --track, or for all of DATA.")] = None,
     track: Annotated[str | None, typer.Option(help="A stranger of the receiver, like unknown-1.")] = None,
     remove: Annotated[list[str] | None, typer.Option(help="An emitter to forget. May be repeated.")] = None,
+    rename: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="Give an emitter another name. May be repeated.")
+    ] = None,
+    identity: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID=NAME", help="A further identity of an emitter, as after a new battery."),
+    ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Even if it passes for a known emitter, or --out holds what would be lost.")
     ] = False,
     *,
     hints: "rffi.Hints",
 ) -> None:
-    """Add emitters from a few recordings, name a stranger, or remove an emitter. Needs no training."""
+    """Add emitters from a few recordings, name a stranger, or rename or remove an emitter. Needs no training."""
     if (config and (model_path or out)) or not (config or (model_path and out)):
         raise RffiError("Give either --model and --out, or --config.")
     if track and not (config and name):
         raise RffiError("--track needs --config, whose receiver heard the stranger, and --name.")
-    if not (data or track or remove):
-        raise RffiError("There is nothing to do. Give recordings, --track or --remove.")
+    names, identities = options.pairs("--rename", rename), options.pairs("--identity", identity)
+    if not (data or track or remove or names or identities):
+        raise RffiError("There is nothing to do. Give recordings, --track, --remove, --rename or --identity.")
+    if config and (names or identities):
+        raise RffiError("--rename and --identity change a file. Give --model and --out, then `rffi models import`.")
 
-    from rffi.api.models import emitter_name
+    from rffi.api.models import emitter_name, with_names
     from rffi.config.file import load_config
     from rffi.decisions.tracking.strangers import cuts_of
     from rffi.store.models import open_store
@@ -49,12 +59,14 @@ def command(
     if track and name:
         changes.add(emitter_name("--name", name), cuts_of(track, settings.strangers_path, model.manifest))
     if out:
-        changed = changes.applied_to(model)
-        check_enrolments(out, changed.manifest.labels, force)
+        changed = with_names(changes.applied_to(model), names, identities)
+        check_enrolments(out, [*changed.manifest.labels, *names], force)
         changed.save(out)
     else:
         changed = store.amend(changes)
     done = [f"enrolled {label} from {len(cuts)} bursts" for label, cuts in changes.enrol.items()]
     done += [f"removed {label}" for label in changes.remove]
+    done += [f"renamed {old} to {new}" for old, new in names.items()]
+    done += [f"{claimed} is {label}" for claimed, label in identities.items()]
     where = f"Wrote {out}: model {changed.id}" if out else f"Model {changed.id} serves now"
     note(printable(f"{where}, with {len(changed.manifest.labels)} emitters: {', '.join(done)}."))

@@ -11,6 +11,7 @@ from rffi_cli.arguments import hint_options, options
 def command(
     data: options.Data,
     model_path: options.ModelPath,
+    decoder: options.Decoder = None,
     as_json: options.Json = False,
     report: Annotated[Path | None, typer.Option(metavar="HTML", help="Also write a page with charts.")] = None,
     rule: options.Rule = options.DEFAULT_RULE,
@@ -27,7 +28,7 @@ def command(
     if report:
         check_output(report, [*data, model_path], force)
         check_suffix(report, ".html", ".htm")
-    outcome = rffi.evaluate_in_detail(data, model_path, rule=rule, accept=accept, hints=hints)
+    outcome = rffi.evaluate_in_detail(data, model_path, rule=rule, accept=accept, decoder=decoder, hints=hints)
     show_evaluation(outcome.summary(), as_json)
     if report:
         from rffi_cli.pictures.report import write_report  # matplotlib is slow to import

@@ -10,6 +10,7 @@ from rffi_cli.arguments import hint_options, options
 def command(
     files: options.Files,
     models: options.ModelPaths,
+    decoder: options.Decoder = None,
     as_json: options.Json = False,
     plot: options.Plot = None,
     annotating: Annotated[
@@ -30,7 +31,7 @@ def command(
     from rffi_cli.terminal.output import note, note_tally
 
     loaded = [rffi.load_model(path) for path in models]
-    identifier, show = rffi.Identifier(loaded, rule, accept, threads, provider), Listing(as_json)
+    identifier, show = rffi.Identifier(loaded, rule, accept, threads, provider, decoder), Listing(as_json)
     recordings = rffi.open_recordings(files, hints)
     if annotating:
         from rffi.annotation.sigmf import annotate  # the sigmf package is slow to import

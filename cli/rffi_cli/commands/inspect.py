@@ -5,7 +5,8 @@ from rffi_cli.arguments import hint_options, options
 @hint_options.for_recordings
 def command(
     files: options.Files,
-    profile: options.Profile,
+    profile: options.ProfileOrDecoders = None,
+    decoder: options.Decoder = None,
     as_json: options.Json = False,
     plot: options.Plot = None,
     force: options.Force = False,
@@ -13,15 +14,16 @@ def command(
     hints: "rffi.Hints",
 ) -> None:
     """Show the bursts that a profile finds. Needs no model."""
+    from rffi.api.data import as_profile
     from rffi.framing.tally import Tally
     from rffi_cli.arguments.destinations import open_plot
     from rffi_cli.terminal.listing import Listing
     from rffi_cli.terminal.output import note_tally
 
-    settings, show, tally = rffi.load_profile(profile), Listing(as_json), Tally()
+    settings, show, tally = as_profile(profile, decoder), Listing(as_json), Tally()
     recordings = rffi.open_recordings(files, hints)
     picture = open_plot(plot, recordings, force)
-    for bursts in rffi.stream_bursts(recordings, settings, tally=tally):
+    for bursts in rffi.stream_bursts(recordings, settings, decoder=decoder, tally=tally):
         show(bursts)
         if picture:
             picture.add(bursts)

@@ -112,6 +112,10 @@ def _describe(manifest: "Manifest") -> None:
         carriers = zip(manifest.labels, statistics.offsets_hz, statistics.drifts_hz, strict=True)
         rows = [(name, f"{hz:.0f}", f"{sigma:.0f}") for name, hz, sigma in carriers]
         print_table(["label", "offset Hz", "± Hz"], rows)
+        if claims := [
+            pair for pair in manifest.identities.items() if pair[0] != pair[1] and pair[1] in manifest.labels
+        ]:
+            print_table(["claim", "label"], claims, range(2))
     else:
         print(f"Rejects nothing. {shift}")
         print_table(["label"], [(name,) for name in manifest.labels])

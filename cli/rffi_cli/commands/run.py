@@ -19,6 +19,7 @@ def command(
         list[str] | None,
         typer.Option("--input", help="A recording, a folder, or - for standard input. May be repeated."),
     ] = None,
+    decoder: options.Decoder = None,
     rule: options.Rule = options.DEFAULT_RULE,
     accept: options.Accept = None,
     threads: options.Threads = 0,
@@ -30,7 +31,7 @@ def command(
     from rffi_cli.terminal.output import reserve_stdout
 
     has_options = accept is not None or rule != options.DEFAULT_RULE or threads or provider or hints != rffi.Hints()
-    if (config and (models or inputs or has_options)) or not (config or (models and inputs)):
+    if (config and (models or inputs or decoder or has_options)) or not (config or (models and inputs)):
         raise RffiError("Give either --config, or --model and --input with their options.")
 
     reserve_stdout()
@@ -48,7 +49,7 @@ def command(
 
     loaded, show, tally = [rffi.load_model(path) for path in models or ()], Listing(as_json), Tally()
     for recording in rffi.open_recordings(inputs or (), hints):
-        replay = Replay(recording, loaded, show, rule, check_accept(accept), threads, provider)
+        replay = Replay(recording, loaded, show, rule, check_accept(accept), threads, provider, decoder)
         replay.aggregator.monitor.tally = tally
         replay.play()
     note_tally(tally)

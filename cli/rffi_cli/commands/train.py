@@ -1,18 +1,29 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import rffi
 import rffi_adaptation
+from rffi.errors import RffiError
 from rffi_cli.arguments import hint_options, options
 from rffi_cli.arguments.options import Task
+
+
+def _claims(help: str, **settings: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel="Labels from a decoder", **settings)
 
 
 @hint_options.for_data
 def command(
     data: options.Data,
-    profile: options.Profile,
     out: options.Out,
+    profile: options.ProfileOrDecoders = None,
+    decoder: Annotated[str | None, _claims("Label each burst by what it claims: rtl_433, wifi or adsb.")] = None,
+    only: Annotated[list[str] | None, _claims("Keep just these identities, like 'Acurite-*'. May be repeated.")] = None,
+    rename: Annotated[
+        list[str] | None, _claims("Name an identity. Several may share a name. May be repeated.", metavar="ID=NAME")
+    ] = None,
+    min_bursts: Annotated[int | None, _claims("Leave out emitters with fewer. The default is 3.", min=2)] = None,
     net: Annotated[str, typer.Option(help="compact, resnet18, resnet50-stft or cldnn.")] = "compact",
     task: Annotated[Task, typer.Option(help="What the labels are.")] = Task.emitter,
     recipe: Annotated[str, typer.Option(help="default, or as published: paper (CSCNet) or transfer.")] = "default",
@@ -25,14 +36,24 @@ def command(
     *,
     hints: "rffi.Hints",
 ) -> None:
-    """Train a model on labelled recordings, and score it on the bursts held out."""
+    """Train a model on labelled or decodable recordings, and score it on the bursts held out."""
+    from rffi.datasets.identities import MIN_BURSTS
     from rffi_cli.arguments.destinations import check_enrolments, check_output
+    from rffi_cli.terminal.identities import show_heard
     from rffi_cli.terminal.output import note
     from rffi_cli.terminal.progress import epoch_bar
     from rffi_cli.terminal.scores import show_evaluation
 
-    check_output(out, [*data, profile], force)
-    corpus = rffi.load_corpus(data, profile, hints, task.value)
+    if not decoder and (only or rename or min_bursts):
+        raise RffiError("--only, --rename and --min-bursts choose among decoded identities. Give --decoder too.")
+    if decoder and task != Task.emitter:
+        raise RffiError("--decoder names emitters, not modulations. Leave out one of --decoder and --task.")
+    names = options.pairs("--rename", rename)
+    check_output(out, [*data, *filter(None, [profile])], force)
+    corpus = rffi.load_corpus(data, profile, hints, task.value, decoder=decoder)
+    if decoder:
+        corpus, heard = rffi.choose_identities(corpus, only or (), names, min_bursts or MIN_BURSTS)
+        show_heard(heard, len(corpus), as_json)
     check_enrolments(out, corpus.labels, force)
     with epoch_bar() as on_epoch:
         model = rffi_adaptation.train(

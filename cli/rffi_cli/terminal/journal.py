@@ -4,11 +4,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from rffi.decisions.decision import Drifted, TrackState
+from rffi.decisions.decision import TrackState
 from rffi.events.schema import Event, Health, Round
+from rffi.framing.decoders import FAILURES
+from rffi_cli.terminal.listing import news
 from rffi_cli.terminal.output import printable
 
-NEWS = ("arrived", "left", "drifted", "round")
+NEWS = ("arrived", "left", "drifted", "mismatch", "round")
 PROBLEMS_EVERY_S = 60.0
 
 
@@ -18,6 +20,7 @@ def problems(health: Health) -> Counter[str]:
         "samples lost": health.lost_samples,
         "samples off band": health.skipped.get("samples_off_band", 0),
         "bursts shed": health.skipped.get("overload", 0),
+        "bursts not decoded": sum(count for key, count in health.skipped.items() if key.startswith(FAILURES)),
         "events not written": health.counts.get("output_dropped", 0),
         "models refused": health.refused_models,
     }
@@ -51,10 +54,8 @@ class Journal:
             print("\n".join(printable(f"{self._name}: {line}") for line in lines), flush=True)
 
     def _lines(self, event: Event) -> Iterable[str]:
-        if isinstance(event, Drifted):
-            yield f"{event.track} drifted by {event.drift_hz:+.0f} Hz"
-        elif isinstance(event, TrackState):
-            yield f"{event.track} {event.__struct_config__.tag}" + ("" if event.known else " (not in the model)")
+        if isinstance(event, TrackState):
+            yield f"{event.track} {news(event)}" + ("" if event.known else " (not in the model)")
         elif isinstance(event, Round):
             yield f"adaptation {event.verdict}: {event.reason}"
         elif isinstance(event, Health):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rffi.decisions.decision import Burst, Decision, Drifted, TrackState
+from rffi.decisions.decision import Burst, Decision, Drifted, Mismatch, TrackState
 from rffi_cli.terminal.output import printable, write_json
 
 _HEADING = f"{'start':>12} {'samples':>8} {'SNR dB':>6} {'MHz':>9} {'offset Hz':>9} {'kHz wide':>8} {'clipped':>7}"
@@ -26,18 +26,26 @@ class Listing:
             print("\n".join(lines), flush=True)
 
 
+def news(event: TrackState) -> str:
+    """What has happened to its track."""
+    if isinstance(event, Mismatch):
+        return f"MISMATCH: {event.bursts} bursts claim {printable(event.claimed)} without its fingerprint"
+    return f"drifted by {event.drift_hz:+.0f} Hz" if type(event) is Drifted else str(event.__struct_config__.tag)
+
+
 def _row(burst: Burst | TrackState) -> str:
     if isinstance(burst, TrackState):
-        news = f"drifted by {burst.drift_hz:+.0f} Hz" if type(burst) is Drifted else burst.__struct_config__.tag
-        return f"{'':>{len(_HEADING) + 14}}{printable(burst.track)} {news}"
+        return f"{'':>{len(_HEADING) + 14}}{printable(burst.track)} {news(burst)}"
     snr, carrier, width = _number(burst.snr_db), _number(burst.frequency_hz, 1e6, 4), _number(burst.bandwidth_hz, 1e3)
     row = f"{burst.start_sample:12d} {burst.sample_count:8d} {snr:>6} {carrier:>9}"
     row += f" {burst.frequency_offset_hz:9.0f} {width:>8} {burst.clipped:7.0%}"
     if not isinstance(burst, Decision):
-        return f"{row}  {burst.frames:6d}"
+        return f"{row}  {burst.frames:6d}" + (f"  claims {printable(burst.claimed)}" if burst.claimed else "")
     name = burst.emitter or f"{burst.track or '?'} ({burst.reason}; nearest is {burst.nearest})"
     if isinstance(burst.modulation, str):
         name = burst.modulation if burst.reason == "no_emitter_model" else f"{name} [{burst.modulation}]"
+    if burst.claimed:
+        name += ", confirmed" if burst.claim == "confirmed" else f", claims {burst.claimed}: {burst.claim}"
     return f"{row}  {burst.confidence:10.2f}  {printable(name)}"
 
 

@@ -1,6 +1,7 @@
 """The live table of a receiver's tracks and health."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -74,6 +75,13 @@ def _parts(panel: Panel, rows: int) -> Iterator[RenderableType]:
         rows = max(rows - 2, 1)
     rejected = sum(health.rejected.values())
     yield Text(f"{health.bursts:,} bursts: {sum(health.decisions.values()):,} named, {rejected:,} rejected")
+    if health.claims:
+        yield Text(f"claims: {listed(Counter(health.claims))}")
+    if health.mismatches:
+        yield Text(
+            printable(f"MISMATCH: packets have posed as {', '.join(health.mismatches)}"), "bold red", no_wrap=True
+        )
+    rows = max(rows - bool(health.claims) - bool(health.mismatches), 1)
     if trouble := problems(health):
         yield Text(listed(trouble), "red")
     if adapter := panel.adapter:

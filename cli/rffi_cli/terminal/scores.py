@@ -27,6 +27,8 @@ def show_evaluation(result: Evaluation, as_json: bool) -> None:
     print()
     for title, share in totals(result).items():
         print(f" {title:<40}{percent(share):>7}")
+    if result.claims:
+        print(f"\n Claims: {', '.join(f'{count:,} {verdict}' for verdict, count in sorted(result.claims.items()))}.")
     if pairs := [" and ".join(map(printable, pair)) for pair in result.only_carrier_separates]:
         more = f", and {len(pairs) - _PAIRS_SHOWN} more pairs (see --json)" if pairs[_PAIRS_SHOWN:] else ""
         print(f"\n Only the carrier separates {'; '.join(pairs[:_PAIRS_SHOWN])}{more}.")

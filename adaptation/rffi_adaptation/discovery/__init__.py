@@ -1,0 +1,1 @@
+"""Finding the transmitters in recordings that have neither labels nor a decoder."""

@@ -1,0 +1,99 @@
+"""Labels for free: the identities that a decoder read."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+from msgspec import Struct
+
+from rffi.datasets.corpus import Corpus
+from rffi.datasets.labelling import UNLABELLED
+from rffi.errors import RecordingError, RffiError
+from rffi.framing.bursts import claimed_texts
+from rffi.models.manifest import MAX_LABELS, Manifest
+from rffi.recordings.recording import as_label
+
+MIN_BURSTS = 3
+
+
+class Heard(Struct, tag_field="event", tag="heard"):
+    """One identity in the recordings. It either has a `label`, or a reason why it is `left_out`."""
+
+    claimed: str
+    bursts: int
+    recordings: int
+    frequency_offset_hz: float
+    snr_db: float
+    label: str | None = None
+    left_out: str | None = None
+
+
+def choose_identities(
+    corpus: Corpus, only: Iterable[str] = (), rename: Mapping[str, str] | None = None, min_bursts: int = MIN_BURSTS
+) -> tuple[Corpus, list[Heard]]:
+    """`corpus` labelled by its claims alone, and who was heard in it, commonest first.
+
+    `only` are patterns like "Acurite-*", for identities or their names. `rename` gives identities names, which they
+    may share. Emitters with fewer than `min_bursts` are left out.
+    """
+    claims, rename, only = claimed_texts(corpus.cuts.bursts), dict(rename or {}), _listed(only)
+    heard = _heard(corpus, claims)
+    if not heard:
+        raise RecordingError(
+            f"{corpus.names[0]}: the decoder reads none of the {len(corpus):,} burst(s). Check it with `rffi inspect "
+            "--decoder`, or group them without one with `rffi discover`."
+        )
+    names = {entry.claimed: as_label(rename.get(entry.claimed, entry.claimed)) or "" for entry in heard}
+    matched = {
+        pattern: {c for c, name in names.items() if _fits(c, pattern) or _fits(name, pattern)} for pattern in only
+    }
+    if absent := [*(c for c in rename if c not in names), *(pattern for pattern in only if not matched[pattern])]:
+        raise RffiError(f"{absent[0]}: was not heard. The commonest are {', '.join(list(names)[:8])}.")
+    if nameless := [claimed for claimed in rename if not names[claimed]]:
+        raise RffiError(f"{nameless[0]}: would get an empty name. Give it one.")
+
+    totals: dict[str, int] = {}
+    for entry in heard:
+        if not only or any(entry.claimed in matches for matches in matched.values()):
+            totals[names[entry.claimed]] = totals.get(names[entry.claimed], 0) + entry.bursts
+        else:
+            entry.left_out = "not_chosen"
+    kept = {name for name in sorted(totals, key=lambda name: -totals[name])[:MAX_LABELS] if totals[name] >= min_bursts}
+    for entry in heard:
+        if not entry.left_out:
+            entry.label, entry.left_out = (name, None) if (name := names[entry.claimed]) in kept else (None, "too_rare")
+    if not kept:
+        raise RecordingError(
+            f"{corpus.names[0]}: no emitter has {min_bursts} bursts; the commonest has {max(totals.values())}. "
+            "Record for longer."
+        )
+    identities = {entry.claimed: entry.label for entry in heard if entry.label}
+    labels = np.array([identities.get(claimed, UNLABELLED) for claimed in claims], object)
+    return replace(corpus.relabelled(labels), identities=identities), heard
+
+
+def labelled_for(corpus: Corpus, manifest: Manifest) -> Corpus:
+    """`corpus` as it is, if it has labels that the model knows. Otherwise its claims label it, in the model's names."""
+    if set(corpus.labels) & set(manifest.labels):
+        return corpus
+    claims = claimed_texts(corpus.cuts.bursts)
+    return corpus.relabelled(np.array([manifest.identities.get(claimed, claimed) for claimed in claims], object))
+
+
+def _heard(corpus: Corpus, claims: np.ndarray) -> list[Heard]:
+    order, bursts = np.argsort(claims, kind="stable"), corpus.cuts.bursts
+    identities, firsts = np.unique(claims[order], return_index=True)
+    heard = []
+    for claimed, rows in zip(identities, np.split(order, firsts[1:]), strict=True):
+        medians = (round(float(np.median(bursts[name][rows])), 1) for name in ("offset_hz", "snr_db"))
+        heard.append(Heard(claimed, len(rows), len(np.unique(corpus.sources[rows])), *medians))  # type: ignore[arg-type]
+    return sorted((entry for entry in heard if entry.claimed), key=lambda entry: -entry.bursts)
+
+
+def _listed(patterns: Iterable[str]) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)
+
+
+def _fits(text: str, pattern: str) -> bool:
+    return text == pattern or fnmatchcase(text, pattern)
