@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from services import tool
 from support import Lab, crowded_lab
 
 settings.register_profile(
@@ -27,6 +28,14 @@ def captures():
     if not folder:
         pytest.skip("RFFI_CAPTURES does not name a folder of outside captures")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def rtl_433():
+    """The real program, which is on PATH from now on."""
+    program = Path(tool("rtl_433"))
+    os.environ["PATH"] += f"{os.pathsep}{program.parent}"
+    return program
 
 
 def _trained(lab, bursts):

@@ -18,7 +18,7 @@ def test_every_alert_passes_its_unit_test():
     run_tool("promtool", "check", "config", DEPLOY / "prometheus.yml")
     run_tool("promtool", "test", "rules", DEPLOY / "rffi-alerts.test.yml")
     tested = re.findall(r"- alertname: (\w+)", (DEPLOY / "rffi-alerts.test.yml").read_text())
-    assert re.findall(r"- alert: (\w+)", ALERTS) == tested and len(tested) == 7
+    assert re.findall(r"- alert: (\w+)", ALERTS) == tested and len(tested) == 9
 
 
 def dashboard_queries():
@@ -48,14 +48,15 @@ def start_prometheus(processes, exporter_port):
     return ask
 
 
-def test_prometheus_and_the_broker_agree_with_the_json_output(ism, processes, tmp_path):
+def test_prometheus_and_the_broker_agree_with_the_json_output(ism, rtl_433, processes, tmp_path):
     port, broker_port = free_port(), free_port()
     ask = start_prometheus(processes, port)
     processes.mosquitto(broker_port, "allow_anonymous true")
     carried = processes.subscribe(broker_port)
     air = ism.record("with-stranger", [6] * 5, seed=102)
     exporting = {"listen": f"127.0.0.1:{port}", "mqtt": {"broker": f"mqtt://127.0.0.1:{broker_port}"}}
-    config = write_config(tmp_path / "roof.toml", ism, {"path": str(air), "speed": 2}, exporter=exporting)
+    radio = {"path": str(air), "speed": 2}
+    config = write_config(tmp_path / "roof.toml", ism, radio, decoder="rtl_433", exporter=exporting)
     silent = write_config(tmp_path / "cellar.toml", ism)
     both = "--config", config, "--config", silent
     exporter = processes.rffi("exporter", "exporter", *both)

@@ -1,0 +1,170 @@
+"""Labels from a decoder, claim against fingerprint, and the event that a forger raises."""
+
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import rffi
+import rffi_adaptation
+from rffi.datasets.corpus import stream_corpus
+from rffi.decisions.claims import MISMATCH, UNVERIFIED, verify
+from rffi.decisions.open_set import OpenSetClassifier
+from rffi.decisions.tracking.mismatches import REPEAT_S, Mismatches
+from rffi.errors import RffiError
+from services import Processes, eventually, fetch, free_port, write_config
+from support import Lab, decision_at, decisions, events, refusal
+from support import rffi as command
+
+
+@pytest.fixture(scope="module")
+def heap(sensors):
+    return rffi.load_corpus(sensors.heap, decoder="rtl_433")
+
+
+def senders(lab, found):
+    """The simulated transmitter of each of the decisions `found` on `lab.air`."""
+    truth = rffi.open_recording(lab.air).annotations
+    return [min(truth, key=lambda entry: abs(entry.start - d["start_sample"])).label for d in found]
+
+
+def test_one_command_trains_on_a_heap_and_says_who_was_heard(sensors, tmp_path):
+    ids = [sensors.scene.identity(k) for k in range(5)]
+    naming = ["--rename", f"{ids[0]}=porch", "--only", "Acurite-*", "--only", ids[1]]
+    told = events("train", sensors.heap, "--decoder", "rtl_433", *naming, "--epochs", 1, "--out", tmp_path / "m.rffi")
+    assert {e["claimed"]: (e["bursts"], e["label"] or e["left_out"]) for e in told if e["event"] == "heard"} == {
+        ids[0]: (12, "porch"),
+        ids[1]: (12, ids[1]),
+        ids[2]: (12, ids[2]),
+        ids[3]: (12, "not_chosen"),
+        ids[4]: (2, "too_rare"),
+    }
+    model = rffi.load_model(tmp_path / "m.rffi")
+    assert set(model.manifest.labels) == {"porch", ids[1], ids[2]}
+    assert {d.claim for d in rffi.identify(sensors.heap, model, decoder="rtl_433") if d.claimed == ids[0]} == {
+        "confirmed"
+    }
+
+
+def test_identities_that_share_a_name_are_one_emitter(sensors, heap):
+    rare, common = sensors.scene.identity(4), sensors.scene.identity(2)
+    corpus, _ = rffi.choose_identities(heap, only="shed", rename={rare: "shed", common: "shed"})
+    assert Counter(corpus.labelled().labels) == {"shed": 14} and corpus.identities == {rare: "shed", common: "shed"}
+
+
+def test_choices_that_cannot_be_met_are_refused(sensors, heap, ism, tmp_path):
+    for choice in ({"only": ["Nexus-*"]}, {"rename": {"Nexus-1": "a"}}):
+        with pytest.raises(RffiError, match=r"Nexus.*was not heard.*Acurite"):
+            rffi.choose_identities(heap, **choice)
+    with pytest.raises(RffiError, match="the commonest has 12"):
+        rffi.choose_identities(heap, min_bursts=13)
+    with pytest.raises(RffiError, match="rffi discover"):
+        rffi.choose_identities(rffi.load_corpus(sensors.heap, "ism"))
+    with pytest.raises(RffiError, match="no whole packets"):
+        rffi.load_corpus(rffi.from_array(np.ones((9, 256), "c8"), 250e3), decoder="rtl_433")
+    assert "--decoder" in refusal("train", sensors.heap, "--out", tmp_path / "m.rffi")
+
+
+def test_each_claim_is_checked_and_the_forger_raises_one_event(sensors):
+    told = events("identify", sensors.air, "--model", sensors.model_path, "--decoder", "rtl_433")
+    found = [event for event in told if event["event"] == "decision"]
+    assert set(zip(senders(sensors, found), (d["claim"] for d in found), strict=True)) == {
+        *((f"tx{k}", "confirmed") for k in range(4)),
+        ("tx4", "unverified"),
+        ("tx6", "mismatch"),
+    }
+    (alarm,) = [event for event in told if event["event"] == "mismatch"]
+    assert alarm["track"] == alarm["claimed"] == sensors.scene.identity(0) and alarm["bursts"] <= 5
+
+    replayed = decisions("run", "--input", sensors.air, "--model", sensors.model_path, "--decoder", "rtl_433")
+    same = ("start_sample", "emitter", "claimed", "claim")
+    assert [[d[key] for key in same] for d in replayed] == [[d[key] for key in same] for d in found]
+    plain = rffi.identify(sensors.air, sensors.model)
+    assert [(d.emitter, d.claimed, d.claim) for d in plain] == [(d["emitter"], None, None) for d in found]
+    scores = rffi.evaluate(sensors.air, sensors.model, decoder="rtl_433")
+    assert scores.claims == Counter(d["claim"] for d in found)
+
+
+def test_new_battery_keeps_the_name(sensors, tmp_path):
+    old, out = sensors.scene.identity(2), tmp_path / "named.rffi"
+    lab = Lab("sensors", tmp_path, "ism")
+    lab.scene.forgers = {2: 40}  # the same hardware, with another id
+    later, new = lab.record("later", [0, 0, 3], seed=3), lab.scene.identity(2)
+    assert {(d.emitter, d.claim) for d in rffi.identify(later, sensors.model, decoder="rtl_433")} == {
+        (old, "unverified")
+    }
+    command(
+        "enroll", "--model", sensors.model_path, "--out", out, "--rename", f"{old}=shed", "--identity", f"{new}=shed"
+    )
+    found = [d for d in rffi.identify([later, sensors.air], out, decoder="rtl_433") if d.claimed in (old, new)]
+    assert len(found) == 6 and {(d.emitter, d.claim) for d in found} == {("shed", "confirmed")}
+    with pytest.raises(RffiError, match="two emitters"):
+        rffi.enroll(None, out, rename={sensors.scene.identity(0): "shed"})
+
+
+def test_cold_or_garbled_genuine_bursts_do_not_count_as_forged(sensors, heap):
+    open_set = OpenSetClassifier(sensors.model)
+    own = heap.cuts.select(heap.cuts.bursts["claimed"] == sensors.scene.identity(0).encode())
+
+    def claims(shift_hz, followed_hz=0, crowded=False):
+        moved = own.select(np.arange(len(own)))
+        moved.bursts["offset_hz"] += shift_hz
+        moved.bursts["crowded"] = crowded
+        return verify(open_set, moved.bursts, open_set.of_cuts(moved), np.full(4, followed_hz))
+
+    cold, far = claims(-6000), claims(-20e3)
+    assert set(cold.verdicts) == set(far.verdicts) == {MISMATCH} and not cold.weights[:, 1].any() and far.weights.all()
+    assert set(claims(-20e3, followed_hz=-20e3).verdicts) == {UNVERIFIED}
+    assert set(claims(-20e3, crowded=True).verdicts) == {UNVERIFIED}
+
+
+def test_event_needs_mismatches_that_add_up_and_is_repeated_rarely():
+    def raised(pattern, step_s=1.0):
+        counter, decision, places = Mismatches(), decision_at(0, 9, claimed="A-1"), []
+        for place, mark in enumerate(pattern):
+            if mark == ".":
+                counter.confirm("porch", place * step_s)
+            elif counter.refute("porch", decision, place * step_s, {"X": (1, 1), "c": (1, 0), "x": (0, 0)}[mark], True):
+                places.append(place)
+        return places
+
+    assert raised("XXXX" * 20) == [3] and raised("X..." * 5) == [16]
+    assert raised("c.c.c.c") == [6]  # a device cannot be cold and warm in turns
+    assert raised("." * 9 + "c" * 900) == raised(("." * 600 + "c" * 600 + ".c.x.") * 3, 60) == []
+    assert raised("X" * 8, REPEAT_S / 2) == [3, 5, 7]
+    assert raised(("X" + "." * 10) * 1000) == raised("x" * 1000) == raised(("XXX" + "." * 30) * 100) == []
+
+
+@pytest.mark.parametrize(("band", "decoder", "forger"), [("wlan", "wifi", 3), ("adsb", "adsb", 3)])
+def test_wifi_and_aircraft_forgers_are_caught(band, decoder, forger, tmp_path):
+    lab = Lab(band, tmp_path, decoder)
+    corpus = stream_corpus(lab.pieces([60] * 3), lab.profile, lab.tuning, decoder=decoder)
+    model = rffi_adaptation.train(corpus, decoder=decoder, epochs=3)
+    lab.scene.forgers = {forger: 1}
+    identifier, names = rffi.Identifier([model], decoder=decoder), {}
+    for name, counts in (("genuine", [100] * 3), ("forged", [5, 5, 5, 5])):
+        told = [e for batch in identifier.events(rffi.open_recording(lab.record(name, counts, seed=1))) for e in batch]
+        names[name] = [event.claimed for event in told if event.__struct_config__.tag == "mismatch"]
+    assert names == {"genuine": [], "forged": [lab.scene.identity(1)]}
+
+
+def test_live_forger_gives_an_event_a_metric_history_and_evidence(sensors, tmp_path):
+    port, victim = free_port(), sensors.scene.identity(0)
+    exporter = {"listen": f"127.0.0.1:{port}"}
+    config = write_config(tmp_path / "roof.toml", sensors, {"speed": 2}, decoder="rtl_433", exporter=exporter)
+    with Processes(tmp_path) as processes:
+        processes.rffi("exporter", "exporter", "--config", config)
+        receiver = processes.rffi("run", "run", "--config", config, "--json")
+        counter = f'rffi_mismatch_events_total{{emitter="{victim}",receiver="roof"}} 1.0'
+        metrics = eventually(lambda: counter in (text := fetch(port, "/metrics")) and text, "the metric")
+        saved = eventually(lambda: list((tmp_path / "roof/evidence").rglob("*.sigmf-meta")), "the evidence")
+        processes.stop("run", receiver)
+    assert 'rffi_claims_total{receiver="roof",verdict="confirmed"}' in metrics
+    told = processes.events("run")
+    before = told[: [event["event"] for event in told].index("mismatch")]
+    assert sum(event.get("claim") == "mismatch" for event in before) <= 5
+    assert victim in json.dumps(json.loads(saved[0].read_text())["annotations"])
+    for path in (tmp_path / "roof/evidence").rglob("*.sigmf-meta"):  # only the forger's, and whole
+        assert "mismatch" in [d.claim for d in rffi.identify(path, sensors.model, decoder="rtl_433")]
+    assert victim in command("history", "--config", config, "--show", "mismatches", "--json").stdout

@@ -1,0 +1,134 @@
+"""The real rtl_433 behind the Framer, and stand-ins for one that hangs, dies or talks nonsense."""
+
+import os
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rffi.dsp.tuning import Tuning
+from rffi.errors import RffiError
+from rffi.framing.bursts import Framed
+from rffi.framing.decoders import backlog, open_decoder
+from rffi.framing.decoders import rtl_433 as module
+from rffi.framing.decoders.base import DecoderFailure, Packet
+from rffi.framing.framer import Framer
+from rffi.framing.profile import load_profile
+from rffi.simulation import packets
+from rffi.simulation.crowd import Crowd, CrowdedScene
+from services import eventually
+from support import Lab, frame, refusal
+
+LAB = Lab("sensors", profile="ism")
+
+
+def air(counts, **conditions):
+    """The samples, and what each burst claims."""
+    samples, truth = LAB.stream(counts, **conditions)
+    return samples, [LAB.scene.identity(int(entry.label[2:])).encode() for entry in truth]
+
+
+def stand_in(folder, monkeypatch, script):
+    (folder / "rtl_433").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "rtl_433").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+
+def children():
+    names = Path("/proc/self/task").glob("*/children")
+    pids = [int(pid) for path in names for pid in path.read_text().split()]
+    return [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "rtl_433\n"]
+
+
+@pytest.mark.parametrize(("snr_db", "sizes"), [(25, (1 << 18,)), (25, (999, 20_000)), (7, (1 << 18,))])
+def test_ook_and_fsk_sensors_claim_their_ids(rtl_433, snr_db, sizes):
+    samples, truth = air([3] * 4, snr_db=snr_db)
+    batch = frame(samples, "ism", LAB.tuning, sizes=sizes, decoder="rtl_433")
+    assert batch.cuts.bursts["claimed"].tolist() == truth and not children()
+
+
+def test_decoder_changes_nothing_that_the_fingerprint_sees(rtl_433):
+    samples, _ = air([2] * 2)
+    plain, decoded = (frame(samples, "ism", LAB.tuning, decoder=name).cuts for name in (None, "rtl_433"))
+    decoded.bursts["claimed"] = b""
+    assert plain.bursts.tobytes() == decoded.bursts.tobytes() and np.array_equal(plain.samples, decoded.samples)
+
+
+def test_sensors_that_send_at_once_across_a_wide_band_are_each_read(rtl_433):
+    scene = CrowdedScene(LAB.scene.band, 7, 2e6, None, Crowd(1.4e6, overlap=True))
+    samples = np.concatenate([chunk for chunk, _ in scene.record(scene.traffic([2] * 4), scene.receiver(0))])
+    claims = frame(samples, "ism", scene.tuning, decoder="rtl_433").cuts.bursts["claimed"].tolist()
+    assert sorted(filter(None, claims)) == sorted(scene.identity(k).encode() for k in [0, 1, 2, 3] * 2)
+
+
+def test_real_captures_get_the_ids_that_rtl_433_alone_prints(rtl_433, captures):
+    for folder, identity in (("sl109h-134", b"Oregon-SL109H-134"), ("watchman-142590981", b"Oil-SonicSmart-142590981")):
+        for path in sorted((captures / "ism433/train" / folder).iterdir())[:3]:
+            samples = ((np.fromfile(path, np.uint8).astype(np.float32) - 127.5) / 128).view(np.complex64)
+            assert identity in frame(samples, "ism", Tuning(250e3), decoder="rtl_433").cuts.bursts["claimed"]
+
+
+def test_it_reads_a_pipe_and_none_of_the_users_configuration(rtl_433, tmp_path, monkeypatch):
+    (tmp_path / "rtl_433.conf").write_text(f"output json:{tmp_path}/payloads.json\n")
+    monkeypatch.chdir(tmp_path)
+    samples, truth = air([1])
+    assert frame(samples, "ism", LAB.tuning, decoder="rtl_433").cuts.bursts["claimed"].tolist() == truth
+    assert not (tmp_path / "payloads.json").exists()
+
+
+def test_missing_program_and_unsuited_decoders_are_explained(sensors):
+    assert "apt install rtl-433" in refusal(
+        "inspect", sensors.air, "--decoder", "rtl_433", env=os.environ | {"PATH": ""}
+    )
+    with pytest.raises(RffiError, match="Use the decoder rtl_433, or the profile wifi"):
+        open_decoder("wifi", load_profile("ism"))
+    with pytest.raises(RffiError, match="no such decoder"):
+        open_decoder("rtl433", load_profile("ism"))
+
+
+def test_killed_program_is_counted_and_restarted(rtl_433):
+    decoder, envelope = module.Rtl433(), packets.sensor("acurite", 0, 250e3, np.random.default_rng(0))[0]
+    packet = Packet(envelope.astype(np.complex64), 250e3)
+    assert decoder(packet) == LAB.scene.identity(0)
+    os.kill(*children(), signal.SIGKILL)
+    with pytest.raises(DecoderFailure, match="decoder_restarted"):
+        decoder(packet)
+    assert decoder(packet) == LAB.scene.identity(0)
+    decoder.close()
+
+
+@pytest.mark.parametrize("script", ["exit 1", "exec sleep 600", "exec yes '[[[{'", "exec cat"])
+def test_broken_program_loses_no_burst_and_is_tried_less_and_less(tmp_path, monkeypatch, script):
+    stand_in(tmp_path, monkeypatch, script)
+    monkeypatch.setattr(module, "_TIMEOUT_S", 0.1)
+    batch = frame(air([8])[0], "ism", LAB.tuning, decoder="rtl_433")
+    assert batch.cuts.bursts["claimed"].tolist() == [b""] * 8
+    assert batch.progress.skipped == {"decoder_restarted": 4, "decoder_down": 4}
+
+
+def test_live_framer_never_waits_for_its_decoder(rtl_433, monkeypatch):
+    (samples, truth), may_answer = air([4]), threading.Event()
+    monkeypatch.setattr(module.Rtl433, "__call__", lambda *_: "late" * may_answer.wait(60))
+    framer = Framer(LAB.profile, LAB.tuning, decoder="rtl_433", live=True)
+    batches = [framer.push(samples), framer.restart()]
+    eventually(lambda: batches.append(framer.push(samples[:9])) or len(Framed.join(batches).cuts) == 4, "the bursts")
+    stuck = Framed.join(batches)
+    assert set(stuck.cuts.bursts["claimed"]) == {b""} and stuck.progress.skipped["decoder_slow"] == len(truth)
+
+    may_answer.set()
+    monkeypatch.setattr(backlog, "PATIENCE_S", 60)
+    recovered = Framed.join([framer.push(samples), framer.flush()])
+    assert recovered.cuts.bursts["claimed"].tolist() == [b"late"] * 4 and not recovered.progress.skipped
+
+
+def test_program_ends_when_its_receiver_is_killed(rtl_433):
+    program = (
+        "import os, numpy as np; from rffi.framing.decoders import base, rtl_433; decoder = rtl_433.Rtl433();"
+        "decoder(base.Packet(np.ones(99, 'c8'), 250e3)); print(open(f'/proc/self/task/{os.getpid()}/children').read());"
+        "os.sys.stdout.flush(); os.kill(os.getpid(), 9)"
+    )
+    status = Path(f"/proc/{int(subprocess.run([os.sys.executable, '-c', program], capture_output=True).stdout)}/stat")
+    eventually(lambda: not status.exists() or status.read_text().split()[2] == "Z", "rtl_433 to end")
