@@ -48,6 +48,7 @@ class Decision(Burst, tag="decision", kw_only=True, gc=False):
     claim: str | None = None
     evidence: Parts = Parts()
     distance: Parts = Parts()
+    candidates: dict[str, float] = {}
     modulation: str | UnsetType = UNSET
 
 

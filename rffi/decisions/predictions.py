@@ -14,6 +14,9 @@ from rffi.models.statistics import CARRIER, MAX_WIDENING, SHAPE, SIGNALLING, Sta
 REASONS = np.array([None, "unknown", "too_weak", "clipped", "overlapped", "not_finite"], object)
 ACCEPTED, UNKNOWN, TOO_WEAK, CLIPPED, OVERLAPPED, NOT_FINITE = range(len(REASONS))
 
+CANDIDATES = 4
+_LEAST_LOG_ODDS = -99.0
+
 _FAINT = 0.3
 """The 1/SNR above which noise can garble signalling."""
 _OVERDRIVEN = 0.2
@@ -36,6 +39,10 @@ class Predictions:
     """[bursts, 3]: the shares of carrier, signalling and shape in `distance`."""
     evidence: Floats
     """[bursts, 3]: by how many nats each part alone prefers the nearest emitter to the best of the others."""
+    candidates: Indices
+    """[bursts, up to `CANDIDATES`]: the likeliest labels, the likeliest first."""
+    log_odds: Floats
+    """Of each candidate against the first, in nats."""
 
     @property
     def accepted(self) -> Mask:
@@ -100,7 +107,7 @@ def predict(
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         frames, parts, whitened = _weigh(manifest, bursts, logits, embeddings)
         # Frames of one burst share their errors, so their evidence is averaged, not added up.
-        probabilities = softmax(burst_mean(bursts, frames))
+        probabilities = softmax(scores := burst_mean(bursts, frames))
         nearest = (rule(frames, bursts, manifest.confusion) + 1e-9 * probabilities).argmax(axis=1)
         part_distances = statistics.distances(whitened, bursts, nearest) / statistics.threshold.limit(accept)
         distance, confidence = part_distances.sum(axis=1), probabilities[rows, nearest]
@@ -122,7 +129,18 @@ def predict(
         evidence[:, SIGNALLING] = np.nan
         if statistics.duties is None:
             part_distances[:, SIGNALLING] = np.nan
-    return Predictions(nearest, confidence, distance, reason, whitened, part_distances, evidence)
+    return Predictions(nearest, confidence, distance, reason, whitened, part_distances, evidence, *_likeliest(scores))
+
+
+def _likeliest(scores: Floats) -> tuple[Indices, Floats]:
+    count, rows = min(CANDIDATES, scores.shape[1]), np.arange(len(scores))
+    labels, log_odds = np.empty((len(scores), count), int), np.empty((len(scores), count))
+    with np.errstate(invalid="ignore"):
+        remaining = np.fmax(scores - scores.max(axis=1, keepdims=True), -np.finfo(float).max)
+    for rank in range(count):  # for so few, far quicker than a sort
+        labels[:, rank] = best = remaining.argmax(axis=1)
+        log_odds[:, rank], remaining[rows, best] = remaining[rows, best], -np.inf
+    return labels, np.maximum(log_odds, _LEAST_LOG_ODDS)
 
 
 def why_not(statistics: Statistics, bursts: Records, nearest: Indices, part_distances: Floats) -> Indices:

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+import rffi
 from fleets import Sender, heard
 from rffi_hub.fleet import Fleet, Totals
+from services import iso
 
 CLOCKS_S = {"attic": 0.0, "porch": 0.045, "shed": -0.03}
 
@@ -76,6 +78,14 @@ def last_pooled(**by_receiver):
     return through_hub(at_all(times_s(30, 2), lambda name, _: by_receiver[name]))[1][-1]
 
 
+def test_evidence_adds_up_to_overturn_the_strongest_receiver():
+    wrong = {"emitter": "bell", "snr_db": 4.0, "candidates": {"bell": 0.0, "gate": -0.5, "door": -3.0}}
+    right = {"emitter": "gate", "snr_db": 3.0, "candidates": {"gate": 0.0, "door": -1.0, "bell": -2.0}}
+    unsure = {"reason": "too_weak", "snr_db": 1.0, "candidates": {"door": 0.0, "gate": -0.2, "bell": -1.0}}
+    pooled = last_pooled(attic=wrong, porch=right, shed=unsure)
+    assert pooled.emitter == "gate" and pooled.confidence == pytest.approx(1 / np.exp([0, -2.3, -3.3]).sum(), abs=1e-3)
+
+
 def test_a_clear_receiver_that_hears_a_stranger_outvotes_two_faint_ones():
     faint = {"emitter": "gate", "snr_db": 3.0}
     pooled = last_pooled(attic=faint, porch=faint, shed={"snr_db": 25.0})
@@ -102,3 +112,17 @@ def test_a_receiver_that_lumps_or_splits_strangers_is_outvoted():
     assert lumped["porch"] == lumped["shed"] and len(set(lumped["shed"])) == 2
     split = fleet_names({"attic": [1, 2], "porch": [1, 1], "shed": [1, 1]})
     assert len({name for names in split.values() for name in names}) == 1
+
+
+def test_real_decisions_of_three_simulated_receivers_make_one_for_each_burst(ism):
+    receptions, traffic = [], ism.scene.traffic([10] * 4, seed=3)
+    for k, (name, clock_s) in enumerate(CLOCKS_S.items()):
+        samples = np.concatenate([chunk for chunk, _ in ism.scene.record(traffic, ism.scene.receiver(k), 15)])
+        recording = rffi.from_array(samples, ism.tuning.rate_hz, ism.tuning.frequency_hz)
+        for decision in rffi.identify(recording, ism.model):
+            assert next(iter(decision.candidates.items())) == (decision.nearest, 0) and len(decision.candidates) == 4
+            time_s = 1e9 + decision.start_sample / ism.tuning.rate_hz
+            decision.time = iso(time_s + clock_s)
+            receptions.append((time_s, name, decision))
+    _, pooled = through_hub(receptions)
+    assert [(d.nearest, len(d.receivers)) for d in pooled] == [(f"tx{packet.emitter}", 3) for packet in traffic]

@@ -42,6 +42,16 @@ def _claim(text: str) -> Any:
     return _claims.get(text, pmt.PMT_NIL)
 
 
+_symbol = lru_cache(4096)(pmt.intern)
+
+
+def _by_label(values: dict[str, float]) -> Any:
+    entries = pmt.PMT_NIL
+    for label, value in values.items():
+        entries = pmt.acons(_symbol(label), _rounded(value), entries)
+    return entries
+
+
 _MEASURED: dict[str, Callable[[Any], Any]] = {
     "start_sample": pmt.from_long,
     "sample_count": lru_cache(4096)(pmt.from_long),
@@ -54,6 +64,7 @@ _MEASURED: dict[str, Callable[[Any], Any]] = {
     "claimed": _claim,
     "evidence": _parts,
     "distance": _parts,
+    "candidates": _by_label,
 }
 """The fields that differ from burst to burst. The others come again and again."""
 

@@ -10,7 +10,8 @@ from rffi.decisions.decision import Decision
 from rffi_hub.pooling.coincidences import Reception
 
 _MAX_DB = 100.0
-_LEAST_PROBABILITY = 1e-3
+_VOTE = 3.0
+"""In nats."""
 
 
 class Pooled(Struct, tag_field="event", tag="pooled", kw_only=True, gc=False):
@@ -71,8 +72,8 @@ def _weigh(decisions: Sequence[Decision]) -> tuple[str, float, str | None]:
 
 
 def _log_likelihoods(decision: Decision) -> dict[str, float]:
-    sure = min(max(decision.confidence, 0.51), 1 - _LEAST_PROBABILITY)
-    return {decision.nearest: 0.0, "": math.log((1 - sure) / sure)}
+    """A receiver that lists no candidates casts a plain vote."""
+    return decision.candidates or {decision.nearest: 0.0, "": -_VOTE}
 
 
 def _snr(decision: Decision) -> float:
