@@ -101,7 +101,7 @@ def enrolling(model: Model, root: Path) -> Figures:
     labels = sorted(set(recorded.labels))
 
     def named_captures(model: Model, pair: tuple[str, ...]) -> int:
-        predictions = OpenSetClassifier(model).of_scores(strangers.cuts.bursts, *scores)
+        predictions = OpenSetClassifier(model).of_scores(strangers.cuts, *scores)
         named = predictions.accepted & ~np.isin(strangers.source_labels, pair)[strangers.sources]
         return len(set(strangers.sources[named].tolist()))
 

@@ -66,7 +66,7 @@ class Race:
             np.concatenate([getattr(part.scores[0], name) for part in scored]) for name in ("logits", "embeddings")
         )
         open_set = OpenSetClassifier(self.model)
-        nearest = open_set.of_scores(Cuts.join([part.cuts for part in scored]).bursts, logits, embeddings).nearest
+        nearest = open_set.of_scores(Cuts.join([part.cuts for part in scored]), logits, embeddings).nearest
         names = labels[theirs.argmax(axis=1)], labels[logits.argmax(axis=1)], open_set.labels[nearest]
         return tuple(float((each == self.truth).mean()) for each in names)
 

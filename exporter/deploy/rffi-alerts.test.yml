@@ -66,50 +66,6 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'rffi_emitter_present{receiver="roof", emitter="gone"}', values: "1x4 0x25"}
-      - {series: 'rffi_emitter_present{receiver="roof", emitter="here"}', values: "1x30"}
-      - {series: 'rffi_emitter_present{receiver="roof", emitter="never"}', values: "0x30"}
-    alert_rule_test:
-      - {alertname: RffiEmitterMissing, eval_time: 15m}
-      - alertname: RffiEmitterMissing
-        eval_time: 25m
-        exp_alerts:
-          - exp_labels: {receiver: roof, emitter: gone, severity: warning}
-            exp_annotations: {summary: roof no longer hears gone.}
-
-  - interval: 1m
-    input_series:
-      - {series: 'rffi_emitter_drift_hertz{receiver="roof", emitter="cold"}', values: "0x4 -8000x15"}
-      - {series: 'rffi_emitter_drift_hertz{receiver="roof", emitter="steady"}', values: "300x20"}
-    alert_rule_test:
-      - {alertname: RffiDrift, eval_time: 10m}
-      - alertname: RffiDrift
-        eval_time: 16m
-        exp_alerts:
-          - exp_labels: {receiver: roof, emitter: cold, severity: info}
-            exp_annotations: {summary: cold is 8kHz from where the model of roof knows it.}
-
-  - interval: 1m
-    input_series:
-      - {series: 'rffi_receiver_up{receiver="down"}', values: "1x30"}
-      - {series: 'rffi_adapter_up{receiver="down"}', values: "0x30"}
-      - {series: 'rffi_receiver_up{receiver="all-off"}', values: "0x30"}
-      - {series: 'rffi_adapter_up{receiver="all-off"}', values: "0x30"}
-      - {series: 'rffi_adapter_rounds_total{receiver="failing", verdict="failed"}', values: "0+1x30"}
-      - {series: 'rffi_adapter_rounds_total{receiver="careful", verdict="failed"}', values: "0 1x29"}
-      - {series: 'rffi_adapter_rounds_total{receiver="careful", verdict="rejected"}', values: "0+1x30"}
-    alert_rule_test:
-      - {alertname: RffiAdaptationFailing, eval_time: 10m}
-      - alertname: RffiAdaptationFailing
-        eval_time: 25m
-        exp_alerts:
-          - exp_labels: {receiver: down, severity: warning}
-            exp_annotations: {summary: "The adapter of down is down, or its rounds fail. Check its journal."}
-          - exp_labels: {receiver: failing, severity: warning}
-            exp_annotations: {summary: "The adapter of failing is down, or its rounds fail. Check its journal."}
-
-  - interval: 1m
-    input_series:
       - {series: 'rffi_mismatch_events_total{receiver="roof", emitter="porch"}', values: "0x4 1x35"}
       - {series: 'rffi_mismatch_events_total{receiver="roof", emitter="shed"}', values: "0x40"}
     alert_rule_test:
@@ -135,3 +91,58 @@ tests:
           - exp_labels: {receiver: dead, severity: warning}
             exp_annotations:
               summary: The decoder of dead misses most bursts, so their claims go unchecked. Check its journal.
+
+  - interval: 1m
+    input_series:
+      - {series: 'rffi_emitter_present{receiver="roof", emitter="gone"}', values: "1x4 0x25"}
+      - {series: 'rffi_emitter_present{receiver="roof", emitter="here"}', values: "1x30"}
+      - {series: 'rffi_emitter_present{receiver="roof", emitter="never"}', values: "0x30"}
+    alert_rule_test:
+      - {alertname: RffiEmitterMissing, eval_time: 15m}
+      - alertname: RffiEmitterMissing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {receiver: roof, emitter: gone, severity: warning}
+            exp_annotations: {summary: roof no longer hears gone.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'rffi_emitter_drift_hertz{receiver="roof", emitter="cold"}', values: "0x4 -8000x15"}
+      - {series: 'rffi_emitter_drift_hertz{receiver="roof", emitter="steady"}', values: "300x20"}
+    alert_rule_test:
+      - {alertname: RffiDrift, eval_time: 10m}
+      - alertname: RffiDrift
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {receiver: roof, emitter: cold, severity: info}
+            exp_annotations: {summary: cold is 8kHz from where the model of roof knows it.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'rffi_model_fits{receiver="waiting"}', values: "0x40"}
+      - {series: 'rffi_model_fits{receiver="adapted"}', values: "0x20 1x20"}
+    alert_rule_test:
+      - alertname: RffiModelDoesNotFit
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {receiver: waiting, severity: warning}
+            exp_annotations: {summary: The model of waiting does not recognise what it hears. Give its adapter anchors.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'rffi_receiver_up{receiver="down"}', values: "1x30"}
+      - {series: 'rffi_adapter_up{receiver="down"}', values: "0x30"}
+      - {series: 'rffi_receiver_up{receiver="all-off"}', values: "0x30"}
+      - {series: 'rffi_adapter_up{receiver="all-off"}', values: "0x30"}
+      - {series: 'rffi_adapter_rounds_total{receiver="failing", verdict="failed"}', values: "0+1x30"}
+      - {series: 'rffi_adapter_rounds_total{receiver="careful", verdict="failed"}', values: "0 1x29"}
+      - {series: 'rffi_adapter_rounds_total{receiver="careful", verdict="rejected"}', values: "0+1x30"}
+    alert_rule_test:
+      - {alertname: RffiAdaptationFailing, eval_time: 10m}
+      - alertname: RffiAdaptationFailing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {receiver: down, severity: warning}
+            exp_annotations: {summary: "The adapter of down is down, or its rounds fail. Check its journal."}
+          - exp_labels: {receiver: failing, severity: warning}
+            exp_annotations: {summary: "The adapter of failing is down, or its rounds fail. Check its journal."}

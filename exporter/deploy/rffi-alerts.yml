@@ -60,6 +60,13 @@ groups:
         annotations:
           summary: "{{ $labels.emitter }} is {{ $value | humanize }}Hz from where the model of {{ $labels.receiver }} knows it."
 
+      - alert: RffiModelDoesNotFit
+        expr: rffi_model_fits == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The model of {{ $labels.receiver }} does not recognise what it hears. Give its adapter anchors."
+
       - alert: RffiAdaptationFailing
         # Rounds that wait or are rejected are the gate at work, and no fault.
         expr: >

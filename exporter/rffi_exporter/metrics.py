@@ -43,6 +43,7 @@ FAMILIES = {
     "strangers_present": ("gauge", "Recurring transmitters on the air that the model does not know."),
     "model_info": ("gauge", "The model in use."),
     "model_correction_hertz": ("gauge", "The receiver's frequency error that the model undoes."),
+    "model_fits": ("gauge", "0 while the model does not recognise what is heard, and adaptation waits."),
     "model_swaps": ("counter", "Models swapped in while running."),
     "models_refused": ("counter", "Model files that were broken or did not fit."),
     "side_events": ("counter", "What the tap, the evidence recorder and the output did, by kind."),
@@ -135,6 +136,7 @@ class Metrics(Collector):
         if health.model:
             out.add("model_info", 1, model=health.model)
             out.add("model_correction_hertz", health.correction_hz)
+            out.add("model_fits", health.model_fits)
         tracks = {track.track: track for track in health.tracks if track.known}
         for label in islice(health.decisions, self._max_emitters):
             track = tracks.get(label)

@@ -56,7 +56,7 @@ class Aggregator:
             self.tracker.use(self._open_sets["emitter"], events)
         if len(batch.cuts):
             predictions = {
-                task: open_set.of_scores(batch.cuts.bursts, scores.logits, scores.embeddings)
+                task: open_set.of_scores(batch.cuts, scores.logits, scores.embeddings)
                 for (task, open_set), scores in zip(self._open_sets.items(), batch.scores, strict=True)
             }
             steps = (batch.cuts.bursts["stream_s"] // STEP_S).astype(int)

@@ -4,9 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from rffi.decisions import provisional
 from rffi.decisions.predictions import Predictions, predict
 from rffi.decisions.rules import Rule, log_probability
-from rffi.dsp.arrays import Floats, Records
+from rffi.dsp.arrays import Floats
 from rffi.errors import RffiError
 from rffi.framing.bursts import Cuts
 from rffi.models.file import Model
@@ -24,12 +25,15 @@ class OpenSetClassifier:
         self.limit = self.manifest.statistics.threshold.limit(accept)
         self._rule, self._accept = rule, accept
 
-    def of_scores(self, bursts: Records, logits: Floats, embeddings: Floats) -> Predictions:
-        return predict(self.manifest, bursts, logits, embeddings, self._rule, self._accept)
+    def of_scores(self, raw: Cuts, logits: Floats, embeddings: Floats) -> Predictions:
+        predictions = predict(self.manifest, raw.bursts, logits, embeddings, self._rule, self._accept)
+        if self.manifest.provisional:
+            provisional.revise(predictions, raw, self._scorer)
+        return predictions
 
     def of_cuts(self, raw: Cuts) -> Predictions:
         """For the few cuts that the Classifier has not scored, or not in this form."""
-        return self.of_scores(raw.bursts, *self._scorer(raw))
+        return self.of_scores(raw, *self._scorer(raw))
 
     @cached_property
     def nominal_carriers(self) -> dict[str, tuple[int, float, float]]:

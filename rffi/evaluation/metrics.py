@@ -10,7 +10,7 @@ from msgspec import Struct
 from rffi.datasets.corpus import Corpus
 from rffi.decisions.claims import VERDICTS, verify
 from rffi.decisions.open_set import OpenSetClassifier
-from rffi.decisions.predictions import Predictions, corrected_bursts, frame_logits, predict
+from rffi.decisions.predictions import Predictions, corrected_bursts, frame_logits
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
 from rffi.dsp.arrays import Floats, Indices, Mask
 from rffi.evaluation.impostors import Impostors, try_impostors
@@ -80,10 +80,11 @@ class Outcome:
         self.manifest, self.corpus = model.manifest, corpus.labelled()
         self.bursts = self.corpus.cuts.bursts
         scorer, most_scores = Scorer(model), len(self.manifest.labels) * int(self.bursts["frames"].max())
+        open_set = OpenSetClassifier(scorer, rule_named(rule), accept)
         predictions, by_frame, by_offset = [], [], []
         for part in self.corpus.cuts.split(max(1, _SCORES_AT_ONCE // most_scores)):
             outputs, offsets_hz = scorer(part), corrected_bursts(self.manifest, part.bursts)["offset_hz"]
-            predictions.append(predict(self.manifest, part.bursts, *outputs, rule_named(rule), accept))
+            predictions.append(open_set.of_scores(part, *outputs))
             by_frame.append(frame_logits(self.manifest, part.bursts, *outputs).argmax(axis=1))
             by_offset.append(self.manifest.statistics.offset_log_likelihoods(offsets_hz).argmax(axis=1))
         self.predictions = Predictions.join(predictions)

@@ -52,6 +52,8 @@ class Health(Struct, tag_field="event", tag="health", kw_only=True):
     """From the end of a burst to its decision."""
     model: str | None
     correction_hz: float
+    model_fits: bool = True
+    """False while adaptation finds that the model does not recognise what is heard, and waits to be sure why."""
     swaps: Count
     refused_models: Count
     tracks: list[TrackState]
@@ -78,10 +80,12 @@ class Round(Struct, tag_field="event", tag="round", kw_only=True):
     model: str | None = None
     bursts: Count = 0
     steps: list[str] = []
-    """What the model has: `correction`, `statistics`, `cscnet`."""
+    """What the model has: `correction`, `statistics`, `cscnet`, or else `provisional`."""
     heard: dict[str, Count] = {}
     figures: dict[str, float] = {}
     cpu_s: float = 0.0
+    settled: bool = False
+    """This base, adapted or not, has been found to hear its emitters rightly on this receiver."""
 
 
 class AdapterHealth(Struct, tag_field="event", tag="adapter_health", kw_only=True):

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from rffi.dsp.arrays import Floats, Frames, phasors
+from rffi.dsp.arrays import Floats, Frames, mean_power, phasors
 from rffi.framing.bursts import Cuts, per_frame
 from rffi.framing.conditioning import centre_cuts
 from rffi.framing.features import are_measured
@@ -18,7 +18,7 @@ def to_pair(value: complex) -> Pair:
 
 
 class Correction(Struct, frozen=True):
-    """y = shift(taps * (z - image·z*), -frequency_hz), where z = x - dc. The default changes nothing."""
+    """y = shift(expand(taps * (z - image·z*)), -frequency_hz), where z = x - dc. The default changes nothing."""
 
     frequency_hz: float = 0.0
     """How much higher this receiver sees every carrier than the training receiver did."""
@@ -26,6 +26,8 @@ class Correction(Struct, frozen=True):
     image: Pair = (0.0, 0.0)
     taps: tuple[Pair, ...] = ()
     """An odd number, centred on the middle one."""
+    expansion: float = 0.0
+    """Against compression: the gain rises by this much where a cut has its mean power, and in proportion to power."""
 
     def __post_init__(self) -> None:
         if self.taps and (len(self.taps) % 2 == 0 or len(self.taps) > 2 * MARGIN + 1):
@@ -41,6 +43,9 @@ class Correction(Struct, frozen=True):
             samples = samples - np.complex64(complex(*self.image)) * samples.conj()
         if self.taps:
             samples = filter_cuts(samples, np.array([complex(*tap) for tap in self.taps]))
+        if self.expansion:
+            scale = (self.expansion / (mean_power(samples) + 1e-30)).astype(np.float32)
+            samples = samples * (1 + scale[:, None] * np.square(np.abs(samples)))
         corrected = Cuts(cuts.bursts, samples)
         return retuned(corrected, -self.frequency_hz, profile, rate_hz) if self.frequency_hz else corrected
 

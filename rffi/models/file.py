@@ -63,6 +63,7 @@ class Model:
         """A child with `changes` to the manifest and, if given, another (ONNX, weights) pair."""
         lineage = (*self.manifest.lineage, Step(action, self.id, note))
         onnx, weights = network or (self.onnx, self.weights)
+        changes = {"fits": True, "provisional": None} | changes  # these hold only for the model that was tried
         return Model.create(replace(self.manifest, lineage=lineage, **changes), onnx, weights)
 
     def check_adaptable(self) -> None:

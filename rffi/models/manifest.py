@@ -12,6 +12,7 @@ from rffi.framing.bursts import claimed_texts
 from rffi.framing.profile import Profile
 from rffi.models.correction import Correction
 from rffi.models.migration import upgraded
+from rffi.models.provisional import Provisional
 from rffi.models.statistics import Statistics
 from rffi.recordings.hints import MAX_FREQUENCY_HZ, MAX_RATE_HZ
 
@@ -60,6 +61,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
     confusion: np.ndarray | None = None
     """[labels, labels]: for each true label, the share of held-out frames that got each label."""
     correction: Correction = Correction()
+    fits: bool = True
+    """False if adaptation found that it does not recognise what its receiver hears."""
+    provisional: Provisional | None = None
     lineage: tuple[Step, ...] = ()
     identities: dict[str, str] = {}
     """The label for each identity that a decoder may read. A label that is not listed stands for itself."""
@@ -68,6 +72,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
         count = len(self.labels)
         if len(set(self.labels)) != count or len(self.statistics.means) != count:
             raise ValueError("the labels do not match the statistics")
+        if self.provisional and self.provisional.statistics.means.shape != self.statistics.means.shape:
+            raise ValueError("the provisional statistics do not match the others")
         if self.nearest_from == "classifier" and self.labels != self.classifier_labels:
             raise ValueError("the labels do not match the classifier")
         if self.confusion is not None and (self.confusion.shape != (count, count) or not self.confusion.min() > 0):

@@ -75,6 +75,7 @@ class Monitor:
                 latency_s=copy.deepcopy(self._latency),
                 model=manifest.id if manifest else None,
                 correction_hz=round(manifest.correction.frequency_hz, 1) if manifest else 0.0,
+                model_fits=manifest.fits if manifest else True,
                 swaps=self._swaps,
                 refused_models=self._refused_models,
                 tracks=self.aggregator.tracker.tracks.states(),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rffi.dsp.arrays import Samples
+from rffi.simulation.harsh import Faults
 
 Range = tuple[float, float]
 _NONE = (0.0, 0.0)
@@ -21,6 +22,7 @@ class Kind:
     dc_dbc: Range | None = None
     ripple_db: Range = _NONE
     adc_bits: int = 16
+    harsh: bool = False
 
 
 KINDS = {
@@ -30,8 +32,9 @@ KINDS = {
     "hackrf": Kind(0, 20, (0.2, 1), (1, 5), (-35, -15), (1, 2), 8),
     "b210": Kind(0, 2, (0.2, 0.2), (1, 1), (-50, -50), (0.5, 0.5), 12),
     "x310": Kind(0, 2.5, (0.22, 1.2), (1.4, 8), (-50, -30), (0.5, 0.5), 14),  # images of -35 to -20 dBc
+    "harsh": Kind(0, 5, (0.2, 1), (1, 5), (-35, -20), (1, 3), 8, harsh=True),
 }
-RECEIVER_KINDS = ("b210", "x310", "hackrf")
+RECEIVER_KINDS = ("b210", "x310", "hackrf", "harsh")
 
 RIPPLE_TAPS = 7
 
@@ -47,6 +50,7 @@ class FrontEnd:
     """Relative to a signal of unit power."""
     taps: np.ndarray
     adc_bits: int
+    faults: Faults | None = None
 
     @classmethod
     def draw(cls, kind: Kind, rng: np.random.Generator) -> "FrontEnd":
@@ -55,7 +59,8 @@ class FrontEnd:
         skew = gain * np.exp(1j * rng.choice([-1, 1]) * np.radians(rng.uniform(*kind.iq_phase_deg)))
         dc = 10 ** (rng.uniform(*kind.dc_dbc) / 20) * np.exp(2j * np.pi * rng.random()) if kind.dc_dbc else 0
         taps = ripple_taps(rng.uniform(*kind.ripple_db), rng)
-        return cls(clock_ppm, complex((1 - skew) / (1 + skew)), complex(dc), taps, kind.adc_bits)
+        faults = Faults.draw(rng) if kind.harsh else None
+        return cls(clock_ppm, complex((1 - skew) / (1 + skew)), complex(dc), taps, kind.adc_bits, faults)
 
     def mix(self, samples: Samples, level: float = 1.0) -> Samples:
         """Add the mixer's image, and its leakage for signals of amplitude `level`."""

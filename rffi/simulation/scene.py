@@ -13,6 +13,7 @@ from rffi.simulation import packets
 from rffi.simulation.bands import Band
 from rffi.simulation.channel import Multipath
 from rffi.simulation.hardware import KINDS, RECEIVER_KINDS, RIPPLE_TAPS, FrontEnd, complex_noise
+from rffi.simulation.harsh import Distorter
 from rffi.simulation.transmitter import Transmitter
 from rffi.simulation.waveforms import OFDM_SYMBOL_S
 
@@ -24,7 +25,7 @@ RING_OUT = 24
 """Samples after a packet, for its echoes."""
 _FILTER_DELAY = RIPPLE_TAPS // 2
 _DAY_S = 86_400
-_TRANSMITTERS, _RECEIVERS, _PATHS, _TRAFFIC, _PACKETS, _NOISE, CARRIERS, SPURS = range(8)
+_TRANSMITTERS, _RECEIVERS, _PATHS, _TRAFFIC, _PACKETS, _NOISE, CARRIERS, SPURS, _FAULTS = range(9)
 """Each purpose has a random stream of its own."""
 
 
@@ -103,8 +104,9 @@ class Scene:
             ends_s = [packet.start_s + self._duration_s(packet.modulation, packet.symbols) for packet in traffic]
             duration_s = max(ends_s, default=0) + self.band.gap_s[0]
         earlier = np.zeros(2 * _FILTER_DELAY, np.complex64)
+        distort = receiver.faults and Distorter(receiver.faults, rate_hz, self._rng(_FAULTS, len(traffic)))
         for air, annotations in self._air(traffic, receiver, snr_db, multipath, day, round(duration_s * rate_hz)):
-            heard = np.concatenate([earlier, air * np.float32(_LEVEL)])
+            heard = np.concatenate([earlier, (distort(air) if distort else air) * np.float32(_LEVEL)])
             filtered = sum(tap * heard[len(earlier) - k :][: len(air)] for k, tap in enumerate(receiver.taps))
             earlier = heard[-len(earlier) :]
             yield receiver.digitise(receiver.mix(np.asarray(filtered), _LEVEL)), annotations

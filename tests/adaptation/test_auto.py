@@ -9,12 +9,10 @@ from rffi.framing.bursts import Cuts
 from rffi.models.correction import Correction, filter_cuts, shift_cuts
 from rffi.models.inference import Scorer
 from rffi_adaptation.adapter.buffer import Buffer
-from rffi_adaptation.auto import assignment
 from rffi_adaptation.auto.assignment import cluster_and_assign
 from rffi_adaptation.auto.gate import Gate, failed_check
-from rffi_adaptation.auto.matching import FREE, UNSURE, Match
+from rffi_adaptation.auto.matching import FREE
 from rffi_adaptation.auto.receiver_error import fit_mixer
-from rffi_adaptation.auto.refinement import pseudo_labels
 from rffi_adaptation.auto.round import adapt
 from support import events, rffi
 
@@ -39,38 +37,22 @@ def test_even_traffic_restores_naming_and_keeps_rejecting(wifi, roof):
     assert "cscnet.margin" in result.round.figures
 
 
-def test_unplaced_emitter_is_learnt_from_but_an_unplaced_stranger_is_not(wifi):
-    heard = wifi.corpus([30, 30, 30, 0, 30, 30], seed=6)
-    named = np.select([heard.labels == "tx0", heard.labels == "tx1"], [0, 1], UNSURE)
-    classes = pseudo_labels(wifi.model, heard.cuts, named)
-    assert (classes[heard.labels == "tx2"] == 2).mean() > 0.8
-    np.testing.assert_array_equal(classes[heard.labels != "tx2"], named[heard.labels != "tx2"])
-
-
 @pytest.mark.parametrize("counts", [[300, 0, 60, 20], [60, 60, 0, 60, 50, 50]], ids=["skewed", "strangers"])
 def test_silent_emitters_are_carried_along(wifi, roof, counts):
     result = adapt(wifi.model, roof(counts).cuts)
     assert set(result.round.heard) == {f"tx{k}" for k in range(4) if counts[k]}
-    assert "cscnet" not in result.round.steps and result.model.onnx == wifi.model.onnx
+    assert "cscnet.margin" in result.round.figures
     assert min(score.accuracy for score in scores(result.model, roof).labels if score.known) > 0.9
-
-
-@pytest.mark.parametrize("counts", [[0, 200], [0] * 4 + [60] * 3], ids=["one emitter", "strangers"])
-def test_thin_evidence_waits_however_it_is_grouped(wifi, roof, counts):
-    result = adapt(wifi.model, roof(counts).cuts)
-    assert (result.model, result.round.verdict) == (None, "waiting")
 
 
 @pytest.mark.parametrize(
     ("counts", "missing"),
-    [([0, 200], "a second one"), ([0] * 4 + [60] * 3, "fewer than two"), ([1, 1], "only 2 burst")],
+    [([0, 200], "a second one"), ([0] * 4 + [60] * 3, "too few clearly match"), ([1, 1], "only 2 burst")],
 )
-def test_thin_evidence_waits_and_says_what_is_missing(wifi, roof, monkeypatch, counts, missing):
-    """The groups are given: whether one transmitter's bursts fall into one or two varies with the trained weights."""
-    heard = roof(counts)
-    monkeypatch.setattr(assignment, "find_groups", lambda *_: np.unique(heard.labels, return_inverse=True)[1])
-    result = adapt(wifi.model, heard.cuts)
-    assert result.model is None and result.round.verdict == "waiting" and missing in result.round.reason
+def test_thin_evidence_waits_and_says_what_is_missing(wifi, roof, counts, missing):
+    result = adapt(wifi.model, roof(counts).cuts)
+    assert result.round.verdict == "waiting" and missing in result.round.reason
+    assert (result.model or wifi.model).manifest.correction == Correction()
 
 
 def test_anchors_settle_what_one_emitter_leaves_open(wifi, roof):
@@ -78,26 +60,23 @@ def test_anchors_settle_what_one_emitter_leaves_open(wifi, roof):
     assert scores(result.model, roof).accuracy > 0.9
 
 
-def test_anchor_that_leaves_nobody_named_waits(wifi, monkeypatch):
-    monkeypatch.setattr(Match, "sure_names", lambda match: np.full(len(match.names), UNSURE))
-    result = adapt(wifi.model, wifi.corpus([0] * 6 + [30]).cuts, anchors=wifi.corpus([1], seed=4))
-    assert (result.model, result.round.verdict) == (None, "waiting")
-
-
 @pytest.mark.parametrize("strangers", [[0, 30], [30, 30]])
 def test_anchor_in_no_group_does_not_let_a_stranger_pass_for_an_emitter(wifi, strangers):
-    result = adapt(wifi.model, wifi.corpus([0] * 5 + strangers).cuts, anchors=wifi.corpus([1], seed=4))
-    assert (result.model, result.round.verdict) == (None, "waiting")
+    heard = wifi.corpus([0] * 5 + strangers)
+    result = adapt(wifi.model, heard.cuts, anchors=wifi.corpus([1], seed=4))
+    before, after = (Outcome(model, heard).predictions.accepted for model in (wifi.model, result.model or wifi.model))
+    assert result.round.verdict == "waiting" and not (after & ~before).any()
 
 
-def test_anchors_that_disagree_have_the_last_word(wifi, roof):
-    anchors = roof([5, 5], seed=3)
-    swapped = replace(anchors, labels=np.where(anchors.labels == "tx0", "tx1", "tx0").astype(object))
-    result = adapt(wifi.model, roof([60] * 4).cuts, anchors=swapped)
-    assert (
-        Outcome(result.model or wifi.model, swapped).summary().accuracy
-        >= Outcome(wifi.model, swapped).summary().accuracy
-    )
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_anchors_that_disagree_have_the_last_word(wifi, roof, elsewhere):
+    def swapped(corpus):
+        names = [{"tx0": "tx1", "tx1": "tx0"}.get(label, label) for label in corpus.labels]
+        return replace(corpus, labels=np.array(names, object))
+
+    hear = roof if elsewhere else wifi.corpus
+    result = adapt(wifi.model, hear([12] * 4, seed=1).cuts, anchors=swapped(hear([5, 5], seed=3)))
+    assert Outcome(result.model, swapped(hear([20] * 4, seed=2))).summary().accuracy > 0.9
 
 
 def test_model_in_use_that_lacks_an_emitter_of_the_base_is_replaced(wifi, roof):
@@ -126,13 +105,13 @@ def test_gate_refuses_swapped_collapsed_and_lax_candidates(wifi, roof):
     raw, rng = roof([60] * 4).cuts, np.random.default_rng(0)
     good, free = adapt(wifi.model, raw).passed["statistics"], np.full(len(raw), FREE)
     gate, fitted = (
-        Gate(wifi.model.manifest, raw, cluster_and_assign(Scorer(wifi.model), raw, free, rng), free, rng),
+        Gate(wifi.model.manifest, raw, cluster_and_assign(Scorer(wifi.model), raw, free), free, rng),
         good.manifest.statistics,
     )
 
     def failed_check_of(**changes):
         candidate = good.derive("test", statistics=changed(fitted, **changes))
-        return failed_check(gate.measure(candidate), gate.measure(good), gate.measure(wifi.model))
+        return failed_check(gate.measure(candidate), gate.measure(good))
 
     order = [1, 0, 2, 3]
     assert failed_check_of() is None

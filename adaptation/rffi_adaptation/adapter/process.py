@@ -127,11 +127,11 @@ class Adapter:
         self._buffer.expire(time.time())
         if state.current != self._serving.id:
             self._mend()
-        self._run_round()
+        self._run_round(any(earlier.settled and earlier.base == state.base for earlier in state.rounds))
 
-    def _run_round(self) -> None:
+    def _run_round(self, settled: bool) -> None:
         seed, device = self._rounds.total(), self._settings.device
-        result = adapt(self._base, self._buffer.contents()[0], self._anchors, self._serving, seed, device)
+        result = adapt(self._base, self._buffer.contents()[0], self._anchors, self._serving, seed, device, settled)
         verdict = self._store.publish(result.round, result.model)
         if result.model and verdict.model:
             self._serving = result.model

@@ -8,34 +8,60 @@ import math
 from itertools import combinations
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, ward
+from scipy import fft
+from scipy.cluster.hierarchy import average, fcluster, ward
 
 from rffi.dsp.arrays import Floats, Indices, Records
+from rffi.framing.bursts import Cuts, burst_mean
 from rffi.models.fitting import members
 from rffi.models.modes import modes_of_each, plain_misfits
 from rffi.models.statistics import DIRECTIONS, Statistics
 
 MIN_BURSTS = 4
 NO_GROUP = -1
+SIBLING = 5.0
+"""A stranger's embedding lies about this many spreads from that of the emitter that it is most like."""
 
 _APART = 4.0
-"""Standard deviations between two groups, along the line that joins them. The halves of one Gaussian have 2.7."""
-_BARELY_APART = 3.0
-"""Enough, for two large halves that the model also tells apart."""
-_CLEAR = 1.0
-_MOST_LINKED = 3000
-_MOST_SEEDS = 300
+"""Standard deviations between two groups, along the line that joins them. The halves of one Gaussian have 2.7, and
+those of a uniform distribution 3.5."""
+_ALIKE, _MINGLED = 3.0, 30.0
+"""The squared distance between the fingerprints of one transmitter in two places, and how many times closer two groups
+must be if they were on the air in the same period."""
+_PICKED = 3.0
+"""Small groups were picked for being apart, so their means differ this many times more than by chance."""
 _SAME_SENDER = 16.0
 """The misfit between two bursts of one transmitter."""
 _STEADIER = 0.35
-"""Over the hours of a buffer, signalling varies this much less than a model allows for."""
+"""Over the hours of a buffer, signalling and carrier vary this much less than a model allows for."""
+_MOST_LINKED = 3000
+_MOST_SEEDS = 300
 
 
-def find_groups(whitened: Floats, bursts: Records, statistics: Statistics) -> Indices:
-    """Each burst's group, or `NO_GROUP` if it lies between two or in one too small."""
-    if statistics.modes is None:
-        return _group(whitened, bursts["offset_hz"], statistics)
-    # Signalling and carrier are far steadier than the embedding of a narrow signal, so they alone decide.
+def find_groups(whitened: Floats, cuts: Cuts, statistics: Statistics) -> Indices:
+    """Each burst's group, or `NO_GROUP` if that would be too small."""
+    if statistics.modes is not None:
+        return _by_signalling(cuts.bursts, statistics)
+    carriers = cuts.bursts["offset_hz"][:, None] / statistics.drift_hz
+    # A harsh receiver blurs the embedding, but each transmitter's path still gives it a spectrum of its own.
+    spectra = burst_mean(cuts.bursts, np.abs(fft.fft(cuts.samples)))
+    spectra /= np.linalg.norm(spectra, axis=1, keepdims=True) + 1e-30
+    features = np.column_stack([_principal(whitened), _principal(spectra), carriers])
+    groups = _by_valleys(features, 3 * len(statistics.means) + 16)
+    fingerprints = np.column_stack([whitened / np.sqrt(SIBLING * np.median(statistics.spreads)), carriers])
+    groups = _across_places(fingerprints, groups)
+    large = np.bincount(groups) >= MIN_BURSTS
+    return np.where(large[groups], (np.cumsum(large) - 1)[groups], NO_GROUP)
+
+
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    """[rows, others]."""
+    squared = np.square(rows).sum(axis=1)[:, None] - 2 * rows @ others.T + np.square(others).sum(axis=1)
+    return np.maximum(squared, 1e-12)
+
+
+def _by_signalling(bursts: Records, statistics: Statistics) -> Indices:
+    """Signalling and carrier are far steadier than the embedding of a narrow signal, so they alone decide."""
     groups, features, offsets_hz = np.full(len(bursts), NO_GROUP), bursts["features"], bursts["offset_hz"]
     seeds = np.arange(0, len(bursts), math.ceil(len(bursts) / _MOST_SEEDS))
     modes = modes_of_each(features[seeds])
@@ -49,62 +75,73 @@ def find_groups(whitened: Floats, bursts: Records, statistics: Statistics) -> In
     return groups
 
 
-def _group(whitened: Floats, offsets_hz: Floats, statistics: Statistics) -> Indices:
-    """By embedding and carrier. It cuts too finely first, then joins what no valley separates."""
-    variance = float(np.median(statistics.spreads)) / DIRECTIONS
-    features = np.column_stack([whitened, offsets_hz * np.sqrt(variance) / statistics.drift_hz])
-    sample = features[:: 1 + (len(features) - 1) // _MOST_LINKED]
-    count = min(max(len(sample) // 3, 1), 3 * len(statistics.means) + 16)
-    pieces = [sample[rows] for rows in members(fcluster(ward(sample), count, "maxclust") - 1)]
-    pieces = [part for piece in _join(pieces, variance) for part in _part(piece, statistics.means)]
-
-    spreads = np.array([max(piece.var(axis=0).sum(), variance * DIRECTIONS) for piece in pieces])
-    scaled = squared_distances(features, np.array([piece.mean(axis=0) for piece in pieces])) / spreads
-    costs = np.column_stack([(scaled + np.log(spreads)) * DIRECTIONS / 2, np.full(len(whitened), np.inf)])
-    groups, clear = costs.argmin(axis=1), np.diff(np.sort(costs, axis=1)[:, :2])[:, 0] > _CLEAR
-    large = np.bincount(groups[clear], minlength=len(pieces)) >= MIN_BURSTS
-    return np.where(large[groups] & clear, (np.cumsum(large) - 1)[groups], NO_GROUP)
+def _principal(values: Floats) -> Floats:
+    """The main components of `values`, in units of the largest that is left out, which is mostly noise."""
+    values = values - values.mean(axis=0)
+    count = min(DIRECTIONS, len(values) // 2, values.shape[1] - 1)
+    directions = np.linalg.svd(values[:: math.ceil(len(values) / _MOST_SEEDS)], full_matrices=False)[2]
+    noise = values @ directions[count]
+    return values @ directions[:count].T / (noise.std() + 1e-3 * values.std() + 1e-30)
 
 
-def squared_distances(rows: Floats, others: Floats) -> Floats:
-    """[rows, others]."""
-    squared = np.square(rows).sum(axis=1)[:, None] - 2 * rows @ others.T + np.square(others).sum(axis=1)
-    return np.maximum(squared, 1e-12)
+def _by_valleys(features: Floats, pieces: int) -> Indices:
+    """It cuts too finely, joins what no valley separates, and does so again in the metric of the groups found."""
+    step = math.ceil(len(features) / _MOST_LINKED)
+    for _ in range(2):
+        sample = features[::step]
+        groups = fcluster(ward(sample), max(min(len(sample) // MIN_BURSTS, pieces), 1), "maxclust") - 1
+        groups = _joined(sample, groups, _APART)
+        features = _whitened(features, sample, groups)
+    return np.unique(squared_distances(features, _means(features[::step], groups)).argmin(axis=1), return_inverse=True)[
+        1
+    ]
 
 
-def _part(piece: Floats, means: Floats) -> list[Floats]:
-    """Undo the joining of emitters that overlap, as similar ones do when they are weak."""
-    names = squared_distances(piece[:, :-1], means).argmin(axis=1)
-    common = np.flatnonzero(np.bincount(names) >= max(5 * MIN_BURSTS, len(piece) / 20))
-    for one, other in combinations(common, 2):
-        line = means[one] - means[other]
-        along = piece[:, :-1] @ line
-        side = along > (along[names == one].mean() + along[names == other].mean()) / 2
-        for _ in range(10):
-            side = along > (along[side].mean() + along[~side].mean()) / 2
-        apart = (along[side].mean() - along[~side].mean()) / np.sqrt((along[side].var() + along[~side].var()) / 2)
-        if apart > _BARELY_APART + 3 / np.sqrt(min(side.sum(), (~side).sum())):
-            return _part(piece[side], means) + _part(piece[~side], means)
-    return [piece]
+def _across_places(fingerprints: Floats, groups: Indices) -> Indices:
+    """A transmitter that moves has a group for each place. Those have about one fingerprint, and take turns."""
+    means, rows = _means(fingerprints, groups), members(groups)
+    distances = []
+    for one, other in combinations(range(len(means)), 2):
+        turns = np.count_nonzero(np.diff(groups[np.sort(np.append(rows[one], rows[other]))]))
+        mingled = turns > 0.5 / (1 / len(rows[one]) + 1 / len(rows[other]))  # a quarter as often as at random
+        distances.append(np.square(means[one] - means[other]).sum() * (_MINGLED if mingled else 1))
+    return (fcluster(average(distances), _ALIKE, "distance") - 1)[groups] if distances else groups
 
 
-def _join(pieces: list[Floats], least_variance: float) -> list[Floats]:
-    means = np.array([piece.mean(axis=0) for piece in pieces])
-    covariances = np.array([np.cov(piece.T, ddof=0) for piece in pieces])
-    alive = np.ones(len(pieces), bool)
+def _whitened(features: Floats, sample: Floats, groups: Indices) -> Floats:
+    """`features` in the metric in which the `groups` of `sample` are round."""
+    residuals, size = sample - _means(sample, groups)[groups], sample.shape[1]
+    covariance = (residuals.T @ residuals + size * np.eye(size)) / (len(sample) + size)
+    return features @ np.linalg.inv(np.linalg.cholesky(covariance)).T
+
+
+def _means(features: Floats, groups: Indices) -> Floats:
+    return np.array([features[rows].mean(axis=0) for rows in members(groups)])
+
+
+def _joined(features: Floats, groups: Indices, apart: float) -> Indices:
+    """`groups`, with those made one that are under `apart` standard deviations apart. No deviation is under 1."""
+    groups, means = groups.copy(), _means(features, groups)
+    covariances = np.array([np.cov(features[rows].T, ddof=0) for rows in members(groups)])
+    counts, alive = np.bincount(groups), np.ones(len(means), bool)
 
     def separations(index: int) -> Floats:
         lines = means - means[index]
         squared = np.square(lines).sum(axis=1) + 1e-12
         along = np.einsum("ij,ijk,ik->i", lines, covariances + covariances[index], lines) / (2 * squared)
-        apart = np.sqrt(squared / np.maximum(along, least_variance))
-        return np.where(alive & (np.arange(len(pieces)) != index), apart, np.inf)
+        by_chance = _PICKED * features.shape[1] * (1 / counts + 1 / counts[index])
+        beyond = np.sqrt(np.maximum(squared / np.maximum(along, 1) - by_chance, 0))
+        return np.where(alive & (np.arange(len(means)) != index), beyond, np.inf)
 
-    table = np.array([separations(index) for index in range(len(pieces))])
-    while table.min() < _APART:
-        kept, gone = divmod(int(table.argmin()), len(pieces))
-        pieces[kept], alive[gone] = np.concatenate([pieces[kept], pieces[gone]]), False
-        means[kept], covariances[kept] = pieces[kept].mean(axis=0), np.cov(pieces[kept].T, ddof=0)
+    table = np.array([separations(index) for index in range(len(means))])
+    while table.min() < apart:
+        kept, gone = divmod(int(table.argmin()), len(means))
+        groups[groups == gone], alive[gone] = kept, False
+        counts[kept] += counts[gone]
+        means[kept], covariances[kept] = (
+            features[groups == kept].mean(axis=0),
+            np.cov(features[groups == kept].T, ddof=0),
+        )
         table[kept] = table[:, kept] = separations(kept)
         table[gone] = table[:, gone] = np.inf
-    return [piece for piece, keep in zip(pieces, alive, strict=True) if keep]
+    return np.unique(groups, return_inverse=True)[1]

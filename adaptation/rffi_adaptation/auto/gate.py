@@ -19,6 +19,8 @@ from rffi_adaptation.training.augmentation import add_noise
 _IMPOSTORS = 200
 _LEAST_NOISE = 0.003
 _LESS_REJECTION = 0.1
+SLACK = 0.04
+"""A share of bursts by which two models may differ and still be as good."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,6 @@ class Metrics:
     worst_agreement: float
     accepted: float
     """Named so, and accepted."""
-    misnamed: float
-    """Accepted under another name."""
     margin: float
     """The log of how much further the second emitter is than the first, for the least clear tenth of bursts."""
     strangers_rejected: float
@@ -73,7 +73,6 @@ class Gate:
             agreement=float(self._by_emitter(right).mean() + self._by_emitter(noisier.nearest == classes).mean()) / 2,
             worst_agreement=float(self._by_emitter(right).min()),
             accepted=float(self._by_emitter(right & predictions.accepted).mean()),
-            misnamed=float(self._by_emitter(~right & predictions.accepted).mean()),
             margin=self._margin(open_set, noisier),
             strangers_rejected=_share(~predictions.accepted[classes == STRANGER]),
             impostors_rejected=_share(~open_set.of_cuts(self._impostors).accepted),
@@ -99,21 +98,25 @@ class Gate:
         return float(np.min(distances, initial=1e3 * open_set.limit)) / open_set.limit
 
 
-def failed_check(candidate: Metrics, before: Metrics, base: Metrics) -> str | None:
-    """Why `candidate` may not replace `before`, the last model to pass, which is `base` at first."""
-    if candidate.anchors_right < max(before.anchors_right, base.anchors_right):
+def failed_check(candidate: Metrics, before: Metrics) -> str | None:
+    """Why `candidate` may not replace `before`, the last model to pass, which is the base at first."""
+    if candidate.anchors_right < before.anchors_right:
         return "it names fewer anchor bursts rightly"
-    if candidate.agreement < before.agreement - 0.005 or candidate.worst_agreement < before.worst_agreement - 0.15:
+    if candidate.anchors_right > before.anchors_right + SLACK:  # anchors have the last word
+        return None
+    if (
+        candidate.agreement < before.agreement - SLACK / 8
+        or candidate.worst_agreement < before.worst_agreement - 4 * SLACK
+    ):
         return "it confuses emitters that were told apart"
     if candidate.silent_clearance < min(1, before.silent_clearance):
         return "a silent emitter would be taken for another"
-    if base.misnamed > 0.5:
-        return "it renames transmitters that the base model recognises"
     # A model that accepts few of its own emitters earns nothing by rejecting strangers too.
-    for figure in ("strangers_rejected", "impostors_rejected"):
+    # Made-up impostors count for less than real bursts that were misnamed.
+    for figure in ("strangers_rejected", "impostors_rejected")[: 1 + (candidate.agreement < before.agreement + SLACK)]:
         if getattr(candidate, figure) < (getattr(before, figure) - _LESS_REJECTION) * (1 + before.accepted) / 2:
             return "it rejects fewer strangers"
-    if candidate.accepted < before.accepted - 0.04:
+    if candidate.accepted < before.accepted - SLACK:
         return "it accepts fewer known bursts"
     return None
 

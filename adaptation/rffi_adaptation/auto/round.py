@@ -16,16 +16,18 @@ from rffi.events.schema import Round, Verdict
 from rffi.framing.bursts import KEPT_FRAMES, Cuts
 from rffi.models.file import Model
 from rffi.models.inference import Scorer
-from rffi_adaptation.auto import refinement
+from rffi_adaptation.auto import refinement, waiting
 from rffi_adaptation.auto.assignment import Assignment, TooEarly, cluster_and_assign
-from rffi_adaptation.auto.gate import Gate, Metrics, failed_check
+from rffi_adaptation.auto.gate import SLACK, Gate, Metrics, failed_check
 from rffi_adaptation.auto.matching import FREE, STRANGER
-from rffi_adaptation.auto.refit import refit
+from rffi_adaptation.auto.refit import refit, with_enrolled_here
 from rffi_adaptation.networks.devices import pick_device
 
 STEPS = ("correction", "statistics", "cscnet")
 
 _CROWDED = 0.3
+_PLAINLY = 0.8
+"""A model that accepts less than this share of its emitters' bursts does not fit."""
 _FITS = 0.9
 """A base model that accepts this share, and names them as well as any candidate, needs no adapting."""
 
@@ -46,10 +48,11 @@ def adapt(
     serving: Model | None = None,
     seed: int = 0,
     device: str = "auto",
+    settled: bool = False,
 ) -> Result:
     """Adapt `base` to the receiver that heard `raw`, if the evidence allows and the outcome beats `serving`.
 
-    `anchors` are bursts from the same receiver whose labels are certain.
+    `anchors` are bursts from the same receiver whose labels are certain. `settled` is that of the round before.
     """
     if base.manifest.task != "emitter":
         raise ModelError(f"{base.name}: tells modulations apart, and only emitter models adapt. Use `rffi finetune`.")
@@ -62,21 +65,50 @@ def adapt(
         cpu_s = round(time.process_time() - started_s, 2)
         return Round(verdict=verdict, reason=reason, base=base.id, bursts=len(raw), cpu_s=cpu_s, **findings)
 
+    serving = serving or base
+    plain = waiting.without_guess(serving, base)
+    if plain.manifest.labels[: len(base.manifest.labels)] != base.manifest.labels:
+        plain = base  # it was pinned while a new base came, and numbers its emitters otherwise
+    settled |= plain.id != base.id
     try:
-        assignment = cluster_and_assign(Scorer(base), cuts, anchored, rng)
+        assignment = cluster_and_assign(Scorer(base), cuts, anchored, plain.manifest.correction.frequency_hz, settled)
     except TooEarly as missing:
-        return Result(None, report("waiting", str(missing)), {})
-    steps = _Steps(base, cuts, assignment, Gate(base.manifest, cuts, assignment, anchored, rng))
-    model, verdict, reason = steps.run(serving or base, torch_device, rng)
+        return Result(None, report("waiting", str(missing), settled=settled), {})
+    model: Model | None = None
+    passed: dict[str, Model] = {}
+    heard, figures = {}, {"frequency_hz": assignment.correction.frequency_hz, "risk": assignment.risk}
+    verdict: Verdict = "waiting"
+    if not (reason := assignment.missing):
+        steps = _Steps(base, cuts, assignment, Gate(base.manifest, cuts, assignment, anchored, rng))
+        model, verdict, reason = steps.run(plain, torch_device, rng)
+        passed, heard, figures = steps.passed, steps.heard, figures | steps.figures
+    if (assignment.guesses >= 0).any():
+        model = model or plain
+        if waiting.recognised(model, cuts, assignment) < _PLAINLY:
+            model = waiting.with_guess(model, serving, cuts, assignment, settled)
+        else:
+            settled = True
+    if model and not model.manifest.fits:
+        reason += ". The model does not recognise what is heard"
+    if model and model.id == serving.id:
+        model, verdict = None, "unchanged" if verdict == "accepted" else verdict
     outcome = report(
         verdict,
         reason,
         model=model.id if model else None,
-        steps=list(steps.passed) if model and model is not base else [],
-        heard=steps.heard,
-        figures={name: round(value, 4) for name, value in steps.figures.items()},
+        steps=_steps_of(model, passed) if model else [],
+        heard=heard,
+        figures={name: round(value, 6) for name, value in figures.items()},
+        settled=settled,
     )
-    return Result(model, outcome, steps.passed)
+    return Result(model, outcome, passed)
+
+
+def _steps_of(model: Model, passed: dict[str, Model]) -> list[str]:
+    """Those of the steps `passed` that `model` has."""
+    guessed = [] if model.manifest.fits else ["provisional"]
+    made = model.manifest.lineage[-1].parent if guessed else model.id
+    return [*passed, *guessed] if made in {each.id for each in passed.values()} else guessed
 
 
 def _with_anchors(raw: Cuts, anchors: Corpus | None, labels: tuple[str, ...]) -> tuple[Cuts, Indices]:
@@ -96,11 +128,7 @@ class _Steps:
         self._base, self._raw, self._assignment, self._gate = base, raw, assignment, gate
         counts = Counter(assignment.classes.tolist())
         self.heard = {label: counts[number] for number, label in enumerate(base.manifest.labels) if counts[number]}
-        self.figures = {
-            "frequency_hz": assignment.correction.frequency_hz,
-            "evidence": assignment.evidence,
-            "lead": assignment.lead,
-        }
+        self.figures: dict[str, float] = {}
         self.passed: dict[str, Model] = {}
         self._notes: list[str] = []
         self._base_metrics = self._measure("base", base)
@@ -108,57 +136,54 @@ class _Steps:
 
     def run(self, serving: Model, device: torch.device, rng: np.random.Generator) -> tuple[Model | None, Verdict, str]:
         """What to serve in place of `serving`, if anything, with the verdict and its reason."""
-        self._correct()
+        refitted = self._correct()
         if (
             self._base_metrics.accepted >= _FITS
-            and self._base_metrics.agreement >= self._best_metrics.agreement - 0.002
+            and self._base_metrics.agreement >= self._best_metrics.agreement - SLACK / 16
         ):
-            back = self._base if serving.id != self._base.id else None
-            return back, "accepted" if back else "unchanged", "the base model fits this receiver"
-        if "statistics" in self.passed:
-            self._refine(device, rng)
+            return self._base, "accepted", "the base model fits this receiver"
+        # The gate cannot score silent emitters, so with any of those, CSCNet starts only from statistics that passed.
+        if refitted and ("statistics" in self.passed or len(self.heard) == len(self._base.manifest.labels)):
+            self._refine(refitted, device, rng)
         if not self.passed:
             return None, "rejected", "; ".join(self._notes)
-        if self._is_rival(serving) and not _beats(self._best_metrics, self._measure("serving", serving)):
-            return None, "unchanged", "the model in use does as well"
+        if serving.id != self._base.id and not _beats(self._best_metrics, self._measure("serving", serving)):
+            return serving, "accepted", "the model in use does as well"
         summary = f"corrected by {-self._assignment.correction.frequency_hz:+.0f} Hz from {len(self.heard)} emitters"
         return self._best, "accepted", "; ".join([summary, *self._notes])
 
-    def _is_rival(self, serving: Model) -> bool:
-        """One that was pinned while a new base came may number its emitters otherwise, so the gate cannot mark it."""
-        labels = self._base.manifest.labels
-        return serving.id != self._base.id and serving.manifest.labels[: len(labels)] == labels
-
-    def _correct(self) -> None:
+    def _correct(self) -> Model | None:
+        """Returns the candidate with new statistics, passed or not, if there is one."""
         note = f"{len(self._raw)} bursts"
         changes = {"correction": self._assignment.correction, "nearest_from": "statistics"}
-        corrected = self._base.derive("correction", note, None, **changes)
+        manifest = self._base.manifest
+        statistics = with_enrolled_here(manifest.statistics, manifest, self._assignment.correction.frequency_hz)
+        corrected = self._base.derive("correction", note, None, statistics=statistics, **changes)
         if self._try("correction", corrected).silent_crowding > _CROWDED:
             self._notes.append("statistics refused: two emitters may have been taken for one")
-        else:
-            statistics = refit(
-                self._base.manifest.statistics, self._assignment, self._raw.bursts, self._base.manifest.tuning
-            )
-            self._try("statistics", self._base.derive("statistics", note, None, statistics=statistics, **changes))
+            return None
+        statistics = refit(Scorer(self._base), self._assignment, self._raw)
+        refitted = self._base.derive("statistics", note, None, statistics=statistics, **changes)
+        self._try("statistics", refitted)
+        return refitted
 
-    def _refine(self, device: torch.device, rng: np.random.Generator) -> None:
+    def _refine(self, refitted: Model, device: torch.device, rng: np.random.Generator) -> None:
         manifest, assignment = self._base.manifest, self._assignment
-        classes = refinement.pseudo_labels(self._best, self._raw, assignment.classes)
-        counts = np.bincount(classes[classes >= 0], minlength=len(manifest.labels))
-        if short := [manifest.labels[number] for number in np.flatnonzero(counts < refinement.MIN_BURSTS)]:
-            names = ", ".join(short[:8]) + (f" and {len(short) - 8} more" if short[8:] else "")
-            self._notes.append(f"cscnet waits for {refinement.MIN_BURSTS} bursts from {names}")
+        classes = assignment.classes
+        if sum(count >= refinement.MIN_BURSTS for count in self.heard.values()) < 2:
+            self._notes.append(f"cscnet waits for {refinement.MIN_BURSTS} bursts from each of two emitters")
             return
         rows = (classes >= 0) & ~assignment.held
         cuts = assignment.correction.apply(self._raw.select(rows), manifest.profile, manifest.tuning.rate_hz)
         nowhere = np.zeros(len(cuts), int)
         corpus = Corpus(manifest.profile, manifest.tuning, cuts, np.full(len(cuts), UNLABELLED), nowhere, [""], [""])
-        self._try("cscnet", refinement.refine(self._best, corpus, classes[rows], device, rng))
+        self._try("cscnet", refinement.refine(refitted, corpus, classes[rows], device, rng))
 
     def _try(self, step: str, candidate: Model) -> Metrics:
         metrics = self._measure(step, candidate)
-        problem = failed_check(metrics, self._best_metrics, self._base_metrics)
-        if not problem and step == "cscnet" and metrics.margin <= self._best_metrics.margin:
+        problem = failed_check(metrics, self._best_metrics)
+        better = metrics.margin > self._best_metrics.margin or metrics.agreement > self._best_metrics.agreement
+        if not problem and step == "cscnet" and not better:
             problem = "it separates emitters no better"
         if problem:
             self._notes.append(f"{step} refused: {problem}")
@@ -178,7 +203,7 @@ def _beats(candidate: Metrics, serving: Metrics) -> bool:
     """By enough to be worth a swap. The model in use may know emitters that are silent now."""
     return (
         candidate.anchors_right > serving.anchors_right
-        or candidate.agreement > serving.agreement + 0.01
-        or candidate.accepted > serving.accepted + 0.04
+        or candidate.agreement > serving.agreement + SLACK / 4
+        or candidate.accepted > serving.accepted + SLACK
         or candidate.margin > serving.margin + 0.3
     )

@@ -26,6 +26,8 @@ SNR_DB = 25.0
 SHORT_FRAME_SAMPLES = 1024
 
 _WIFI_PROFILE = "wifi-equalised"
+_CLOCK_SCALE = 2.0
+"""On the harsh receivers' clock errors. It brings source-only accuracy near to the paper's on WiSig."""
 _WIFI_TRANSMITTERS, _DAYS = 6, 4
 _BFSK_TRANSMITTERS = 4
 _POWERS_DBM = (10, 9, 8, 5, 0, -10)
@@ -38,12 +40,14 @@ def wisig(path: str, receiver: str) -> Corpus:
 
 
 def wifi(receiver: str, bursts: int, seed: int, kind: str | None = None) -> Corpus:
-    """`bursts` equalised preambles from each of 6 transmitters, over 4 days, at a B210 or an X310, or else a `kind`.
+    """`bursts` equalised preambles from each of 6 transmitters, over 4 days, at a harsh receiver, or else a `kind`.
 
     Each receiver has its own traffic, and its own paths on each day.
     """
     scene, number, profile = Scene(BANDS["wifi"], seed), WIFI_RECEIVERS.index(receiver), load_profile(_WIFI_PROFILE)
-    front_end = scene.receiver(number, kind or ("x310" if number % 2 else "b210"))
+    front_end = scene.receiver(number, kind or "harsh")
+    if not kind:
+        front_end = replace(front_end, clock_ppm=_CLOCK_SCALE * front_end.clock_ppm)
     tuning, days = scene.band.tuning, []
     for day, share in enumerate(_shares(bursts, _DAYS)):
         capture = number * _DAYS + day

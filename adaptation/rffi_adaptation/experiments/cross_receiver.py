@@ -55,7 +55,7 @@ class Plan(Struct, frozen=True, tag="cscnet"):
     """If any, only source-only and CSCNet are run, on these."""
     seed: int = 0
     receiver_kind: str | None = None
-    """Of all simulated WiFi receivers, if they are not to be USRPs as in WiSig."""
+    """Of all simulated WiFi receivers, if they are not to be harsh."""
 
 
 class Projection(Struct):

@@ -33,7 +33,7 @@ def cscnet(
     ] = None,
     bursts: Annotated[int, typer.Option(min=8, help="From each simulated transmitter at each receiver.")] = 400,
     receiver_kind: Annotated[
-        str | None, typer.Option(help="Make all simulated WiFi receivers b210, x310 or hackrf.")
+        str | None, typer.Option(help="Make all simulated WiFi receivers b210, x310, hackrf or harsh.")
     ] = None,
     epochs: Annotated[int, typer.Option(min=1, help="Of training, and again of adaptation.")] = 50,
     seed: Seed = 0,

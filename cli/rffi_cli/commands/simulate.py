@@ -28,7 +28,7 @@ def command(
     duty: Annotated[float | None, typer.Option(min=1e-4, max=1, help="The share of time that the air is busy.")] = None,
     hardware: Annotated[int, typer.Option(min=0, help="The seed that fixes all transmitters and receivers.")] = 0,
     receiver: Annotated[int, typer.Option(min=0, help="Which receiver listens.")] = 0,
-    receiver_kind: Annotated[str, typer.Option(help="b210, x310 or hackrf.")] = "b210",
+    receiver_kind: Annotated[str, typer.Option(help="b210, x310, hackrf or harsh.")] = "b210",
     multipath: Annotated[int, typer.Option(min=0, help="Each number is another arrangement of the room.")] = 0,
     day: Annotated[int, typer.Option(min=0, help="Clocks wander from day to day.")] = 0,
     rate: Annotated[float | None, options.hertz(help="If not the band's own.")] = None,
