@@ -32,20 +32,6 @@ groups:
         annotations:
           summary: "{{ $labels.receiver }} hears {{ $value }} transmitter(s) that its model does not know."
 
-      - alert: RffiForgedIdentity
-        # The event repeats every 10 minutes while the forger keeps sending.
-        expr: increase(rffi_mismatch_events_total[15m]) > 0
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.receiver }} hears packets that claim to be {{ or $labels.emitter \"a known emitter\" }} without its fingerprint."
-
-      - alert: RffiDecoderFailing
-        expr: sum without (reason) (rate(rffi_decoder_failures_total[5m])) / rate(rffi_bursts_total[5m]) > 0.5
-        for: 10m
-        labels: {severity: warning}
-        annotations:
-          summary: "The decoder of {{ $labels.receiver }} misses most bursts, so their claims go unchecked. Check its journal."
-
       - alert: RffiEmitterMissing
         expr: rffi_emitter_present == 0 and max_over_time(rffi_emitter_present[1d]) == 1
         for: 15m
@@ -76,3 +62,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The adapter of {{ $labels.receiver }} is down, or its rounds fail. Check its journal."
+
+      - alert: RffiForgedIdentity
+        # The event repeats every 10 minutes while the forger keeps sending.
+        expr: increase(rffi_mismatch_events_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.receiver }} hears packets that claim to be {{ or $labels.emitter \"a known emitter\" }} without its fingerprint."
+
+      - alert: RffiDecoderFailing
+        expr: sum without (reason) (rate(rffi_decoder_failures_total[5m])) / rate(rffi_bursts_total[5m]) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The decoder of {{ $labels.receiver }} misses most bursts, so their claims go unchecked. Check its journal."

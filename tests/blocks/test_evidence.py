@@ -46,7 +46,8 @@ def collect(lab, source, state, live=False, listener=None, **settings):
         play([source, receiver])
     finally:
         receiver.close()
-    counts = {key.removeprefix("evidence_"): count for key, count in receiver.aggregator.monitor.counts.items()}
+    counted = receiver.aggregator.monitor.counts.items()
+    counts = {key.removeprefix("evidence_"): count for key, count in counted if not key.startswith("history_")}
     return only_decisions(events), counts, saved(state / "evidence")
 
 
