@@ -4,7 +4,6 @@ import argparse
 import os
 import shutil
 import subprocess
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +53,7 @@ def noisy(samples: Samples, factor: int, snr_db: float, rng: np.random.Generator
 
 
 def decodes(samples: Samples, factor: int) -> bool:
-    """Whether rtl_433, reading a pipe, decodes anything. Its own detector takes unit power as -10 dBFS."""
+    """Whether rtl_433 decodes anything from a pipe, at a level of -10 dBFS or as near as the noise allows."""
     line = ["rtl_433", "-c", "0", "-s", f"{RATE_HZ * factor:.0f}", "-F", "json", "-r", "cf32:-"]
     peak = np.float32(max(3, 3 * np.sqrt(np.mean(np.square(np.abs(samples))))))
     return bool(subprocess.run(line, input=(samples / peak).tobytes(), capture_output=True, check=True).stdout)
@@ -87,47 +86,44 @@ def sensitivity(captures: list[Capture], picture: Path | None) -> None:
         figure.savefig(picture, dpi=110)
 
 
-def named(capture: Capture, decisions: list[rffi.Decision], factor: int, delay: int = 0) -> bool:
-    names = [decision.emitter for decision in decisions if capture.holds(decision, factor, delay)]
-    return 2 * names.count(capture.label) > len(names)
+def right(capture: Capture, decisions: list[rffi.Decision], factor: int, delay: int = 0) -> np.ndarray:
+    """Whether most of the decisions on its bursts have its label: as `nearest`, and as `emitter`."""
+    own = [decision for decision in decisions if capture.holds(decision, factor, delay)]
+    return np.array(
+        [2 * sum(getattr(d, key) == capture.label for d in own) > len(own) for key in ("nearest", "emitter")]
+    )
 
 
 def beside_neighbours(captures: list[Capture], others: list[Capture], model: rffi.Model) -> None:
     """At 2 MS/s and 20 dB. The neighbour sends at the same time; the carrier and the DC are as strong as the sensor."""
-    rng, counts = np.random.default_rng(0), np.zeros(2, int)
+    rng, counts = np.random.default_rng(0), np.zeros((2, 2), int)
     for capture in captures:
         alone, other = noisy(capture.heard(8), 8, 20, rng), others[rng.integers(len(others))]
         neighbour = np.resize(other.heard(8, 500e3), len(alone))
         neighbour = np.roll(neighbour, 8 * (capture.burst.start_sample - other.burst.start_sample))
         crowded = alone + np.float32(10**0.5) * neighbour + phasors(-0.35, len(alone)) + np.complex64(1)
         for column, samples in enumerate((alone, crowded)):
-            counts[column] += named(capture, rffi.identify(rffi.from_array(samples, 2e6, FREQUENCY_HZ), model), 8)
-    print(f"Of {len(captures)}, named alone: {counts[0]}. Beside a neighbour, a carrier and DC: {counts[1]}.")
+            counts[column] += right(capture, rffi.identify(rffi.from_array(samples, 2e6, FREQUENCY_HZ), model), 8)
+    print(f"Of {len(captures)}, [nearest right, named] alone: {counts[0]}.")
+    print(f"Beside a neighbour, a carrier and DC: {counts[1]}.")
 
 
 def three_at_once(captures: list[Capture], model: rffi.Model, trials: int = 40) -> None:
     """Sensors on their own carriers, which start within 4 ms of one another, at 2 MS/s and 20 dB."""
-    rng, right, all_right, done = np.random.default_rng(0), 0, 0, 0
-    while done < trials:
+    rng, results = np.random.default_rng(0), []
+    while len(results) < trials:
         three = [captures[index] for index in rng.choice(len(captures), 3)]
-        if (
-            min(abs(a.burst.frequency_offset_hz - b.burst.frequency_offset_hz) for a, b in combinations(three, 2))
-            < 60e3
-        ):
+        if np.diff(sorted(capture.burst.frequency_offset_hz for capture in three)).min() < 60e3:
             continue
         latest = max(capture.burst.start_sample for capture in three)
-        delays = [latest - capture.burst.start_sample + int(rng.integers(1000)) for capture in three]
-        samples = np.zeros(
-            8 * max(delay + len(c.samples) for c, delay in zip(three, delays, strict=True)), np.complex64
-        )
-        for capture, delay in zip(three, delays, strict=True):
+        delayed = [(capture, latest - capture.burst.start_sample + int(rng.integers(1000))) for capture in three]
+        samples = np.zeros(8 * max(delay + len(capture.samples) for capture, delay in delayed), np.complex64)
+        for capture, delay in delayed:
             samples[8 * delay :][: 8 * len(capture.samples)] += capture.heard(8)
         decisions = rffi.identify(rffi.from_array(noisy(samples, 8, 20, rng), 2e6, FREQUENCY_HZ), model)
-        count = sum(named(capture, decisions, 8, delay) for capture, delay in zip(three, delays, strict=True))
-        right, all_right, done = right + count, all_right + (count == 3), done + 1
-    print(
-        f"Three sensors at once, 60 kHz or more apart: {right} of {3 * trials} named; all three in {all_right} trials."
-    )
+        results.append([right(capture, decisions, 8, delay) for capture, delay in delayed])
+    print(f"Three at once, 60 kHz or more apart, [nearest right, named]: {np.sum(results, (0, 1))} of {3 * trials},")
+    print(f"and all three in {np.all(results, 1).sum(0)} of {trials} trials.")
 
 
 def false_alarms(millions: int) -> None:
