@@ -53,10 +53,14 @@ def noisy(samples: Samples, factor: int, snr_db: float, rng: np.random.Generator
 
 
 def decodes(samples: Samples, factor: int) -> bool:
-    """Whether rtl_433 decodes anything from a pipe, at a level of -10 dBFS or as near as the noise allows."""
-    line = ["rtl_433", "-c", "0", "-s", f"{RATE_HZ * factor:.0f}", "-F", "json", "-r", "cf32:-"]
-    peak = np.float32(max(3, 3 * np.sqrt(np.mean(np.square(np.abs(samples))))))
-    return bool(subprocess.run(line, input=(samples / peak).tobytes(), capture_output=True, check=True).stdout)
+    """Whether rtl_433 decodes anything, with its defaults or with lower thresholds, from 8 bits that hardly clip."""
+    level = 128 * 0.5 / max(1, np.sqrt(np.mean(np.square(np.abs(samples)))))
+    data = np.clip(np.rint(samples.view(np.float32) * level + 127.5), 0, 255).astype(np.uint8).tobytes()
+    line = ["rtl_433", "-c", "0", "-s", f"{RATE_HZ * factor:.0f}", "-F", "json", "-r", "cu8:-"]
+    return any(
+        subprocess.run(line + options, input=data, capture_output=True, check=True).stdout
+        for options in ([], ["-Y", "minlevel=-30", "-Y", "minsnr=3"])
+    )
 
 
 def sensitivity(captures: list[Capture], picture: Path | None) -> None:
@@ -66,6 +70,7 @@ def sensitivity(captures: list[Capture], picture: Path | None) -> None:
     axes = figure.subplots()
     for factor, colour in ((1, "C0"), (8, "C1"), (40, "C2")):
         snrs_db = SNRS_DB if factor < 40 else SNRS_DB[:4]
+        compared = factor < 40 and shutil.which("rtl_433") is not None
         found, decoded = np.zeros((2, len(snrs_db)), int)
         for capture in captures:
             clean = capture.heard(factor)
@@ -73,11 +78,12 @@ def sensitivity(captures: list[Capture], picture: Path | None) -> None:
                 samples = noisy(clean, factor, snr_db, rng)
                 bursts = rffi.find_bursts(rffi.from_array(samples, RATE_HZ * factor), "ism")
                 found[column] += any(capture.holds(burst, factor) for burst in bursts)
-                decoded[column] += factor < 40 and bool(shutil.which("rtl_433")) and decodes(samples, factor)
+                decoded[column] += compared and decodes(samples, factor)
         rate = f"{RATE_HZ * factor / 1e6:g} MS/s"
-        print(f"At {rate} and {snrs_db} dB, of {len(captures)}: found {found}, rtl_433 decodes {decoded}")
+        beside = f", rtl_433 decodes {decoded}" if compared else ""
+        print(f"At {rate} and {snrs_db} dB, of {len(captures)}: found {found}{beside}")
         axes.plot(snrs_db, found, "o-", color=colour, label=f"gr-rffi finds, {rate}", markersize=4)
-        if decoded.any():
+        if compared:
             axes.plot(snrs_db, decoded, "x--", color=colour, label=f"rtl_433 decodes, {rate}")
     if picture:
         axes.set(xlabel="SNR of the added noise in 250 kHz, dB", ylabel=f"real captures, of {len(captures)}")

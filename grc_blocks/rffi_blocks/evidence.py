@@ -42,7 +42,7 @@ class EvidenceRecorder(Tunable, Block):
     ) -> None:
         super().__init__("rffi_evidence_recorder", np.complex64, None)
         manifest = as_model(model).manifest
-        self.tag_reader = TagReader(InputTuning(rate_hz, frequency_hz, manifest.tuning, direct), live)
+        self.tag_reader = TagReader(InputTuning(rate_hz, frequency_hz, manifest.input_tuning, direct), live)
         store = EvidenceStore(Path(folder).expanduser(), round(settings.quota_mb * 1e6))
         self._collector = Collector(store, settings, manifest, aggregator.monitor, live)
         self._broken = True

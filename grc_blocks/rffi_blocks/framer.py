@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from rffi.config.radio import SETTLE_S
-from rffi.deployment.coverage import unheard_emitters
 from rffi.dsp.tuning import Tuning
 from rffi.errors import BandError
 from rffi.framing import framer as engine
 from rffi.framing.backlog import Gatherer, shed
 from rffi.framing.bursts import Framed
 from rffi.framing.downconverter import Downconverter
+from rffi.models.coverage import unheard_emitters
 from rffi.models.file import Model, as_model
 from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
 from rffi_blocks.base.batch_block import BUFFER_BYTES, BatchBlock
@@ -64,7 +64,7 @@ class Framer(Tunable, BatchBlock):
     ) -> None:
         super().__init__("rffi_framer", np.complex64, live)
         manifest = self._manifest = as_model(model).manifest
-        source = InputTuning(rate_hz, frequency_hz, Tuning(manifest.tuning.rate_hz), direct)
+        source = InputTuning(rate_hz, frequency_hz, Tuning(manifest.input_tuning.rate_hz), direct)
         self._tuning = source.tuning
         self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning, decoder=decoder, live=live)
         self.tag_reader = TagReader(source, live, settle_s)

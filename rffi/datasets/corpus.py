@@ -54,6 +54,8 @@ class Corpus:
     """How many of the sources' bursts are model-labelled."""
     faint: int = 0
     """How many did not get their folder's label, for being faint and elsewhere in the band."""
+    input_rate_hz: float | None = None
+    """The slowest rate of the recordings, if `tuning` holds only one burst."""
     identities: dict[str, str] = field(default_factory=dict, kw_only=True)
     """The label of each claim, if those are what labelled it."""
 
@@ -111,6 +113,7 @@ class Corpus:
             sum(part.missed for part in parts),
             sum(part.guessed for part in parts),
             sum(part.faint for part in parts),
+            parts[0].input_rate_hz,
         )
 
 
@@ -151,7 +154,8 @@ def load_corpus(
     if target is None and profile.centre == "burst" and not datasets:
         common = common_tuning([recording for recording, _ in found])
         is_piped = any(isinstance(recording, Piped) for recording, _ in found)  # and cannot be read again
-        return _reported(_at_holding_rate(framed, profile, profile.tuning_for(common) if is_piped else common))
+        parts = _at_holding_rate(framed, profile, profile.tuning_for(common) if is_piped else common)
+        return replace(_reported(parts), input_rate_hz=common.rate_hz)
     if target is None:
         tunings = Counter([dataset.tuning for dataset, _ in datasets] or [r.segments[0].tuning for r, _ in found])
         usual = max(tunings, key=lambda tuning: (tunings[tuning], -tuning.rate_hz))
@@ -245,7 +249,7 @@ def stream_corpus(
         first = list(islice(pieces, _FIRST_PIECES))
         target = _at_holding_rate(lambda tuning: [framed(first, tuning)], profile, source)[0].tuning
         pieces = chain(first, pieces)
-    return framed(pieces, target)
+    return replace(framed(pieces, target), input_rate_hz=source.rate_hz if profile.centre == "burst" else None)
 
 
 def _collect(name: str, batches: Iterable[Framed]) -> Cuts:

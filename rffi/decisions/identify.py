@@ -1,18 +1,23 @@
 """The three stages on recordings, without GNU Radio."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 from rffi.decisions.aggregator import Aggregator
 from rffi.decisions.decision import Decision, StreamEvent, only_decisions
 from rffi.decisions.rules import DEFAULT_RULE
+from rffi.dsp.tuning import Tuning
 from rffi.framing.backlog import gathered
 from rffi.framing.replay import frame_recording
 from rffi.framing.tally import Tally
 from rffi.models.classifier import Classifier
+from rffi.models.coverage import unheard_emitters
 from rffi.models.file import Model
 from rffi.recordings.formats.stdin import Piped
 from rffi.recordings.recording import FLAT_OUT_SAMPLES, Recording
 from rffi.system.ahead import ahead
+
+log = logging.getLogger(__name__)
 
 
 class Identifier:
@@ -29,11 +34,13 @@ class Identifier:
     ) -> None:
         self._classifier, self._aggregator = Classifier(models, threads, provider), Aggregator(rule, accept)
         self._manifest, self._decoder = models[0].manifest, decoder
+        self._checked: set[Tuning] = set()
         self.tally = Tally()
 
     def events(self, recording: Recording, chunk_samples: int = FLAT_OUT_SAMPLES) -> Iterator[list[StreamEvent]]:
         """The decisions and track events of `recording`, as they come. Memory does not grow with its size."""
         self._aggregator.begin(recording.name)
+        self._check_emitters(recording)
         batches = frame_recording(
             recording, self._manifest.profile, self._manifest.tuning, chunk_samples, self._decoder
         )
@@ -49,3 +56,11 @@ class Identifier:
 
     def __call__(self, recording: Recording, chunk_samples: int = FLAT_OUT_SAMPLES) -> list[Decision]:
         return [decision for batch in self.batches(recording, chunk_samples) for decision in batch]
+
+    def _check_emitters(self, recording: Recording) -> None:
+        """Warn, once for each tuning, of input that can hold only strangers."""
+        tunings = {segment.tuning for segment in recording.segments}
+        unheard = [unheard_emitters(self._manifest, tuning) for tuning in tunings]
+        if tunings - self._checked and all(each and each.everyone for each in unheard):
+            log.warning("%s: the %s", recording.name, next(filter(None, unheard)).message)
+        self._checked |= tunings

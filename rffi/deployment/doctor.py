@@ -7,7 +7,6 @@ from pathlib import Path
 from rffi.config.file import Config, load_config
 from rffi.config.radio import FileRadio
 from rffi.config.state_folder import check_state_folder
-from rffi.deployment.coverage import unheard_emitters
 from rffi.deployment.findings import Finding, attempt
 from rffi.deployment.gpu_access import hidden_gpus
 from rffi.deployment.instances import CONFIG_DIR, USER, conflicts
@@ -19,6 +18,7 @@ from rffi.framing.decoders import open_decoder
 from rffi.framing.downconverter import Downconverter
 from rffi.framing.replay import check_coverage
 from rffi.models.classifier import check_together
+from rffi.models.coverage import unheard_emitters
 from rffi.models.file import load_model
 from rffi.models.inference import Scorer
 from rffi.models.manifest import Manifest
@@ -89,7 +89,7 @@ def _radio(config: Config, probe: Probe) -> str | Finding:
         return _unheard(manifest, recording.segments[0].tuning) or f"{kind}, {radio.path} covers the model's band"
     if probe.version and kind not in probe.radios:
         raise RffiError(f"This GNU Radio lacks gr-{kind}. Install gnuradio-{kind}.")
-    tuning = Tuning(radio.rate or manifest.tuning.rate_hz, radio.frequency or manifest.tuning.frequency_hz)
+    tuning = Tuning(radio.rate or manifest.input_tuning.rate_hz, radio.frequency or manifest.tuning.frequency_hz)
     try:
         Downconverter(manifest.profile, tuning, manifest.tuning)
     except BandError as error:

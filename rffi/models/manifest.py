@@ -51,6 +51,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     labels: Annotated[tuple[str, ...], Meta(min_length=1, max_length=MAX_LABELS)]
     profile: Profile
     tuning: Tuning
+    input_rate_hz: Annotated[float, Meta(ge=1, le=MAX_RATE_HZ)] | None = None
     network: str
     recipe: str = "default"
     nearest_from: Literal["statistics", "classifier"] = "statistics"
@@ -89,6 +90,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def imported(self) -> bool:
         """A user's own ONNX classifier. Its statistics are placeholders, so it can neither reject nor adapt."""
         return self.network == IMPORTED
+
+    @property
+    def input_tuning(self) -> Tuning:
+        """How the model was recorded, and so what a radio is set to where nothing else is said."""
+        return Tuning(self.input_rate_hz or self.tuning.rate_hz, self.tuning.frequency_hz)
 
     def claimed_classes(self, bursts: Records) -> Indices:
         """The number among `labels` of the emitter that each burst claims to be, or -1."""

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 MAX_RATE_HZ = 10e9
 MAX_FREQUENCY_HZ = 1e13
+_LOWEST_RADIO_HZ = 8300
+"""Where the ITU's allocations begin. Anything lower was meant in MHz."""
 
 
 @dataclass
@@ -88,6 +90,10 @@ class Hints:
             raise RecordingError(f"{name}: does not say its sample rate. Give it, like --rate 250k.")
         if not 1 <= rate_hz <= MAX_RATE_HZ:
             raise RecordingError(f"{name}: {rate_hz:g} is not a sample rate. Use 1 S/s to 10 GS/s.")
+        if 0 < (given_hz := self.frequency_hz or 0) < _LOWEST_RADIO_HZ:
+            raise RecordingError(
+                f"--frequency {given_hz:g} is in Hz, below any radio band. For MHz, write {given_hz:g}M."
+            )
         frequency_hz = self._stated_or_hinted(name, "--frequency", frequency_hz, self.frequency_hz)
         if frequency_hz is not None and not abs(frequency_hz) <= MAX_FREQUENCY_HZ:
             raise RecordingError(f"{name}: {frequency_hz:g} is not a centre frequency. Give it in Hz, up to 10 THz.")

@@ -1,6 +1,7 @@
 """Labels and tunings of recordings whose bursts overlap in time and lie anywhere in the band."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,11 @@ import rffi
 from rffi.datasets.corpus import load_corpus, stream_corpus
 from rffi.dsp.tuning import Tuning
 from rffi.errors import RecordingError
+from rffi.models.coverage import unheard_emitters
 from rffi.recordings.formats.sigmf.schema import EDGE_KEYS
 from rffi.simulation.hardware import complex_noise
+from rffi_adaptation.training.recipes import Recipe
+from rffi_adaptation.training.trainer import Options, train
 from support import Lab, crowded_lab
 
 PROFILE = crowded_lab().profile
@@ -96,3 +100,23 @@ def test_new_model_takes_a_rate_that_holds_wide_bursts(tmp_path):
     from_file = load_corpus([lab.record("wide", **conditions)], PROFILE)
     for corpus in (from_file, stream_corpus(lab.pieces(**conditions), PROFILE, lab.tuning)):
         assert corpus.tuning.rate_hz == 1e6 and corpus.missed == 0
+
+
+def test_identify_warns_once_of_recordings_in_another_band(ism, caplog):
+    elsewhere = rffi.from_array(ism.stream([1])[0], ism.tuning.rate_hz, 868e6)
+    assert [decision.emitter for decision in rffi.identify([elsewhere, elsewhere], ism.model)] == [None, None]
+    assert caplog.text.count("does not reach") == 1
+
+
+def test_frequency_that_lacks_its_m_is_refused(tmp_path):
+    (path := tmp_path / "air_250k.cu8").write_bytes(bytes([127, 128]) * 1000)
+    with pytest.raises(RecordingError, match=r"write 433\.92M"):
+        rffi.open_recording(path, hints=rffi.Hints(frequency_hz=433.92))
+
+
+def test_radio_defaults_to_the_rate_of_the_recordings_and_not_to_that_of_one_burst(tmp_path):
+    lab = crowded_lab(tmp_path)
+    corpus = load_corpus([lab.record("air", [10] * 3)], PROFILE)
+    manifest = train(corpus, Options(recipe=replace(Recipe(), epochs=1))).model.manifest
+    assert manifest.tuning.rate_hz < manifest.input_tuning.rate_hz == 2e6
+    assert unheard_emitters(manifest, manifest.tuning) and not unheard_emitters(manifest, manifest.input_tuning)

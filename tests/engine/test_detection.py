@@ -11,6 +11,7 @@ from scipy.signal import firwin, lfilter, resample_poly
 
 from rffi.dsp.arrays import phasors
 from rffi.dsp.tuning import Tuning
+from rffi.framing.framer import Framer
 from rffi.framing.profile import load_profile
 from rffi.recordings.opening import open_recording
 from rffi.simulation.hardware import complex_noise
@@ -145,6 +146,13 @@ def test_dc_spurs_ticks_and_gain_steps_hold_no_burst(rate_hz, seed):
     for start in range(300_000, 2_000_000, 300_000):
         air.samples[start:] *= np.float32(10 ** air.rng.uniform(-0.5, 0.5))
     assert not len(air.bursts())
+
+
+def test_floor_survives_restarts_at_any_point_of_a_cell():
+    framer, rng = Framer(ISM, Tuning(250e3)), np.random.default_rng(0)
+    for count in rng.integers(20_000, 30_000, 300):
+        assert not len(framer.push(complex_noise(count, rng)).cuts)
+        assert not len(framer.restart(lost_samples=1000).cuts)
 
 
 def test_carrier_that_comes_on_and_stays_is_no_burst():

@@ -58,6 +58,7 @@ def calibrate(
         classifier_labels=labels,
         profile=corpus.profile,
         tuning=corpus.tuning,
+        input_rate_hz=corpus.input_rate_hz,
         statistics=statistics,
         nearest_from=nearest_from,
         **fields,

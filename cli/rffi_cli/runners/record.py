@@ -39,7 +39,7 @@ def choose_radio(config_path: Path | None, options: dict[str, Any]) -> tuple[Rad
         raise RffiError(_explain(settings["kind"], str(error))) from error
     is_tuned = isinstance(radio, FileRadio) or (radio.rate and radio.frequency)
     if config and not is_tuned and config.model.path.exists():  # the first recordings come before any model
-        return radio, load_model(config.model.path).manifest.tuning
+        return radio, load_model(config.model.path).manifest.input_tuning
     return radio, None
 
 

@@ -36,7 +36,7 @@ class Service(Graph):
             config
         )  # first, for its lock: a second receiver must touch neither the store nor the radio
         try:
-            self.source = open_radio(radio, session.models[0].manifest.tuning)
+            self.source = open_radio(radio, session.models[0].manifest.input_tuning)
         except BaseException:
             session.close()
             raise

@@ -47,13 +47,11 @@ class Scanner:
         if not self.state and not (whole and (last or self.floor is not None or whole >= self._warm_up)):
             return
         state = self.state = self.state or self._start(min(whole, self._warm_up))
-        stop = math.ceil(self._history.end / self.bins / CELL) * CELL if last else whole // CELL * CELL
-        for spectra in self._spectra(self.now, stop):
-            while len(spectra):
-                taken = scan(state, spectra, False)
-                spectra, self.now = spectra[taken:], self.now + taken
-                yield from self._described(state, reach)
+        yield from self._scan(state, whole // CELL * CELL, reach)
         if last:
+            # The last cell is filled up with zeros, which must not lower the floor that the next stretch starts from.
+            self.floor, self.dc = np.copy(self.floor), self.dc.copy()
+            yield from self._scan(state, math.ceil(self._history.end / self.bins / CELL) * CELL, reach)
             scan(state, np.zeros((0, self.bins), np.complex64), True)
             yield from self._described(state, reach)
         self._count_skips(state)
@@ -61,6 +59,13 @@ class Scanner:
     def open_components(self) -> Records:
         components = self.state.components[: self.state.status["slots"][0]] if self.state else np.zeros(0)
         return components[components["state"] == OPEN] if len(components) else components
+
+    def _scan(self, state: State, stop: int, reach: float) -> Iterator[tuple[dict[str, Any], list[list[float]]]]:
+        for spectra in self._spectra(self.now, stop):
+            while len(spectra):
+                taken = scan(state, spectra, False)
+                spectra, self.now = spectra[taken:], self.now + taken
+                yield from self._described(state, reach)
 
     def _described(self, state: State, reach: float) -> Iterator[tuple[dict[str, Any], list[list[float]]]]:
         for index in range(self._finished[0]):
