@@ -91,9 +91,7 @@ class Hints:
         if not 1 <= rate_hz <= MAX_RATE_HZ:
             raise RecordingError(f"{name}: {rate_hz:g} is not a sample rate. Use 1 S/s to 10 GS/s.")
         if 0 < (given_hz := self.frequency_hz or 0) < _LOWEST_RADIO_HZ:
-            raise RecordingError(
-                f"--frequency {given_hz:g} is in Hz, below any radio band. For MHz, write {given_hz:g}M."
-            )
+            raise RecordingError(f"--frequency {given_hz:g} is below any radio band. For MHz, write {given_hz:g}M.")
         frequency_hz = self._stated_or_hinted(name, "--frequency", frequency_hz, self.frequency_hz)
         if frequency_hz is not None and not abs(frequency_hz) <= MAX_FREQUENCY_HZ:
             raise RecordingError(f"{name}: {frequency_hz:g} is not a centre frequency. Give it in Hz, up to 10 THz.")

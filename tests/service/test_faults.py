@@ -132,8 +132,9 @@ def test_stall_limit_is_the_radios_own(ism, processes, tmp_path):
 
 
 def test_pause_of_a_sender_splits_no_burst_and_its_last_is_decided_before_the_stall(ism, processes, tmp_path):
-    samples, truth = ism.stream([1] * 4)
-    middle, end = truth[1].start + truth[1].count // 2, truth[-1].start + truth[-1].count
+    samples, truth = ism.stream([4] * 4)
+    middle, end = truth[-2].start + truth[-2].count // 2, truth[-1].start + truth[-1].count
+    assert middle > 0.5 * ism.tuning.rate_hz  # nothing is decided until the noise floor is known
     config = tmp_path / "roof.toml"
     config.write_text(
         f'state_dir = "state"\n[model]\npath = "{ism.model_path}"\n'
