@@ -90,15 +90,17 @@ def enroll(
     """
     model = as_model(model)
     changes = plan_enrolment(data, model, name=name, remove=remove, force=force, hints=hints)
-    return with_names(changes.applied_to(model), rename, identities)
+    return with_names(changes.applied_to(model), rename, identities, force)
 
 
-def with_names(model: Model, rename: Mapping[str, str] | None, identities: Mapping[str, str] | None) -> Model:
+def with_names(
+    model: Model, rename: Mapping[str, str] | None, identities: Mapping[str, str] | None, force: bool = False
+) -> Model:
     """The last part of `enroll`."""
     if rename:
         model = renamed(model, {emitter_name("--rename", a): emitter_name("--rename", b) for a, b in rename.items()})
     if identities:
-        model = with_identities(model, {a.strip(): emitter_name("--identity", b) for a, b in identities.items()})
+        model = with_identities(model, {a: emitter_name("--identity", b) for a, b in identities.items()}, force)
     return model
 
 

@@ -1,7 +1,9 @@
 """Labels for free: the identities that a decoder read."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -11,8 +13,11 @@ from rffi.datasets.corpus import Corpus
 from rffi.datasets.labelling import UNLABELLED
 from rffi.errors import RecordingError, RffiError
 from rffi.framing.bursts import claimed_texts
+from rffi.framing.decoders import as_claimed
 from rffi.models.manifest import MAX_LABELS, Manifest
 from rffi.recordings.recording import as_label
+
+log = logging.getLogger(__name__)
 
 MIN_BURSTS = 3
 
@@ -35,21 +40,20 @@ def choose_identities(
     """`corpus` labelled by its claims alone, and who was heard in it, commonest first.
 
     `only` are patterns like "Acurite-*", for identities or their names. `rename` gives identities names, which they
-    may share. Emitters with fewer than `min_bursts` are left out.
+    may share. Case is ignored. Emitters with fewer than `min_bursts` are left out.
     """
-    claims, rename, only = claimed_texts(corpus.cuts.bursts), dict(rename or {}), _listed(only)
+    claims, only = _claims(corpus), _listed(only)
     heard = _heard(corpus, claims)
-    if not heard:
-        raise RecordingError(
-            f"{corpus.names[0]}: the decoder reads none of the {len(corpus):,} burst(s). Check it with `rffi inspect "
-            "--decoder`, or group them without one with `rffi discover`."
-        )
+    spellings = {_folded(entry.claimed): entry.claimed for entry in heard}
+    rename = {spellings.get(_folded(typed), typed): name for typed, name in (rename or {}).items()}
     names = {entry.claimed: as_label(rename.get(entry.claimed, entry.claimed)) or "" for entry in heard}
     matched = {
         pattern: {c for c, name in names.items() if _fits(c, pattern) or _fits(name, pattern)} for pattern in only
     }
     if absent := [*(c for c in rename if c not in names), *(pattern for pattern in only if not matched[pattern])]:
-        raise RffiError(f"{absent[0]}: was not heard. The commonest are {', '.join(list(names)[:8])}.")
+        nearest = ", ".join(get_close_matches(absent[0], names, n=8, cutoff=0))
+        order = " --rename takes the identity first: ID=NAME." if rename.get(absent[0]) in names else ""
+        raise RffiError(f"{absent[0]}: was not heard. The nearest identities are {nearest}.{order}")
     if nameless := [claimed for claimed in rename if not names[claimed]]:
         raise RffiError(f"{nameless[0]}: would get an empty name. Give it one.")
 
@@ -65,8 +69,8 @@ def choose_identities(
             entry.label, entry.left_out = (name, None) if (name := names[entry.claimed]) in kept else (None, "too_rare")
     if not kept:
         raise RecordingError(
-            f"{corpus.names[0]}: no emitter has {min_bursts} bursts; the commonest has {max(totals.values())}. "
-            "Record for longer."
+            f"{heap_name(corpus)}: no emitter has {min_bursts} bursts; the commonest has {max(totals.values())}. "
+            "Record for longer, or lower --min-bursts."
         )
     identities = {entry.claimed: entry.label for entry in heard if entry.label}
     labels = np.array([identities.get(claimed, UNLABELLED) for claimed in claims], object)
@@ -77,8 +81,30 @@ def labelled_for(corpus: Corpus, manifest: Manifest) -> Corpus:
     """`corpus` as it is, if it has labels that the model knows. Otherwise its claims label it, in the model's names."""
     if set(corpus.labels) & set(manifest.labels):
         return corpus
+    labels = np.array([manifest.identities.get(claimed, claimed) for claimed in _claims(corpus)], object)
+    if not set(labels) & set(manifest.labels):
+        log.warning(
+            "The model knows none of the identities that were heard, like %s, so all count as strangers. "
+            "If they are its emitters, say which with `rffi enroll --identity ID=NAME`.",
+            next(filter(None, labels)),
+        )
+    return corpus.relabelled(labels)
+
+
+def heap_name(corpus: Corpus) -> str:
+    """For a message about all of the recordings, of which no single one is at fault."""
+    first, *others = corpus.names
+    return f"{first} and {len(others):,} more" if others else first
+
+
+def _claims(corpus: Corpus) -> np.ndarray:
     claims = claimed_texts(corpus.cuts.bursts)
-    return corpus.relabelled(np.array([manifest.identities.get(claimed, claimed) for claimed in claims], object))
+    if not any(claims):
+        raise RecordingError(
+            f"{heap_name(corpus)}: the decoder reads none of the {len(corpus):,} burst(s). Check it with `rffi inspect "
+            "--decoder`, or group them without one with `rffi discover`."
+        )
+    return claims
 
 
 def _heard(corpus: Corpus, claims: np.ndarray) -> list[Heard]:
@@ -96,4 +122,8 @@ def _listed(patterns: Iterable[str]) -> list[str]:
 
 
 def _fits(text: str, pattern: str) -> bool:
-    return text == pattern or fnmatchcase(text, pattern)
+    return _folded(text) == _folded(pattern) or fnmatchcase(text.casefold(), pattern.casefold())
+
+
+def _folded(identity: str) -> str:
+    return as_claimed(identity).casefold()

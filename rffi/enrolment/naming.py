@@ -1,15 +1,19 @@
 """Changing what a model's emitters are called, and which identities are theirs."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 
 from rffi.errors import ModelError
+from rffi.framing.decoders import as_claimed
 from rffi.models.file import Model
+from rffi.models.manifest import Manifest
 
 
 def renamed(model: Model, names: Mapping[str, str]) -> Model:
     """A child of `model` with each key of `names` called by its value. What claimed the old name still claims it."""
     manifest = model.manifest
-    _check_known(model, list(names))
+    _check_known(model, "--rename OLD=NEW", names)
     labels = tuple(names.get(label, label) for label in manifest.labels)
     if shared := [name for name in names.values() if labels.count(name) > 1]:
         raise ModelError(
@@ -21,7 +25,8 @@ def renamed(model: Model, names: Mapping[str, str]) -> Model:
         next(freed) if label in labels and label not in manifest.labels else names.get(label, label)
         for label in manifest.classifier_labels
     )
-    identities = {label: label for label in names if label not in manifest.identities.values()} | manifest.identities
+    reused = set(labels) - set(manifest.labels)  # the identities of a removed emitter do not come with its name
+    identities = {claimed: label for claimed, label in _spelled_out(manifest, names).items() if label not in reused}
     return model.derive(
         "rename",
         ", ".join(f"{old} to {new}" for old, new in names.items()),
@@ -31,13 +36,34 @@ def renamed(model: Model, names: Mapping[str, str]) -> Model:
     )
 
 
-def with_identities(model: Model, identities: Mapping[str, str]) -> Model:
-    """A child of `model` in which each key of `identities` is also a claim to be the emitter that is its value."""
-    _check_known(model, list(identities.values()))
+def with_identities(model: Model, identities: Mapping[str, str], force: bool = False) -> Model:
+    """A child of `model` in which each key of `identities` is also a claim to be the emitter that is its value.
+
+    Unless `force` is set, it refuses to take an identity from another emitter, which would then seem forged.
+    """
+    manifest = model.manifest
+    _check_known(model, "--identity ID=NAME", identities.values())
+    identities = {as_claimed(typed): label for typed, label in identities.items()}
+    for claimed, label in identities.items():
+        owner = manifest.identities.get(claimed, claimed)
+        if owner != label and owner in manifest.labels and not force:
+            raise ModelError(
+                f"{model.name}: {claimed} is the identity of the emitter {owner!r}, whose bursts would then count as "
+                f"forged. If the two are one device, add --remove {shlex.quote(owner)}. Otherwise give --force."
+            )
     note = ", ".join(f"{claimed} is {label}" for claimed, label in identities.items())
-    return model.derive("identity", note, identities=model.manifest.identities | dict(identities))
+    return model.derive("identity", note, identities=_spelled_out(manifest, identities.values()) | identities)
 
 
-def _check_known(model: Model, labels: list[str]) -> None:
-    if absent := [label for label in labels if label not in model.manifest.labels]:
-        raise ModelError(f"{model.name}: has no emitter {absent[0]!r}. It has {', '.join(model.manifest.labels[:20])}.")
+def _spelled_out(manifest: Manifest, labels: Iterable[str]) -> dict[str, str]:
+    """The identities of `manifest`, in which those of `labels` that have none are listed as their own."""
+    return {label: label for label in labels if label not in manifest.identities.values()} | manifest.identities
+
+
+def _check_known(model: Model, usage: str, labels: Iterable[str]) -> None:
+    known = model.manifest.labels
+    if absent := next((label for label in labels if label not in known), None):
+        if (name := model.manifest.identities.get(as_claimed(absent))) in known:
+            raise ModelError(f"{model.name}: has no emitter {absent!r}. That one is called {name!r}: use this name.")
+        nearest = ", ".join(get_close_matches(absent, known, n=8, cutoff=0))
+        raise ModelError(f"{model.name}: has no emitter {absent!r} for {usage}. The nearest names are {nearest}.")

@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from rffi.datasets.corpus import Corpus
+from rffi.datasets.identities import heap_name
 from rffi.datasets.labelling import UNLABELLED
 from rffi.decisions.decision import burst_columns
 from rffi.dsp.arrays import Indices
@@ -52,7 +53,8 @@ def grouped(corpus: Corpus, min_bursts: int = MIN_BURSTS, seed: int = 0) -> Corp
     kept = [number for number in np.argsort(-counts, kind="stable")[:MAX_LABELS] if counts[number] >= min_bursts]
     if not kept:
         raise RecordingError(
-            f"{corpus.names[0]}: no {min_bursts} of the {len(corpus):,} burst(s) are alike. Record for longer."
+            f"{heap_name(corpus)}: a group takes {min_bursts} bursts that are alike, and there is none among the "
+            f"{len(corpus):,} burst(s) found. Record for longer, or lower --min-bursts."
         )
     names = {number: f"group-{place}" for place, number in enumerate(kept, 1)}
     return corpus.relabelled(np.array([names.get(number, UNLABELLED) for number in numbers], object))

@@ -29,7 +29,11 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
     parts = [text.partition("=") for text in texts or ()]
     if wrong := ["".join(part) for part in parts if not (part[0].strip() and part[2].strip())]:
         raise RffiError(f"{option} {wrong[0]}: needs a name on each side of an `=`. See --help.")
-    return {key.strip(): value for key, _, value in parts}
+    values: dict[str, str] = {}
+    for key, value in ((part[0].strip(), part[2].strip()) for part in parts):
+        if values.setdefault(key, value) != value:
+            raise RffiError(f"{option} {key}: is given both {values[key]!r} and {value!r}. Keep one.")
+    return values
 
 
 Files = Annotated[

@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -46,4 +47,5 @@ def command(
     draw_groups(plot, model.grouped, model.groups)
     strays = len(corpus) - sum(group.bursts for group in model.groups)
     note(f"Wrote {out}: model {model.id}, {len(model.groups)} groups. {strays:,} of {len(corpus):,} bursts fit none.")
-    note(f"See them in {plot}, and name them: rffi enroll --model {out} --out {out} --rename group-1=NAME")
+    quoted = shlex.quote(str(out))
+    note(f"See them in {plot}, and name them: rffi enroll --model {quoted} --out {quoted} --rename group-1=NAME")

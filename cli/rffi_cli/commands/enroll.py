@@ -25,7 +25,11 @@ def command(
         typer.Option(metavar="ID=NAME", help="A further identity of an emitter, as after a new battery."),
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Even if it passes for a known emitter, or --out holds what would be lost.")
+        bool,
+        typer.Option(
+            "--force",
+            help="Even if it passes for another emitter or takes its identity, or --out holds what would be lost.",
+        ),
     ] = False,
     *,
     hints: "rffi.Hints",
@@ -59,7 +63,7 @@ def command(
     if track and name:
         changes.add(emitter_name("--name", name), cuts_of(track, settings.strangers_path, model.manifest))
     if out:
-        changed = with_names(changes.applied_to(model), names, identities)
+        changed = with_names(changes.applied_to(model), names, identities, force)
         check_enrolments(out, [*changed.manifest.labels, *names], force)
         changed.save(out)
     else:

@@ -1,5 +1,6 @@
 """Decoders give a burst the identity that it claims. They keep no payload, and the fingerprint sees nothing of them."""
 
+import re
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,14 @@ def usual_profile(decoder: str) -> str:
     if decoder not in DECODERS:
         raise RffiError(f"{decoder}: no such decoder. Use one of {', '.join(DECODERS)}.")
     return DECODERS[decoder]
+
+
+def as_claimed(text: str) -> str:
+    """An identity that a user typed, as its decoder spells it. Other programs write addresses in other ways."""
+    text = text.strip()
+    if re.fullmatch(r"[0-9a-f]{2}([:-][0-9a-f]{2}){5}", text, re.IGNORECASE):
+        return text.lower().replace("-", ":")
+    return text.upper() if re.fullmatch(r"[0-9a-f]{6}", text, re.IGNORECASE) else text
 
 
 def open_decoder(name: str, profile: "Profile") -> "Decoder":
