@@ -116,7 +116,11 @@ def beside_neighbours(captures: list[Capture], others: list[Capture], model: rff
 
 def three_at_once(captures: list[Capture], model: rffi.Model, trials: int = 40) -> None:
     """Sensors on their own carriers, which start within 4 ms of one another, at 2 MS/s and 20 dB."""
-    rng, results = np.random.default_rng(0), []
+    rng, results, alone = np.random.default_rng(0), [], []
+
+    def identify(samples: Samples) -> list[rffi.Decision]:
+        return rffi.identify(rffi.from_array(noisy(samples, 8, 20, rng), 2e6, FREQUENCY_HZ), model)
+
     while len(results) < trials:
         three = [captures[index] for index in rng.choice(len(captures), 3)]
         if np.diff(sorted(capture.burst.frequency_offset_hz for capture in three)).min() < 60e3:
@@ -126,10 +130,11 @@ def three_at_once(captures: list[Capture], model: rffi.Model, trials: int = 40) 
         samples = np.zeros(8 * max(delay + len(capture.samples) for capture, delay in delayed), np.complex64)
         for capture, delay in delayed:
             samples[8 * delay :][: 8 * len(capture.samples)] += capture.heard(8)
-        decisions = rffi.identify(rffi.from_array(noisy(samples, 8, 20, rng), 2e6, FREQUENCY_HZ), model)
+        decisions = identify(samples)
+        alone += [right(capture, identify(capture.heard(8)), 8) for capture in three]
         results.append([right(capture, decisions, 8, delay) for capture, delay in delayed])
     print(f"Three at once, 60 kHz or more apart, [nearest right, named]: {np.sum(results, (0, 1))} of {3 * trials},")
-    print(f"and all three in {np.all(results, 1).sum(0)} of {trials} trials.")
+    print(f"and all three in {np.all(results, 1).sum(0)} of {trials} trials. One at a time: {np.sum(alone, 0)}.")
 
 
 def false_alarms(millions: int) -> None:
