@@ -43,6 +43,7 @@ class Report(Struct):
     adapter_until_s: float = 0.0
     round: Round | None = None
     decisions: int = 0
+    """Those that still wait for other receivers are not counted yet."""
     pooled: int = 0
     """Decisions on a burst that another receiver heard too."""
     neighbours: int = 0
@@ -115,22 +116,28 @@ class Fleet:
     def decide(self, now_s: float) -> list[Pooled]:
         """One decision for each burst whose receivers have had time to report it."""
         decided = []
-        for group, new in self._coincidences.groups(now_s):
+        for group, fresh in self._coincidences.groups(now_s):
             pooled = pool(group)
             strangers = self._link_strangers(group, pooled.receivers, now_s)
+            new = len(fresh) == len(group)  # or else it is only a late word on an old burst
+            for reception in fresh:
+                report = self.receiver(reception.receiver).report
+                report.decisions += 1
+                report.pooled += new and len(group) > 1
             if not new:
                 continue
             if strangers and not pooled.emitter:
                 pooled.track = Counter(track.emitter for track in strangers).most_common(1)[0][0]
-            for name in pooled.receivers if len(group) > 1 else ():
-                self.receivers[name].report.pooled += 1
             if pooled.track:
                 self.bursts[name := as_name(pooled.track)] += 1
                 self.changes.emitters.add(name)
             decided.append(pooled)
         for name, aligned in self._coincidences.alignments.items():
             report, offsets_s = self.receivers[name].report, [entry.offset_s for entry in aligned.values()]
-            report.neighbours, report.clock_s = len(aligned), -sum(offsets_s) / len(aligned) if aligned else None
+            alignment = len(aligned), -sum(offsets_s) / len(aligned) if aligned else None
+            if alignment != (report.neighbours, report.clock_s):
+                report.neighbours, report.clock_s = alignment
+                self.changes.receivers.add(name)
         return decided
 
     def forget(self, before_s: float) -> None:
@@ -148,7 +155,6 @@ class Fleet:
             self._note(receiver, receiver.recorder.interrupt())
             self._coincidences.restart(receiver.name)
         if isinstance(event, Decision):
-            report.decisions += 1
             self._coincidences.add(receiver.name, event, now_s)
         elif isinstance(event, Round):
             report.round = replace(event, heard={}, figures={})

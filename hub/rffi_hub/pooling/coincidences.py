@@ -92,16 +92,16 @@ class Coincidences:
             for other in list(self.alignments[receiver]):
                 self._set(receiver, other, None)
 
-    def groups(self, now_s: float) -> Iterator[tuple[list[Reception], bool]]:
-        """Each group that has waited long enough, and whether it is a new burst or only a late word on an old one."""
+    def groups(self, now_s: float) -> Iterator[tuple[list[Reception], list[Reception]]]:
+        """Each group that has waited long enough, and those of its members that were in no earlier group."""
         self._realign()
         while self._waiting and abs(now_s - self._waiting[0].came_s) >= HOLD_S:
             if not (first := self._waiting.popleft()).decided:
                 group = self._gather(first)
-                new = not any(reception.decided for reception in group)
-                for reception in group:
+                fresh = [reception for reception in group if not reception.decided]
+                for reception in fresh:
                     reception.decided = True
-                yield group, new
+                yield group, fresh
         for recent in self._recent.values():
             recent.trim()
 
