@@ -14,7 +14,7 @@ from rffi.system.files import locked, writing
 from rffi_hub.database import opening, storing
 from rffi_hub.fleet import as_name
 from rffi_hub.intake import BrokerIntake
-from rffi_hub.page.app import Status, serving
+from rffi_hub.page.app import Status, listen, serving
 from rffi_hub.pooling.coincidences import HOLD_S
 from rffi_hub.pooling.evidence import Pooled
 
@@ -33,6 +33,7 @@ class Hub:
             self._registry = stack.enter_context(closing(ReceiverRegistry(load_configs(config.receivers))))
             self._engine = opening.connect(config.database)
             stack.callback(self._engine.dispose)
+            listener = stack.enter_context(listen(config.listen))  # first, so that a refusal leaves no database
             if path := opening.sqlite_path(config.database):
                 with writing(path):
                     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -44,7 +45,7 @@ class Hub:
                 for name, local in self._registry.configs.items():
                     self.fleet.receiver(as_name(name)).report.config = str(local.file)
                 storing.store(self._engine, self.fleet)
-            stack.enter_context(serving(self._engine, self._status, config))
+            stack.enter_context(serving(self._engine, self._status, config, listener.dup()))
             self._broker = BrokerIntake(config.mqtt, f"rffi-hub-{self.fleet.totals.id}") if config.mqtt else None
             self._closing = stack.pop_all()
         self._local_bad, self._prune_s = 0, 0.0

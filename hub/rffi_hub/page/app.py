@@ -1,5 +1,6 @@
 """The page's addresses, and its server."""
 
+import errno
 import ipaddress
 import logging
 import socket
@@ -88,16 +89,26 @@ def _is_address(host: str) -> bool:
         return False
 
 
-@contextmanager
-def serving(engine: Engine, status: Status, config: HubConfig) -> Iterator[None]:
-    host, port = split_address(config.listen)
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
+def listen(address: str) -> socket.socket:
+    host, port = split_address(address)
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise RffiError(f"{config.listen}: cannot be listened on ({error.strerror}). Give another --listen.") from error
+        if error.errno == errno.EADDRINUSE:
+            problem = "the port is in use, perhaps by another hub. Stop that, or give another port with --listen."
+        else:
+            cause = str(error.strerror).partition(" (")[0]  # Python adds the address
+            problem = f"the page cannot be served there ({cause}). Give another address with --listen."
+        raise RffiError(f"{address}: {problem}") from error
+
+
+@contextmanager
+def serving(engine: Engine, status: Status, config: HubConfig, listener: socket.socket | None = None) -> Iterator[None]:
+    """`listener` is for a caller that has taken the port already. It is closed with the server."""
+    host, _ = split_address(config.listen)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
     app = create_app(engine, status, (host, *config.hosts))
-    server = create_server(app, sockets=[listener], max_request_body_size=1)
+    server = create_server(app, sockets=[listener or listen(config.listen)], max_request_body_size=1)
     threading.Thread(target=server.run, name="rffi-page", daemon=True).start()
     try:
         yield
