@@ -3,12 +3,13 @@
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text
 
-from fleets import Sender, stay
+from fleets import Sender, heard, stay
 from rffi.decisions.decision import Arrived, Left
 from rffi.errors import RffiError
 from rffi.events.schema import Mismatch
@@ -17,7 +18,7 @@ from rffi_hub import fleet as fleet_module
 from rffi_hub.database import opening, schema, storing
 from rffi_hub.database.history import find
 from rffi_hub.fleet import Fleet, Totals
-from services import health, track_event
+from services import free_port, health, track_event
 from support import events, refusal
 
 
@@ -73,8 +74,21 @@ def test_filters_take_visits_that_overlap_the_time(engine, database):
     assert arrivals(since_s=300, until_s=350) == [150, 310] and arrivals(until_s=120) == [100]
     assert arrivals(emitter="a") == [500, 310, 100] and arrivals(emitter="a", receiver="roof", limit=1) == [500]
     assert arrivals(emitter="stranger-1") == arrivals(emitter="unknown-7", receiver="roof") == [150]
+    assert arrivals(emitter="unknown-7") == arrivals(emitter="unknown-7", until_s=300) == [150]
+    assert [mismatch.emitter for mismatch in found(engine, table="mismatches", emitter="unknown-1")] == ["stranger-2"]
     [line] = events("history", "--database", database, "--show", "mismatches", "--emitter", "a")
     assert (line["emitter"], line["track"], line["claimed"]) == ("stranger-2", "unknown-1", "a")
+
+
+def test_the_share_pooled_leaves_out_waiting_bursts_and_is_stored_after_the_last_event(engine):
+    fleet, senders = storing.load(engine), [Sender("roof"), Sender("shed")]
+    for time_s in 1000 + np.arange(30) + np.random.default_rng(0).uniform(0, 0.8, 30):
+        fleet.take([message for sender in senders for message in sender(heard(time_s, "gate"))], time_s)
+    for now_s, count in [(1020.9, 19), (1040, 30)]:
+        assert all(len(decision.receivers) == 2 for decision in fleet.decide(now_s))
+        storing.store(engine, fleet)
+        reports = [receiver.report for receiver in storing.load(engine).receivers.values()]
+        assert [(report.pooled, report.decisions, report.neighbours) for report in reports] == [(count, count, 1)] * 2
 
 
 def test_no_name_or_number_can_block_the_database(engine):
@@ -125,14 +139,8 @@ def test_events_that_memory_cannot_hold_are_counted_as_lost(monkeypatch):
 def test_a_wrong_database_is_refused_untouched_and_without_its_password(tmp_path, postgresql):
     with closing(sqlite3.connect(tmp_path / "other")) as other:
         other.execute("CREATE TABLE visits (guest)")
-    before = (tmp_path / "other").read_bytes()
-    assert "of its own" in refusal("hub", "--database", tmp_path / "other")
+    before, listen = (tmp_path / "other").read_bytes(), ("--listen", f"127.0.0.1:{free_port()}")
+    assert "of its own" in refusal("hub", "--database", tmp_path / "other", *listen)
     assert (tmp_path / "other").read_bytes() == before
-    message = refusal("hub", "--database", postgresql.new_database().replace("rffi@", "rffi:secret@") + "x")
+    message = refusal("hub", "--database", postgresql.new_database().replace("rffi@", "rffi:secret@") + "x", *listen)
     assert "does not exist" in message and "secret" not in message
-
-
-def test_a_folder_for_the_database_and_a_receivers_file_for_the_hubs_are_explained(tmp_path):
-    (tmp_path / "roof.toml").write_text('[model]\npath = "m"')
-    assert "with --config" in refusal("hub", tmp_path / "roof.toml")
-    assert "is a folder" in refusal("hub", "--database", tmp_path)

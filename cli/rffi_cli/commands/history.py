@@ -42,30 +42,44 @@ def command(
         raise RffiError("--emitter does not apply to changes of model. Leave it out.")
 
     from rffi.history.records import Query
+    from rffi_cli.arguments.config_files import swaps_explained
     from rffi_cli.arguments.times import moment_s
     from rffi_cli.terminal import history
     from rffi_cli.terminal.output import note
 
     limit = limit or (None if as_json or as_csv else _TABLE_ROWS)
     since_s, until_s = moment_s("--since", since), moment_s("--until", until)
+    if since_s is not None and until_s is not None and since_s > until_s:
+        raise RffiError(f"--since {since} is later than --until {until}. Swap them.")
     query = Query(table=show.value, emitter=emitter, receiver=receiver, since_s=since_s, until_s=until_s, limit=limit)
+    recording = True
     if configs:
         from rffi.history.file import read_history
         from rffi.receiver.registry import load_configs
 
-        records = [record for config in load_configs(configs) for record in read_history(config, query)]
+        with swaps_explained(None, configs, "Give it with --hub."):
+            receivers = load_configs(configs)
+        records = [record for config in receivers for record in read_history(config, query)]
         records = sorted(records, key=lambda record: record.time_s, reverse=True)[:limit]
+        recording = any(config.history.enabled for config in receivers)
+        for path, config in zip(configs, receivers, strict=True):
+            if not config.history.enabled:
+                note(f"{path}: history is turned off. Set `enabled = true` in [history], and restart the receiver.")
     else:
         from rffi.config.hub import load_hub_config
         from rffi_hub.database.history import read_fleet_history
 
-        records = read_fleet_history(database or load_hub_config(hub).database, query)
+        with swaps_explained(hub):
+            database = database or load_hub_config(hub).database
+        records = read_fleet_history(database, query)
     columns = history.columns_of(query.table, fleet=not configs)
     if as_json or as_csv:
         (history.write_json_lines if as_json else history.write_csv)(reversed(records), columns)
     elif records:
         history.write_table(reversed(records), columns)
-    if not records:
-        note(f"No {query.table} " + ("match." if emitter or receiver or since or until else "are recorded yet."))
+    if not records and (emitter or receiver or since or until):
+        note(f"No {query.table} match.")
+    elif not records and recording:
+        note(f"No {query.table} are recorded yet.")
     elif len(records) == limit:
         note(f"These are the latest {limit:,}. Raise --limit for more.")

@@ -4,11 +4,11 @@ import time
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Select, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, Table, func, inspect, or_, select, tuple_
 
 from rffi.errors import RffiError
 from rffi.history.records import TABLES, Query, Record, Visit
-from rffi_hub.database.opening import connect, explained, sqlite_path
+from rffi_hub.database.opening import connect, described, explained, sqlite_path
 from rffi_hub.database.schema import metadata, receivers, tracks, visits
 
 
@@ -18,6 +18,11 @@ def read_fleet_history(address: str, query: Query) -> list[Record]:
     engine = connect(address)
     try:
         with explained(engine), engine.connect() as connection:
+            if not inspect(connection).has_table("hub"):
+                raise RffiError(
+                    f"{described(engine)}: is not a hub's database. For a receiver's own history, give its TOML file "
+                    "with --config."
+                )
             return find(connection, query, time.time())
     finally:
         engine.dispose()
@@ -38,11 +43,15 @@ def find(connection: Connection, query: Query, now_s: float, overlapping: bool =
 
 
 def _tracks(query: Query) -> Select:
-    """Together with a receiver, that receiver's own name for a stranger will do as well as the fleet's."""
-    chosen, names = select(tracks.c.id), [tracks.c.emitter]
+    chosen = select(tracks.c.id)
     if query.receiver is not None:
-        chosen, names = chosen.where(tracks.c.receiver == query.receiver), [tracks.c.emitter, tracks.c.track]
-    return chosen if query.emitter is None else chosen.where(or_(*(name == query.emitter for name in names)))
+        chosen = chosen.where(tracks.c.receiver == query.receiver)
+    return chosen if query.emitter is None else chosen.where(_named(tracks, query.emitter))
+
+
+def _named(table: Table, name: str) -> ColumnElement[bool]:
+    """A receiver's own name for a stranger will do as well as the fleet's."""
+    return or_(table.c.emitter == name, table.c.track == name)
 
 
 def _ended(connection: Connection, query: Query) -> Select:
@@ -55,7 +64,9 @@ def _ended(connection: Connection, query: Query) -> Select:
             found = found.where(table.c.receiver == query.receiver)
         if query.emitter is not None:
             claims = [table.c.claimed == query.emitter] if query.table == "mismatches" else []
-            found = found.where(or_(table.c.emitter == query.emitter, *claims))
+            aliases = connection.scalars(_tracks(query).with_only_columns(tracks.c.emitter))
+            indexed = table.c.emitter.in_({query.emitter, *aliases})  # `track` has no index
+            found = found.where(or_(indexed & _named(table, query.emitter), *claims))
     if query.since_s is not None:
         found = found.where(table.c.time_s >= query.since_s)
     if query.until_s is not None:
