@@ -12,7 +12,7 @@ demo: setup
 	$(BIN)/rffi demo
 
 test: setup tools
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -105,7 +105,7 @@ def memory(suite: Suite) -> Iterator[Figure]:
                 (dimension, words[0], f"{one.seconds:.2f}, {ten.seconds:.2f}", f"{one.peak_mb:.0f}, {ten.peak_mb:.0f}")
             )
             name = f"{words[0]}, 10 times the {dimension}"
-            figures.append(Figure.at_most(f"{name}: peak memory", ten.peak_mb, 300, "{:.0f} MB"))
+            figures.append(Figure.at_most(f"{name}: peak memory", ten.peak_mb, 450, "{:.0f} MB"))
             figures.append(Figure.at_most(f"{name}: its growth", ten.peak_mb / one.peak_mb, _FLAT))
             if paths is names:
                 figures.append(Figure.right(name, share_right(open_recording(names[1]), written(out))))

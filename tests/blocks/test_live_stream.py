@@ -107,7 +107,7 @@ def test_large_packets_and_a_pause_are_no_wrong_rate(ism, air, host, caplog, pac
 
 def test_stream_is_unhealthy_only_while_it_is_tuned_away_or_not_finite(ism, air, host):
     away = {0: StreamTag(frequency_hz=868e6)}
-    assert "does not cover" in live(ism, PacedSource(air.samples, RATE_HZ, host, away))[1].fault
+    assert "does not reach" in live(ism, PacedSource(air.samples, RATE_HZ, host, away))[1].fault
     assert not live(ism, PacedSource(air.samples, RATE_HZ, host, away | {9: StreamTag(frequency_hz=CENTRE_HZ)}))[
         1
     ].fault
