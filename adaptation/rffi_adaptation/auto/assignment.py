@@ -14,13 +14,13 @@ from rffi.models.correction import Correction
 from rffi.models.fitting import fit_carriers, members
 from rffi.models.inference import Scorer
 from rffi_adaptation.auto.clustering import MIN_BURSTS, NO_GROUP, find_groups, squared_distances
-from rffi_adaptation.auto.matching import FREE, UNSURE, Heard, explain
+from rffi_adaptation.auto.matching import FREE, STRANGER, UNSURE, Heard, explain
 from rffi_adaptation.auto.receiver_error import fit_filter, fit_mixer
 
 RISK = 0.001
 """The chance that the shift is wrong, or that all are strangers, which is taken to accept bursts under new names."""
-_NAME_RISK = 0.1
-"""Given that shift, the same for the name of one group."""
+_STRANGER_RISK, _NAME_RISK = 0.1, 0.3
+"""Given that shift, the chances that one named group is a stranger, and that its name is wrong at all."""
 SAME_CARRIER = 3.0
 """Standard deviations."""
 
@@ -73,7 +73,12 @@ def cluster_and_assign(
     chances = explanations.chances(guesses)
     anchored = (heard.anchors >= 0).any()
     risk = 1 - explanations.chance_of_shift(shift_hz, SAME_CARRIER * statistics.drift_hz, 1 if anchored else 2)
-    names = np.where(chances > 1 - _NAME_RISK, guesses, UNSURE)
+    strange = explanations.chances(np.full(len(guesses), STRANGER))
+    sure = (chances > 1 - _NAME_RISK) & (np.where(guesses == STRANGER, 1 - strange, strange) < _STRANGER_RISK)
+    alike = heard.distances[chosen].argmin(axis=1)
+    apart = np.abs(heard.offsets_hz - shift_hz - statistics.offsets_hz[alike]) / statistics.drifts_hz[alike]
+    sure &= (guesses != STRANGER) | (apart > SAME_CARRIER) | (heard.anchors == STRANGER)  # or an emitter's second group
+    names = np.where(sure, guesses, UNSURE)
 
     missing = None
     if not anchored and len(names) < 2:

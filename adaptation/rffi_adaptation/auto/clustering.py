@@ -15,7 +15,7 @@ from rffi.dsp.arrays import Floats, Indices, Records
 from rffi.framing.bursts import Cuts, burst_mean
 from rffi.models.fitting import members
 from rffi.models.modes import modes_of_each, plain_misfits
-from rffi.models.statistics import DIRECTIONS, Statistics
+from rffi.models.statistics import Statistics
 
 MIN_BURSTS = 4
 NO_GROUP = -1
@@ -34,6 +34,7 @@ _SAME_SENDER = 16.0
 """The misfit between two bursts of one transmitter."""
 _STEADIER = 0.35
 """Over the hours of a buffer, signalling and carrier vary this much less than a model allows for."""
+_COMPONENTS = 16
 _MOST_LINKED = 3000
 _MOST_SEEDS = 300
 
@@ -78,7 +79,7 @@ def _by_signalling(bursts: Records, statistics: Statistics) -> Indices:
 def _principal(values: Floats) -> Floats:
     """The main components of `values`, in units of the largest that is left out, which is mostly noise."""
     values = values - values.mean(axis=0)
-    count = min(DIRECTIONS, len(values) // 2, values.shape[1] - 1)
+    count = min(_COMPONENTS, len(values) // 16 + 3, values.shape[1] - 1)
     directions = np.linalg.svd(values[:: math.ceil(len(values) / _MOST_SEEDS)], full_matrices=False)[2]
     noise = values @ directions[count]
     return values @ directions[:count].T / (noise.std() + 1e-3 * values.std() + 1e-30)
@@ -87,10 +88,10 @@ def _principal(values: Floats) -> Floats:
 def _by_valleys(features: Floats, pieces: int) -> Indices:
     """It cuts too finely, joins what no valley separates, and does so again in the metric of the groups found."""
     step = math.ceil(len(features) / _MOST_LINKED)
-    for _ in range(2):
+    for apart in (0, _APART, _APART):  # the first pass only finds the directions in which pieces are narrow
         sample = features[::step]
         groups = fcluster(ward(sample), max(min(len(sample) // MIN_BURSTS, pieces), 1), "maxclust") - 1
-        groups = _joined(sample, groups, _APART)
+        groups = _joined(sample, groups, apart)
         features = _whitened(features, sample, groups)
     return np.unique(squared_distances(features, _means(features[::step], groups)).argmin(axis=1), return_inverse=True)[
         1
@@ -100,11 +101,12 @@ def _by_valleys(features: Floats, pieces: int) -> Indices:
 def _across_places(fingerprints: Floats, groups: Indices) -> Indices:
     """A transmitter that moves has a group for each place. Those have about one fingerprint, and take turns."""
     means, rows = _means(fingerprints, groups), members(groups)
-    distances = []
+    by_chance, distances = [_PICKED * fingerprints[each].var(axis=0).sum() / len(each) for each in rows], []
     for one, other in combinations(range(len(means)), 2):
         turns = np.count_nonzero(np.diff(groups[np.sort(np.append(rows[one], rows[other]))]))
         mingled = turns > 0.5 / (1 / len(rows[one]) + 1 / len(rows[other]))  # a quarter as often as at random
-        distances.append(np.square(means[one] - means[other]).sum() * (_MINGLED if mingled else 1))
+        squared = max(np.square(means[one] - means[other]).sum() - by_chance[one] - by_chance[other], 0)
+        distances.append(squared * (_MINGLED if mingled else 1))
     return (fcluster(average(distances), _ALIKE, "distance") - 1)[groups] if distances else groups
 
 

@@ -14,7 +14,7 @@ from rffi_adaptation.auto.assignment import RISK, Assignment
 from rffi_adaptation.auto.gate import SLACK
 from rffi_adaptation.auto.refit import refit
 
-_GUESS_RISK = 0.3
+_GUESS_RISK = 0.5
 """The chance of being wrong that is taken for a guess, which gives no burst a name."""
 _BLURRED = 2.5
 """How many times more than the model's emitters the groups must scatter. Less, and the receiver may be the same."""
