@@ -174,7 +174,7 @@ def main() -> None:
         beside_neighbours(captures, strangers, model)
         three_at_once(captures, model)
     if "noise" in parts:
-        false_alarms(1000)
+        false_alarms(2000)
 
 
 if __name__ == "__main__":

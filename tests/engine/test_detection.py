@@ -148,6 +148,13 @@ def test_dc_spurs_ticks_and_gain_steps_hold_no_burst(rate_hz, seed):
     assert not len(air.bursts())
 
 
+def test_two_gain_steps_within_milliseconds_leave_no_burst_at_dc():
+    samples = complex_noise(200_000, np.random.default_rng(0)) + np.complex64(4)
+    samples[150_400:] *= 1.9
+    samples[150_980:] *= 0.7
+    assert not len(frame(samples, ISM, Tuning(250e3)).cuts)
+
+
 def test_floor_survives_restarts_at_any_point_of_a_cell():
     framer, rng = Framer(ISM, Tuning(250e3)), np.random.default_rng(0)
     for count in rng.integers(20_000, 30_000, 300):

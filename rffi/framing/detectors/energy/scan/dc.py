@@ -74,7 +74,7 @@ def _forget_step(state: State, cell: Frames) -> None:
         cell[row, -1] = cell[row, 0] = cell[row, 1] = 0
     for slot in range(state.status[0].slots):
         component = state.components[slot]
-        is_new = component.state == OPEN and component.on_count <= CELL
+        is_new = component.state == OPEN and component.on_count <= 2 * CELL  # a second step may have hidden the first
         holds_dc = abs(around(component.centre, len(state.floor))) < half_width(component.variance)
         if is_new and holds_dc and not component.wide:
             discard(state, component)
