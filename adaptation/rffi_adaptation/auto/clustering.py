@@ -101,12 +101,11 @@ def _by_valleys(features: Floats, pieces: int) -> Indices:
 def _across_places(fingerprints: Floats, groups: Indices) -> Indices:
     """A transmitter that moves has a group for each place. Those have about one fingerprint, and take turns."""
     means, rows = _means(fingerprints, groups), members(groups)
-    by_chance, distances = [_PICKED * fingerprints[each].var(axis=0).sum() / len(each) for each in rows], []
+    distances = []
     for one, other in combinations(range(len(means)), 2):
         turns = np.count_nonzero(np.diff(groups[np.sort(np.append(rows[one], rows[other]))]))
         mingled = turns > 0.5 / (1 / len(rows[one]) + 1 / len(rows[other]))  # a quarter as often as at random
-        squared = max(np.square(means[one] - means[other]).sum() - by_chance[one] - by_chance[other], 0)
-        distances.append(squared * (_MINGLED if mingled else 1))
+        distances.append(np.square(means[one] - means[other]).sum() * (_MINGLED if mingled else 1))
     return (fcluster(average(distances), _ALIKE, "distance") - 1)[groups] if distances else groups
 
 
