@@ -155,6 +155,12 @@ def test_two_gain_steps_within_milliseconds_leave_no_burst_at_dc():
     assert not len(frame(samples, ISM, Tuning(250e3)).cuts)
 
 
+def test_oscillator_that_leaks_between_the_tones_of_wide_fsk_is_no_burst():
+    lab = Lab("bfsk", profile="spectrogram")
+    for seed in range(2, 8):
+        assert len(frame(lab.stream([2, 1], seed=seed)[0], lab.profile, lab.tuning).cuts) == 3
+
+
 def test_floor_survives_restarts_at_any_point_of_a_cell():
     framer, rng = Framer(ISM, Tuning(250e3)), np.random.default_rng(0)
     for count in rng.integers(20_000, 30_000, 300):

@@ -85,7 +85,7 @@ def test_toml_from_windows_reads_the_same_or_asks_for_utf8(tmp_path, load, text)
 
 
 def test_misspelt_word_gets_the_choices(tmp_path):
-    with pytest.raises(RffiError, match="Use one of energy, preamble, windows"):
+    with pytest.raises(RffiError, match="Use one of energy, mode-s, preamble, windows"):
         load_profile(put(tmp_path / "a.toml", b'[detector]\nkind = "Energy"'))
     with pytest.raises(RffiError, match=r"Use one of .*rms"):
         load_profile(put(tmp_path / "a.toml", b'normalise = "RMS"\n[detector]\nkind = "energy"'))

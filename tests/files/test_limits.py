@@ -74,7 +74,8 @@ def test_manifest_of_too_many_values_is_refused_under_a_memory_cap(ism, tmp_path
 def test_many_bursts_of_many_emitters_are_evaluated_under_a_memory_cap(wifi, tmp_path):
     manifest, names = wifi.model.manifest, tuple(f"tx{k}" for k in range(2000))
     columns = {key: getattr(manifest.statistics, key) for key in PER_EMITTER if key != "mean_variances"}
-    statistics = replace(manifest.statistics, **{key: rows[np.arange(2000) % 4] for key, rows in columns.items()})
+    columns = {key: rows[np.arange(2000) % 4] for key, rows in columns.items() if rows is not None}
+    statistics = replace(manifest.statistics, **columns)
     wifi.model.derive("test", labels=names, statistics=statistics, confusion=None).save(tmp_path / "m.rffi")
     examples = np.random.default_rng(0).standard_normal((20_000, 256, 2), np.float32)
     np.savez(tmp_path / "many.npz", iq=examples, labels=names * 10, rate_hz=25e6)
@@ -134,7 +135,7 @@ def test_profile_beyond_the_limits_is_refused(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2, "labels": {"new": "kind"}}, "has model format 2.*Upgrade"),
+        ({"format": 99, "labels": {"new": "kind"}}, "has model format 99.*Upgrade"),
         ({"id": "../../x"}, r"\$\.id"),
         ({"id": "abcd\n"}, r"\$\.id"),
         ({"id": ""}, "no id"),

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import sigmf
 
+import rffi
 from file_forms import metadata, sigmf_pair
 from rffi.datasets.corpus import load_corpus
-from rffi.errors import BandError, RecordingError
+from rffi.errors import RecordingError
 from rffi.recordings.datatypes import component_of
 from rffi.recordings.formats.sigmf.editor import replace_guesses
 from rffi.recordings.hints import Hints
@@ -143,7 +144,7 @@ def test_capture_past_the_end_is_reported(air, tmp_path, caplog):
     assert "looks truncated: 1 capture" in caplog.text
 
 
-def test_retune_is_followed_or_refused(air, tmp_path):
+def test_retune_is_followed_and_another_band_holds_strangers(air, tmp_path):
     size = len(air.samples)
     moved = air.samples * np.exp(-2j * np.pi * 10e3 / 250e3 * np.arange(size)).astype("c8")
 
@@ -152,8 +153,8 @@ def test_retune_is_followed_or_refused(air, tmp_path):
         return sigmf_pair(tmp_path, air.samples.tobytes() + moved.tobytes(), metadata(captures=captures))
 
     assert [label for *_, label in air.decide(retuned(433.93e6))] == [label for *_, label in air.expected] * 2
-    with pytest.raises(BandError, match="868 MHz does not cover"):
-        air.decide(retuned(868e6))
+    named = [decision.emitter is not None for decision in rffi.identify(retuned(868e6), air.lab.model)]
+    assert len(named) == 16 and any(named[:8]) and not any(named[8:])
 
 
 def test_untidy_annotations_with_an_offset_label_as_tidy_ones_do(air, tmp_path):

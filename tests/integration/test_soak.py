@@ -21,7 +21,7 @@ def test_services_survive_every_fault(ism, tmp_path):
     assert list(failures(result)) == []
     assert {episode.fault for episode in result.episodes} > {fault.__name__ for fault in FAULTS + KILLS}
     dropped = sum((episode.dropped for episode in result.episodes), Counter())
-    assert dropped["samples_off_band"] and dropped["samples_settling"] and result.rounds["failed"]
+    assert dropped["samples_settling"] and result.rounds["failed"]
 
 
 def decision(start, emitter, time=None):

@@ -102,7 +102,7 @@ def test_units_that_hide_a_wanted_gpu_are_found_and_the_remedy_clears_it(tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("tuning", "status"), [('rate = "2M"', "ok"), ("", "warning"), ('rate = "2M"\nfrequency = "868M"', "failed")]
+    ("tuning", "status"), [("", "ok"), ('rate = "250k"', "warning"), ('rate = "2M"\nfrequency = "868M"', "failed")]
 )
 def test_radio_that_misses_a_models_emitters_is_told_a_tuning_that_hears_them(
     crowd, tmp_path, monkeypatch, tuning, status

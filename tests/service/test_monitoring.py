@@ -18,7 +18,7 @@ def test_every_alert_passes_its_unit_test():
     run_tool("promtool", "check", "config", DEPLOY / "prometheus.yml")
     run_tool("promtool", "test", "rules", DEPLOY / "rffi-alerts.test.yml")
     tested = re.findall(r"- alertname: (\w+)", (DEPLOY / "rffi-alerts.test.yml").read_text())
-    assert re.findall(r"- alert: (\w+)", ALERTS) == tested and len(tested) == 10
+    assert tested and sorted(re.findall(r"- alert: (\w+)", ALERTS)) == sorted(tested)
 
 
 def dashboard_queries():

@@ -8,6 +8,7 @@ def command(config_path: options.ConfigPath, as_json: options.Json = False) -> N
     from contextlib import suppress
 
     from rffi.config.file import load_config
+    from rffi.config.state_folder import check_state_folder
     from rffi.events.schema import Round
     from rffi_cli.terminal.output import note, write_json
     from rffi_cli.terminal.rounds import round_line
@@ -19,6 +20,7 @@ def command(config_path: options.ConfigPath, as_json: options.Json = False) -> N
             note(round_line(verdict))
 
     config = load_config(config_path)
+    check_state_folder(config)  # now, since at idle priority a refusal may take minutes
     if not config.adapter.enabled:
         note(f"{config_path}: the adapter is not enabled, so the receiver will send it nothing.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # which also ends a round in progress

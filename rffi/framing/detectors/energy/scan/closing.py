@@ -21,6 +21,7 @@ from .grouping import (
     TWO_TONES,
     alternation,
     are_one_spectrum,
+    is_leak,
     is_product,
 )
 from .state import State
@@ -110,7 +111,7 @@ def _stands_alone(state: State, slot: int) -> bool:
             continue
         if not 0 <= other.first <= one.last + 1:
             continue
-        if is_product(one, other, of_one, of_other, bins):
+        if is_product(one, other, of_one, of_other, bins) or _leaks_from(state, slot, index):
             return False
         has_stopped = other.state == OPEN and not other.total and other.last <= one.last + 1
         if has_stopped and is_product(other, one, of_other, of_one, bins):
@@ -126,3 +127,14 @@ def _stands_alone(state: State, slot: int) -> bool:
         join(one, state.components[partner], bins)
         state.components[partner].paired |= closest < TWO_TONES
     return partner < 0
+
+
+@inner
+def _leaks_from(state: State, slot: int, tone: int) -> bool:
+    weak, one, of, bins = state.components[slot], state.components[tone], state.envelopes, len(state.floor)
+    for index in range(tone):
+        other, envelopes = state.components[index], (of[slot], of[tone], of[index])
+        is_on = index != slot and other.state != FREE and other.last >= weak.first
+        if is_on and is_leak(weak, one, other, envelopes, bins):
+            return True
+    return False

@@ -67,6 +67,17 @@ def is_product(weak: Component, strong: Component, of_weak: Floats, of_strong: F
 
 
 @inner
+def is_leak(weak: Component, one: Component, other: Component, envelopes: tuple[Floats, ...], bins: int) -> bool:
+    """Whether `weak` is the leak of an oscillator, midway between the tones of its FSK."""
+    of_weak, of_one, of_other = envelopes
+    lopsided = around(one.centre - weak.centre, bins) + around(other.centre - weak.centre, bins)
+    if abs(lopsided) > half_width(one.variance) or strength(weak) > WEAKER * min(strength(one), strength(other)):
+        return False
+    are_tones = one.slot == other.slot or alternation(one, other, of_one, of_other, bins) <= TAKING_TURNS
+    return are_tones and _coincidence(weak, one, of_weak, of_one, _EDGES)[0] > _WITHIN
+
+
+@inner
 def are_one_spectrum(one: Component, other: Component, of_one: Floats, of_other: Floats, bins: int) -> bool:
     """Whether they lie side by side, are about as strong, and are on together."""
     gap = _gap(one, other, bins)
