@@ -208,15 +208,16 @@ class Store:
             path.unlink(missing_ok=True)
 
     def _mend(self, state: State, copies: Iterable[Model]) -> None:
-        for model in copies:
-            if model.id in state.ids:
-                self._restore(model)
-        base = self._if_whole(state.base) or self._replace_base(state)
+        held: dict[str | None, Model] = {model.id: model for model in copies if model.id in state.ids}
+        for model in held.values():
+            self._restore(model)
+        # A file may be damaged again at any moment, so a copy in memory comes before giving a model up.
+        base = self._if_whole(state.base) or held.get(state.base) or self._replace_base(state)
         if base:
             self._restore(base)
             if not load_record(self._path(base.id, _AMENDMENTS), Amendments):
                 self._record(base, self._amendments(state, base.id))
-        if current := self._if_whole(state.current):
+        if current := self._if_whole(state.current) or held.get(state.current):
             self._restore(current)
         elif base and not state.pinned:
             log.warning("Model %s is damaged. Going back to its base, %s.", state.current, base.id)
