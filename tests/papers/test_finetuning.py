@@ -48,6 +48,12 @@ def test_correction_comes_first_and_is_kept(wifi):
     assert Outcome(tuned, shifted[1]).summary().accepted_and_right >= 0.8
 
 
+def test_identities_and_the_recorded_rate_are_kept(wifi):
+    model = wifi.model.derive("test", identities={"02:00:00:00:00:01": "tx1"}, input_rate_hz=50e6)
+    tuned = finetune(model, wifi.corpus([12] * 4), epochs=1).model.manifest
+    assert (tuned.identities, tuned.input_rate_hz) == ({"02:00:00:00:00:01": "tx1"}, 50e6)
+
+
 def test_data_that_lacks_an_emitter_is_refused(wifi):
     with pytest.raises(RecordingError, match=r"no burst of tx3.*forget"):
         finetune(wifi.model, wifi.corpus([5] * 3))

@@ -73,7 +73,12 @@ def finetune(
     corrected = replace(corpus, cuts=cuts, profile=manifest.profile)
     lineage = (*manifest.lineage, Step("finetune", model.id, f"{len(corpus)} bursts, seed {seed}"))
     tuned = train_network(network, corrected, labels, held, options, lineage, on_epoch)
-    described = msgspec.structs.replace(tuned.manifest, correction=manifest.correction)
+    described = msgspec.structs.replace(
+        tuned.manifest,
+        correction=manifest.correction,
+        input_rate_hz=manifest.input_rate_hz,
+        identities=manifest.identities | corpus.identities,
+    )
     return Trained(Model.create(described, tuned.onnx, tuned.weights), corpus.select(held))
 
 
