@@ -60,7 +60,9 @@ class Identifier:
     def _check_emitters(self, recording: Recording) -> None:
         """Warn, once for each tuning, of input that can hold only strangers."""
         tunings = {segment.tuning for segment in recording.segments}
-        unheard = [unheard_emitters(self._manifest, tuning) for tuning in tunings]
-        if tunings - self._checked and all(each and each.everyone for each in unheard):
-            log.warning("%s: the %s", recording.name, next(filter(None, unheard)).message)
+        if tunings <= self._checked:
+            return
         self._checked |= tunings
+        unheard = [unheard_emitters(self._manifest, tuning) for tuning in tunings]
+        if all(each and each.everyone for each in unheard):
+            log.warning("%s: the %s", recording.name, next(filter(None, unheard)).message)

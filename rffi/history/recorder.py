@@ -1,7 +1,6 @@
 """From one receiver's events to its records."""
 
 from collections.abc import Iterator
-from datetime import datetime
 
 from msgspec import Struct
 
@@ -9,6 +8,7 @@ from rffi.decisions.decision import TrackState
 from rffi.decisions.tracking.tracks import MIN_SILENCE_S
 from rffi.events.schema import Event, Health, Mismatch
 from rffi.history.records import Ending, MismatchRecord, ModelChange, Record, Visit
+from rffi.system.times import epoch_s
 
 _LATEST_S = 1e10
 """In the year 2286."""
@@ -17,7 +17,7 @@ _LATEST_S = 1e10
 def seconds(time: str | None) -> float | None:
     """An event's `time` in seconds since 1970, or None if it has none that can be read."""
     try:
-        time_s = datetime.fromisoformat(time.replace("Z", "+00:00")).timestamp() if time else -1
+        time_s = epoch_s(time) if time else -1
     except (ValueError, OverflowError):
         return None
     return time_s if 0 <= time_s < _LATEST_S else None

@@ -2,9 +2,9 @@
 
 import re
 import time
-from datetime import datetime
 
 from rffi.errors import RffiError
+from rffi.system.times import epoch_s
 
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -16,7 +16,7 @@ def moment_s(option: str, text: str | None) -> float | None:
     if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text):
         return time.time() - float(age[1]) * _UNITS_S[age[2]]
     try:
-        return datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp()
+        return epoch_s(text)
     except (ValueError, OverflowError):
         raise RffiError(
             f"{option}: {text!r} is not a time. Give an age like 90m, 12h or 7d, or a date like '2026-05-01 14:00'."

@@ -1,7 +1,6 @@
 """Events as PMT dictionaries."""
 
 from collections.abc import Callable
-from datetime import datetime
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
@@ -10,11 +9,12 @@ import msgspec
 import pmt
 
 from rffi.decisions.decision import Parts
+from rffi.system.times import epoch_s
 
 
 def _seconds(time: str) -> Any:
     """Since the Unix epoch. Text would be a symbol, and symbols are never freed."""
-    return pmt.from_double(datetime.fromisoformat(time[:-1] + "+00:00").timestamp())
+    return pmt.from_double(epoch_s(time))
 
 
 _rounded = lru_cache(4096)(pmt.from_double)
