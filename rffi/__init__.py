@@ -1,4 +1,4 @@
-"""The engine of gr-rffi: from IQ samples to decisions, with neither GNU Radio nor torch. See docs/python.md."""
+"""The engine: from IQ samples to decisions, with neither GNU Radio nor torch. See docs/reference/python.md."""
 
 # ruff: noqa: F401
 

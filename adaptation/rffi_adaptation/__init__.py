@@ -1,4 +1,4 @@
-"""Everything that needs torch: networks, training, adaptation and ONNX export. See docs/python.md."""
+"""Everything that needs torch: networks, training, adaptation and ONNX export. See docs/reference/python.md."""
 
 # ruff: noqa: F401
 

@@ -1,1 +1,1 @@
-"""The three services on a simulated band, under faults. See docs/reliability.md."""
+"""The three services on a simulated band, under faults. See docs/results/reliability.md."""

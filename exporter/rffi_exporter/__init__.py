@@ -1,1 +1,1 @@
-"""Events as Prometheus metrics and MQTT messages. See docs/monitoring.md."""
+"""Events as Prometheus metrics and MQTT messages. See docs/tasks/monitoring.md."""

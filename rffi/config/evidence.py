@@ -1,4 +1,4 @@
-"""The `[evidence]` table. See docs/evidence.md."""
+"""The `[evidence]` table. See docs/reference/configuration.md."""
 
 from pathlib import Path
 from typing import Annotated, Literal

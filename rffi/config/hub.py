@@ -1,4 +1,4 @@
-"""The hub's TOML file. See docs/hub.md."""
+"""The hub's TOML file. See docs/reference/configuration.md."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The `[radio]` table. See docs/radios.md."""
+"""The `[radio]` table. See docs/reference/configuration.md."""
 
 import re
 from pathlib import Path

@@ -22,7 +22,7 @@ def open_dataset(path: str | Path, hints: Hints, equalised: bool = False) -> Dat
     except (OSError, LookupError, TypeError, ValueError, ArithmeticError, RuntimeError, MemoryError) as error:
         raise RecordingError(
             f"{name}: cannot be read as a data set ({type(error).__name__}: {str(error)[:200]!r}). "
-            "Check it against the layouts in docs/datasets.md."
+            "Check it against the layouts in docs/reference/datasets.md."
         ) from error
     return checked(dataset, equalised)
 

@@ -13,7 +13,7 @@ from rffi.framing.bursts import NO_TIME
 
 
 class Burst(Struct, tag_field="event", tag="burst", kw_only=True, gc=False):
-    """What the Framer measured. See docs/decisions.md for each field."""
+    """What the Framer measured. See docs/reference/decisions.md for each field."""
 
     file: str | None
     start_sample: int

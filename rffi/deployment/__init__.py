@@ -1,1 +1,1 @@
-"""Installing the services, and checking a machine for them. See docs/service.md."""
+"""Installing the services, and checking a machine for them. See docs/tasks/service.md."""

@@ -36,7 +36,7 @@ class LabelScore(Struct):
 
 
 class Evaluation(Struct, tag_field="event", tag="evaluation"):
-    """Shares are from 0 to 1, and None where there is nothing to count. See docs/training.md for each."""
+    """Shares are from 0 to 1, and None where there is nothing to count. See docs/tasks/training.md for each."""
 
     model: str
     bursts: int

@@ -1,4 +1,4 @@
-"""The events of the receiver and the adapter, beside decisions and tracks. See docs/events.md."""
+"""The events of the receiver and the adapter, beside decisions and tracks. See docs/reference/events.md."""
 
 from datetime import datetime, timezone
 from typing import Annotated, Literal

@@ -1,1 +1,1 @@
-"""Saving the IQ behind chosen decisions. See docs/evidence.md."""
+"""Saving the IQ behind chosen decisions. See docs/tasks/evidence.md."""

@@ -30,7 +30,7 @@ _Hertz = Annotated[float, Meta(ge=1, le=1e10)]
 
 
 class Profile(Struct, frozen=True, forbid_unknown_fields=True):
-    """See docs/profiles.md for each key."""
+    """See docs/reference/profiles.md for each key."""
 
     detector: AnyDetector
     name: str = ""

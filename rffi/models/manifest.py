@@ -42,7 +42,7 @@ class Step(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    """See docs/model-file.md for each field."""
+    """See docs/reference/model-file.md for each field."""
 
     format: Annotated[int, Meta(ge=1)] = FORMAT
     id: Annotated[str, Meta(pattern=r"^[0-9a-f]{0,64}\Z")] = ""

@@ -1,4 +1,4 @@
-"""The public names, used as docs/python.md shows."""
+"""The public names, used as docs/reference/python.md shows."""
 
 import re
 import subprocess
@@ -13,7 +13,7 @@ import rffi
 import rffi_adaptation
 from support import decisions
 
-PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
 RATE_HZ, CENTRE_HZ = 250e3, 433.92e6
 
 

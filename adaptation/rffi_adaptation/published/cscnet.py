@@ -1,7 +1,7 @@
 """CSCNet as published: "Cross-Receiver Radio Frequency Fingerprint Identification: A Source-Free Adaptation Approach".
 
 The model is h = C∘g. The classifier C stays as it was trained, and the extractor g learns from unlabelled frames of
-the new receiver. Section numbers are the paper's. docs/papers.md lists what was chosen where it is silent.
+the new receiver. Section numbers are the paper's. docs/reference/papers.md lists what was chosen where it is silent.
 """
 
 from dataclasses import dataclass

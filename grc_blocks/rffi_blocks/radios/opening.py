@@ -35,7 +35,7 @@ class Source:
 def open_radio(radio: Radio | None, model_tuning: Tuning | None) -> Source:
     """`model_tuning` stands in for a rate or frequency that neither `radio` nor its recording gives."""
     if radio is None:
-        raise RffiError("The configuration has no [radio] table. Add one: see docs/radios.md.")
+        raise RffiError("The configuration has no [radio] table. Add one: see docs/tasks/radios.md.")
     if isinstance(radio, FileRadio):
         return _open_file(radio)
 

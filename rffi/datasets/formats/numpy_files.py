@@ -13,7 +13,7 @@ _COLUMNS = ("labels", "modulations", "snr_db", "receivers", "days")
 
 
 def read_numpy(name: str, hints: Hints) -> DataSet:
-    """See docs/datasets.md for each array."""
+    """See docs/reference/datasets.md for each array."""
     arrays = _load(name)
     if "iq" not in arrays:
         raise RecordingError(f"{name}: has no array `iq`, only {sorted(arrays)}. Save the examples under that name.")

@@ -1,4 +1,4 @@
-"""The loop over cells of spectra. docs/detection.md describes the method."""
+"""The loop over cells of spectra. docs/tasks/detection.md describes the method."""
 
 import numpy as np
 
