@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -8,10 +9,10 @@ from rffi.annotation.timeline import Timeline
 from rffi.dsp.arrays import phasors
 from rffi.recordings.opening import open_recording
 from rffi.recordings.spectrogram import spectrogram_db
-from rffi_cli.pictures.drawing import colours
+from rffi_cli.pictures.drawing import colours, style
 from rffi_cli.pictures.plot import Plot
 from rffi_cli.terminal.listing import Listing
-from support import burst_at, events, refusal, rffi
+from support import burst_at, decision_at, events, refusal, rffi
 
 
 def raw(folder, samples, name="a"):
@@ -79,6 +80,22 @@ def test_box_lies_at_the_time_and_frequency_of_its_burst(tmp_path):
     (left, top, width, height), (later, higher, _, _) = corners
     assert (later - left) / width == pytest.approx(2.5, rel=0.05)
     assert (top - higher) / height == pytest.approx(600 / 124, rel=0.1)  # with the clearance
+
+
+@pytest.mark.parametrize(("start", "offset_hz"), [(50_000, 0), (0, -490e3), (99_000, 490e3)])
+def test_captions_of_neighbouring_bursts_stay_apart_and_inside_the_picture(tmp_path, start, offset_hz):
+    recording = raw(tmp_path, np.ones(100_000))
+    plot = Plot(tmp_path / "close.png", [recording])
+    place = {"file": recording.name, "frequency_offset_hz": offset_hz, "bandwidth_hz": 10e3}
+    plot.add([decision_at(start + 100 * k, 500, f"sensor-{k}", **place) for k in range(4)])
+    with style():
+        figure = plot.draw()
+        figure.draw_without_rendering()
+    axes = figure.axes[0]
+    extents = [text.get_window_extent() for text in axes.texts]
+    assert [text.get_text() for text in axes.texts] == [f"sensor-{k}" for k in range(4)]
+    assert not any(one.overlaps(other) for one, other in combinations(extents, 2))
+    assert all(axes.bbox.contains(*corner) for extent in extents for corner in extent.corners())
 
 
 def test_listing_gives_each_bursts_frequency_and_width(capsys):

@@ -15,6 +15,7 @@ from rffi.decisions.decision import Burst, Decision
 from rffi.recordings.recording import Recording
 from rffi.recordings.spectrogram import spectrogram_db
 from rffi.system.files import atomic_write
+from rffi_cli.pictures.captions import add_captions
 from rffi_cli.pictures.drawing import GREY, colours, png, short, style
 from rffi_cli.terminal.output import note
 
@@ -38,18 +39,25 @@ class Plot:
         if bursts and bursts[0].file in self._timelines:
             self._timelines[bursts[0].file].add(bursts)
 
-    def save(self) -> None:
+    def draw(self) -> Figure:
+        """To be called inside `style`."""
         timelines = list(self._timelines.values())
         lanes = [_lanes(timeline) for timeline in timelines]
         palette = colours(sorted({label for timeline in timelines for label in timeline.counts} - {REJECTED}))
         heights = [inches for rows in lanes for inches in (_SPECTROGRAM_INCHES, _LANE_INCHES * len(rows))]
+        figure = Figure((12, sum(heights) + 0.9 * len(timelines)))
+        panels = figure.subplots(len(heights), height_ratios=heights).reshape(-1, 2)
+        for timeline, rows, (above, below) in zip(timelines, lanes, panels, strict=True):
+            _draw_spectrogram(above, timeline)
+            _draw_lanes(below, timeline, rows, palette)
+        figure.draw_without_rendering()  # captions need the final size of their axes
+        for timeline, (above, _) in zip(timelines, panels, strict=True):
+            _draw_bursts(above, timeline, palette)
+        return figure
+
+    def save(self) -> None:
         with style():
-            figure = Figure((12, sum(heights) + 0.9 * len(timelines)))
-            panels = figure.subplots(len(heights), height_ratios=heights).reshape(-1, 2)
-            for timeline, rows, (above, below) in zip(timelines, lanes, panels, strict=True):
-                _draw_spectrogram(above, timeline, palette)
-                _draw_lanes(below, timeline, rows, palette)
-            picture = png(figure)
+            picture = png(self.draw())
         with atomic_write(self._path) as file:
             file.write(picture)
         part = f", of the first {MAX_PANELS} of {self._total} recordings" if self._total > MAX_PANELS else ""
@@ -67,7 +75,7 @@ def _lanes(timeline: Timeline) -> list[tuple[str, list[str]]]:
     return lanes or [("bursts", [])]
 
 
-def _draw_spectrogram(axes: Axes, timeline: Timeline, palette: dict[str, Any]) -> None:
+def _draw_spectrogram(axes: Axes, timeline: Timeline) -> None:
     recording = timeline.recording
     tunings = list(dict.fromkeys(segment.tuning for segment in recording.segments))
     rate_hz, levels_db = tunings[0].rate_hz, spectrogram_db(recording)
@@ -79,23 +87,24 @@ def _draw_spectrogram(axes: Axes, timeline: Timeline, palette: dict[str, Any]) -
     retuned = ", then retuned" if tunings[1:] else ""
     axes.set_title(f"{short(recording.name, 90)}: {tunings[0]}{retuned}", loc="left", size=10)
     axes.set(ylabel=f"{unit} from the centre", xticks=[], xlim=extent[:2])
-    for burst in timeline.few:
-        _draw_box(axes, burst, recording, palette.get(label_of(burst), GREY), len(timeline.few) <= _MAX_CAPTIONS)
 
 
-def _draw_box(axes: Axes, burst: Burst, recording: Recording, colour: Any, captioned: bool) -> None:
-    """Its corners are in shares of the axes. The caption lies above it, if there is room."""
+def _draw_bursts(axes: Axes, timeline: Timeline, palette: dict[str, Any]) -> None:
+    boxes = [_draw_box(axes, burst, timeline.recording, palette.get(label_of(burst), GREY)) for burst in timeline.few]
+    if len(boxes) <= _MAX_CAPTIONS:
+        add_captions(axes, list(zip(boxes, map(_caption, timeline.few), strict=True)))
+
+
+def _draw_box(axes: Axes, burst: Burst, recording: Recording, colour: Any) -> Rectangle:
+    """Its corners are in shares of the axes."""
     tuning = recording.tuning_at(burst.start_sample)
     times = np.array([burst.start_sample, burst.start_sample + burst.sample_count]) / recording.sample_count
     places = (np.array(edges_hz(burst, tuning)) - (tuning.frequency_hz or 0)) / tuning.rate_hz + 0.5
     (left, bottom), (right, top) = np.clip(np.column_stack([times, places]) + _CLEARANCE, 0, 1)
-    placed: dict[str, Any] = {"transform": axes.transAxes, "clip_on": True}
-    axes.add_patch(Rectangle((left, bottom), right - left, top - bottom, fill=False, color=colour, lw=1.2, **placed))
-    if captioned:
-        x, across = (left, "left") if left < 0.9 else (right, "right")
-        y, along = (top + 0.01, "bottom") if top < 0.92 else (max(bottom - 0.01, 0.07), "top")
-        backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.5}
-        axes.text(x, y, _caption(burst), size=8, ha=across, va=along, bbox=backing, **placed)
+    width, height = right - left, top - bottom
+    box = Rectangle((left, bottom), width, height, fill=False, color=colour, lw=1.2, transform=axes.transAxes)
+    axes.add_patch(box)
+    return box
 
 
 def _caption(burst: Burst) -> str:
