@@ -18,27 +18,26 @@ from rffi.framing.decoders import usual_profile
 from rffi.framing.profile import Profile, load_profile
 from rffi.models.file import Model
 from rffi.recordings.formats.memory import InMemory
-from rffi.recordings.hints import Hints
+from rffi.recordings.hints import Hints, as_hz
 from rffi.recordings.opening import open_unlabelled
 from rffi.recordings.recording import Annotation, Recording, Segment, as_label
 
 
 def from_array(
     samples: ArrayLike,
-    rate_hz: float,
-    frequency_hz: float | None = None,
+    rate_hz: float | str,
+    frequency_hz: float | str | None = None,
     *,
     labels: Iterable[Any] | None = None,
     equalised: bool = False,
     name: str = "array",
 ) -> Recording | DataSet:
-    """Samples in memory, with full scale at 1, for wherever a file is taken.
+    """Samples in memory, with full scale at 1, for wherever a file is taken. Hertz may be text, like "250k".
 
     Complex [length] is a recording, whose `labels` are (start, count, label) in samples.
     Complex [count, length], or real with an axis of 2, is a data set of examples, with one of `labels` for each.
     """
-    values, tuning = np.asarray(samples), Hints().tuning(name, rate_hz, frequency_hz)
-    tuning = replace(tuning, rate_hz=float(rate_hz), frequency_hz=None if frequency_hz is None else float(frequency_hz))
+    values, tuning = np.asarray(samples), Hints().tuning(name, as_hz(rate_hz), as_hz(frequency_hz))
     if values.ndim > 1:
         examples, names = as_examples(name, values), None if labels is None else as_text(list(labels))
         if names is not None and len(names) != len(examples):

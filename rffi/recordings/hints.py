@@ -6,11 +6,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
 
 from rffi.dsp.tuning import Tuning
+from rffi.dsp.units import parse_hz
 from rffi.errors import RecordingError
 from rffi.recordings.datatypes import FORMATS, component_of, datatype_of
 
@@ -20,6 +22,13 @@ MAX_RATE_HZ = 10e9
 MAX_FREQUENCY_HZ = 1e13
 _LOWEST_RADIO_HZ = 8300
 """Where the ITU's allocations begin. Anything lower was meant in MHz."""
+
+
+def as_hz(value: float | str | None) -> float | None:
+    """A rate or a frequency that a program gives as a number, or as text that the command takes."""
+    if value is None:
+        return None
+    return float(value) if isinstance(value, Real) else parse_hz(str(value))
 
 
 @dataclass
@@ -48,6 +57,10 @@ class Hints:
     channel: int | None = None
     override: bool = False
     _uses: _Uses = field(default_factory=_Uses, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        for name in ("rate_hz", "frequency_hz"):
+            object.__setattr__(self, name, as_hz(getattr(self, name)))
 
     def await_data_set(self, name: str) -> None:
         """Data sets are opened after the recordings. Put off `check_applied` until this one has its tuning."""

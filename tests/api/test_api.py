@@ -91,6 +91,8 @@ IQ = np.ones(1000, np.complex64)
         (lambda model: rffi.identify(rffi.from_array(IQ, 1e3), model), "does not cover"),
         (lambda model: rffi.from_array(IQ.real, RATE_HZ), "Give complex samples"),
         (lambda model: rffi.from_array(IQ, 0), "not a sample rate"),
+        (lambda model: rffi.from_array(IQ, "fast"), "'fast' is not a frequency"),
+        (lambda model: rffi.Hints(frequency_hz=[433.92e6]), "is not a frequency"),
         (lambda model: rffi.from_array(IQ, RATE_HZ, labels="gate"), "start, count, label"),
         (lambda model: rffi.from_array(IQ, RATE_HZ, labels=[(2000, 5, "a")]), "outside"),
         (lambda model: rffi.from_array(IQ[None], RATE_HZ, labels=["a", "b"]), "1 examples, but 2 labels"),
@@ -102,3 +104,14 @@ IQ = np.ones(1000, np.complex64)
 def test_bad_input_is_refused_with_its_remedy(ism, call, message):
     with pytest.raises(rffi.RffiError, match=message):
         call(ism.model)
+
+
+def test_rates_and_frequencies_are_taken_as_the_command_takes_them(tmp_path):
+    IQ.astype(np.complex64).tofile(tmp_path / "air.cf32")
+    from_file = rffi.open_recording(tmp_path / "air.cf32", rffi.Hints(rate_hz="250k", frequency_hz="433.92 MHz"))
+    for recording in (
+        from_file,
+        rffi.from_array(IQ, "250k", "433.92M"),
+        rffi.from_array(IQ, np.int32(250e3), "433.92e6"),
+    ):
+        assert msgspec.structs.astuple(recording.segments[0].tuning) == (RATE_HZ, CENTRE_HZ)
