@@ -28,10 +28,10 @@ def command(
     from rffi.decisions.decision import only_decisions
     from rffi_cli.arguments.destinations import open_plot
     from rffi_cli.terminal.listing import Listing
-    from rffi_cli.terminal.output import note, note_tally
+    from rffi_cli.terminal.output import note
 
     loaded = [rffi.load_model(path) for path in models]
-    identifier, show = rffi.Identifier(loaded, rule, accept, threads, provider, decoder), Listing(as_json)
+    identifier, show = rffi.Identifier(loaded, rule, accept, threads, provider, decoder), Listing(as_json, decoder)
     recordings = rffi.open_recordings(files, hints)
     if annotating:
         from rffi.annotation.sigmf import annotate  # the sigmf package is slow to import
@@ -51,7 +51,7 @@ def command(
                 kept += decisions
         if annotating:
             annotate(recording, kept)
-    note_tally(identifier.tally)
+    show.sum_up(identifier.tally)
     if annotating:
         note(f"Annotated {len(recordings):,} recording(s).")
     if picture:

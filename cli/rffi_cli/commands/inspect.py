@@ -18,15 +18,14 @@ def command(
     from rffi.framing.tally import Tally
     from rffi_cli.arguments.destinations import open_plot
     from rffi_cli.terminal.listing import Listing
-    from rffi_cli.terminal.output import note_tally
 
-    settings, show, tally = as_profile(profile, decoder), Listing(as_json), Tally()
+    settings, show, tally = as_profile(profile, decoder), Listing(as_json, decoder), Tally()
     recordings = rffi.open_recordings(files, hints)
     picture = open_plot(plot, recordings, force)
     for bursts in rffi.stream_bursts(recordings, settings, decoder=decoder, tally=tally):
         show(bursts)
         if picture:
             picture.add(bursts)
-    note_tally(tally)
+    show.sum_up(tally)
     if picture:
         picture.save()

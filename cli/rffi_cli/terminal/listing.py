@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 
 from rffi.decisions.decision import Burst, Decision, Drifted, Mismatch, TrackState
-from rffi_cli.terminal.output import printable, write_json
+from rffi.framing.tally import Tally
+from rffi_cli.terminal.output import note, note_tally, printable, write_json
 
 _HEADING = f"{'start':>12} {'samples':>8} {'SNR dB':>6} {'MHz':>9} {'offset Hz':>9} {'kHz wide':>8} {'clipped':>7}"
 
 
 class Listing:
-    def __init__(self, as_json: bool) -> None:
-        self._as_json = as_json
+    def __init__(self, as_json: bool, decoder: str | None = None) -> None:
+        self._as_json, self._decoder, self._decoded = as_json, decoder, 0
         self._title: str | None = None
 
     def __call__(self, bursts: Sequence[Burst | TrackState]) -> None:
+        if self._decoder:
+            self._decoded += sum(isinstance(burst, Burst) and bool(burst.claimed) for burst in bursts)
         if self._as_json:
             write_json(bursts)
         elif bursts:
@@ -24,6 +27,16 @@ class Listing:
                 more = "  frames" if type(bursts[0]) is Burst else "  confidence  emitter"
                 lines = [title, _HEADING + more, *lines]
             print("\n".join(lines), flush=True)
+
+    def sum_up(self, tally: Tally) -> None:
+        note_tally(tally)
+        if self._decoded:
+            note(f"The decoder {self._decoder} read {self._decoded:,} of them.")
+        elif self._decoder and tally.bursts:
+            note(
+                f"The decoder {self._decoder} read none of them. They may be too weak, of a protocol that it lacks, "
+                "or recorded at another rate than is stated."
+            )
 
 
 def news(event: TrackState) -> str:
