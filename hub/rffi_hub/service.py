@@ -33,7 +33,7 @@ class Hub:
             self._registry = stack.enter_context(closing(ReceiverRegistry(load_configs(config.receivers))))
             self._engine = opening.connect(config.database)
             stack.callback(self._engine.dispose)
-            listener = stack.enter_context(listen(config.listen))  # first, so that a refusal leaves no database
+            listener = stack.enter_context(listen(config))  # first, so that a refusal leaves no database
             if path := opening.sqlite_path(config.database):
                 with writing(path):
                     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -20,10 +20,10 @@ Topic = Annotated[str, Meta(max_length=200, pattern=r"^[^$+#\x00-\x1f][^+#\x00-\
 _MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
-def split_address(text: str, default_port: int | None = None) -> tuple[str, int]:
-    """The host and the port. Raises ValueError.
+def split_address(text: str, example: str, default_port: int | None = None) -> tuple[str, int]:
+    """The host and the port. Raises ValueError, which shows the `example`.
 
-    >>> split_address("[::1]:9776"), split_address("broker", 1883)
+    >>> split_address("[::1]:9776", "HOST:PORT"), split_address("broker", "HOST", 1883)
     (('::1', 9776), ('broker', 1883))
     """
     try:
@@ -33,7 +33,7 @@ def split_address(text: str, default_port: int | None = None) -> tuple[str, int]
             return host, port
     except ValueError:
         pass
-    raise ValueError(f"{text!r} is not an address like 127.0.0.1:{default_port or DEFAULT_PORT}")
+    raise ValueError(f"{text!r} is not an address like {example}")
 
 
 class BrokerTable(Table):
@@ -68,7 +68,8 @@ class BrokerTable(Table):
 
     def address(self) -> tuple[str, int]:
         scheme, _, rest = self.broker.partition("://")
-        return split_address(rest.removesuffix("/"), _MQTT_PORTS[scheme])
+        port = _MQTT_PORTS[scheme]
+        return split_address(rest.removesuffix("/"), f"127.0.0.1:{port}", port)
 
     def secret(self) -> str | None:
         """The password: from this table, its file, or else the environment. None is sent without a `username`."""
@@ -101,4 +102,4 @@ class ExporterTable(Table):
         self.address()
 
     def address(self) -> tuple[str, int]:
-        return split_address(self.listen)
+        return split_address(self.listen, f"127.0.0.1:{DEFAULT_PORT}")

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from rffi.config.evidence import EvidenceTable
 from rffi.config.exporter import ExporterTable
+from rffi.config.hub import HubConfig
 from rffi.config.radio import AnyRadio
-from rffi.config.table import Days, Seconds, Table, as_invalid, check_endpoint, read_tables, state_home
+from rffi.config.table import Days, Seconds, Table, as_invalid, check_endpoint, read_tables, state_home, top_keys
 from rffi.decisions.rules import DEFAULT_RULE, rule_named
 from rffi.decisions.tracking.tracks import MIN_SILENCE_S
+from rffi.errors import RffiError
 from rffi.framing.decoders import usual_profile
 from rffi.models.statistics import Share
 
@@ -134,7 +136,15 @@ class Config(Table, dict=True):
 def load_config(path: str | Path) -> Config:
     """Read and validate the file. Paths in it count from its folder, and `name` defaults to its stem."""
     path = Path(path)
-    config = read_tables(path, Config)
+    try:
+        config = read_tables(path, Config)
+    except RffiError:
+        if (keys := top_keys(path)) & set(HubConfig.__struct_fields__) and keys.isdisjoint(Config.__struct_fields__):
+            raise RffiError(
+                f"{path}: is a hub's file, and a receiver's is needed. Run a hub as `rffi hub FILE`, "
+                "and read its history with --hub."
+            ) from None
+        raise
     config.name = config.name or path.stem
     config.file = path.absolute().parent.resolve() / path.name
     return config

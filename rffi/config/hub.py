@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from rffi.config.exporter import BrokerTable, split_address
-from rffi.config.table import Days, Table, read_tables, state_home
+from rffi.config.table import Days, Table, read_tables, state_home, top_keys
+from rffi.errors import RffiError
 
 DEFAULT_LISTEN = "127.0.0.1:9775"
 
@@ -21,13 +22,21 @@ class HubConfig(Table):
 
     def __post_init__(self) -> None:
         self.database = self.database or str(state_home() / "rffi-hub" / "hub.sqlite")
-        split_address(self.listen)
+        self.address()
+
+    def address(self) -> tuple[str, int]:
+        return split_address(self.listen, DEFAULT_LISTEN)
 
 
 def load_hub_config(path: Path | None) -> HubConfig:
     if path is None:
         return HubConfig()
-    config = read_tables(path, HubConfig)
+    try:
+        config = read_tables(path, HubConfig)
+    except RffiError:
+        if "model" in (keys := top_keys(path)) and keys.isdisjoint(HubConfig.__struct_fields__):
+            raise RffiError(f"{path}: is a receiver's file, not a hub's. Give it with --config.") from None
+        raise
     if "://" not in config.database:
         config.database = str(path.absolute().parent / Path(config.database).expanduser())
     return config

@@ -42,6 +42,14 @@ def read_tables(path: Path, schema: type[Tables]) -> Tables:
     return read_toml(path, schema, RffiError, convert)
 
 
+def top_keys(path: Path) -> set[str]:
+    """Those of a file that may have faults. A hub's file and a receiver's share none, so they show which it is."""
+    try:
+        return set(read_toml(path, dict[str, Any]))
+    except RffiError:
+        return set()
+
+
 def state_home() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
 

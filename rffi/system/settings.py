@@ -66,11 +66,11 @@ def _explain(document: dict[str, Any], schema: type) -> str | None:
         table, found = ".".join(map(str, error.path)), error.instance
         if error.validator == "additionalProperties":
             key = next(key for key in found if key not in error.schema["properties"])[:100]
-            nominal_carriers = dict(reversed(_keys(msgspec.inspect.type_info(schema), "")))
-            nearest = difflib.get_close_matches(key, nominal_carriers, n=1, cutoff=0)[0]
-            where = f" under [{nominal_carriers[nearest]}]" if nominal_carriers[nearest] else " above the first table"
+            tables = dict(reversed(_keys(msgspec.inspect.type_info(schema), "")))
+            nearest = difflib.get_close_matches(key, tables, n=1, cutoff=0)[0]
+            where = f" under [{tables[nearest]}]" if tables[nearest] else " above the first table"
             advice = f"Did you mean `{nearest}`{'' if nearest in error.schema['properties'] else where}?"
-            advice = "It is for another `kind`." if nominal_carriers.get(key) == table else advice
+            advice = "It is for another `kind`." if tables.get(key) == table else advice
             return f"unknown key `{key}`{f' in [{table}]' if table else ''}. {advice}"
         if error.validator == "enum" and isinstance(found, str):
             return f"`{table}` cannot be {found[:100]!r}. Use one of {', '.join(map(str, error.validator_value))}."

@@ -17,6 +17,7 @@ from rffi.history.writer import HistoryWriter
 from rffi_cli.commands import history, hub
 from rffi_cli.runners.fleet_demo import reporting_training
 from services import eventually, health
+from support import refusal
 
 RECEIVER = 'state_dir = "state"\n[model]\npath = "m"\n'
 
@@ -42,6 +43,7 @@ def run(tmp_path, monkeypatch):
     [
         ('recievers = ["attic.toml"]', "Did you mean `receivers`"),
         ("listen = 9775", "`listen`"),
+        ('listen = "everywhere"', "like 127.0.0.1:9775"),
         ('receivers = "attic.toml"', "`receivers`"),
         ("[mqtt", "not valid TOML"),
     ],
@@ -68,6 +70,11 @@ def test_a_fault_in_the_hubs_file_is_named(run, text, message):
 def test_a_wrong_argument_gets_its_remedy(run, line, message):
     with pytest.raises(RffiError, match=message):
         run(line)
+
+
+@pytest.mark.parametrize("command", ["run", "adapter", "watch", "exporter", "models list"])
+def test_no_command_takes_a_hubs_file_for_a_misspelt_receivers(run, command):
+    assert "is a hub's file" in refusal(*command.split(), "--config", "hub.toml")
 
 
 def test_a_history_that_is_off_says_so_and_keeps_its_past(run):

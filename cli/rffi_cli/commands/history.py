@@ -42,7 +42,6 @@ def command(
         raise RffiError("--emitter does not apply to changes of model. Leave it out.")
 
     from rffi.history.records import Query
-    from rffi_cli.arguments.config_files import swaps_explained
     from rffi_cli.arguments.times import moment_s
     from rffi_cli.terminal import history
     from rffi_cli.terminal.output import note
@@ -57,8 +56,7 @@ def command(
         from rffi.history.file import read_history
         from rffi.receiver.registry import load_configs
 
-        with swaps_explained(None, configs, "Give it with --hub."):
-            receivers = load_configs(configs)
+        receivers = load_configs(configs)
         records = [record for config in receivers for record in read_history(config, query)]
         records = sorted(records, key=lambda record: record.time_s, reverse=True)[:limit]
         recording = any(config.history.enabled for config in receivers)
@@ -69,9 +67,7 @@ def command(
         from rffi.config.hub import load_hub_config
         from rffi_hub.database.history import read_fleet_history
 
-        with swaps_explained(hub):
-            database = database or load_hub_config(hub).database
-        records = read_fleet_history(database, query)
+        records = read_fleet_history(database or load_hub_config(hub).database, query)
     columns = history.columns_of(query.table, fleet=not configs)
     if as_json or as_csv:
         (history.write_json_lines if as_json else history.write_csv)(reversed(records), columns)

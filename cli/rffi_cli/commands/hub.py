@@ -26,13 +26,11 @@ def command(
 
     from rffi.config.exporter import BrokerTable
     from rffi.config.hub import HubConfig, load_hub_config
-    from rffi_cli.arguments.config_files import swaps_explained
     from rffi_cli.terminal.output import note, write_json
     from rffi_hub.service import Hub
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with swaps_explained(file):
-        loaded = load_hub_config(file)
+    loaded = load_hub_config(file)
     settings: dict[str, Any] = msgspec.structs.asdict(loaded)
     settings["receivers"] += tuple(configs or ())
     settings |= {"database": database or loaded.database, "listen": listen or loaded.listen}
@@ -46,11 +44,7 @@ def command(
         config = HubConfig(**settings)
     except ValueError as error:
         raise RffiError(f"{error}.") from None
-    with (
-        suppress(KeyboardInterrupt),
-        swaps_explained(None, config.receivers, "Give it as `rffi hub FILE`, not with --config or in `receivers`."),
-        closing(Hub(config, write_json if as_json else None)) as hub,
-    ):
+    with suppress(KeyboardInterrupt), closing(Hub(config, write_json if as_json else None)) as hub:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: hub.stop())
         note(f"The page is at http://{config.listen}/")

@@ -19,7 +19,6 @@ from sqlalchemy.exc import DBAPIError
 from waitress import create_server
 from werkzeug.exceptions import HTTPException
 
-from rffi.config.exporter import split_address
 from rffi.config.hub import HubConfig
 from rffi.errors import RffiError
 from rffi_hub.page import formats, views
@@ -89,8 +88,8 @@ def _is_address(host: str) -> bool:
         return False
 
 
-def listen(address: str) -> socket.socket:
-    host, port = split_address(address)
+def listen(config: HubConfig) -> socket.socket:
+    host, port = config.address()
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -99,16 +98,16 @@ def listen(address: str) -> socket.socket:
         else:
             cause = str(error.strerror).partition(" (")[0]  # Python adds the address
             problem = f"the page cannot be served there ({cause}). Give another address with --listen."
-        raise RffiError(f"{address}: {problem}") from error
+        raise RffiError(f"{config.listen}: {problem}") from error
 
 
 @contextmanager
 def serving(engine: Engine, status: Status, config: HubConfig, listener: socket.socket | None = None) -> Iterator[None]:
     """`listener` is for a caller that has taken the port already. It is closed with the server."""
-    host, _ = split_address(config.listen)
+    host, _ = config.address()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
     app = create_app(engine, status, (host, *config.hosts))
-    server = create_server(app, sockets=[listener or listen(config.listen)], max_request_body_size=1)
+    server = create_server(app, sockets=[listener or listen(config)], max_request_body_size=1)
     threading.Thread(target=server.run, name="rffi-page", daemon=True).start()
     try:
         yield
