@@ -15,8 +15,7 @@ from rffi.config.file import load_config
 from rffi.errors import RffiError
 from rffi.history.writer import HistoryWriter
 from rffi_cli.commands import history, hub
-from rffi_cli.runners.fleet_demo import reporting_training
-from services import eventually, health
+from services import health
 from support import refusal
 
 RECEIVER = 'state_dir = "state"\n[model]\npath = "m"\n'
@@ -89,8 +88,3 @@ def test_a_port_in_use_leaves_nothing_behind(run, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(RffiError, match="the port is in use"):
         run(f"hub hub.toml --listen 127.0.0.1:{taken.getsockname()[1]}")
     assert set(tmp_path.rglob("*")) == before
-
-
-def test_the_demo_shows_a_log_that_training_goes_on(capsys):
-    with reporting_training(period_s=0.01):
-        assert eventually(lambda: "Still training" in capsys.readouterr().err, "a sign of life")

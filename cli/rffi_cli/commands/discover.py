@@ -28,7 +28,7 @@ def command(
     from rffi_cli.arguments.destinations import check_enrolments, check_output, check_suffix
     from rffi_cli.terminal.groups import show_groups
     from rffi_cli.terminal.output import note
-    from rffi_cli.terminal.progress import epoch_bar
+    from rffi_cli.terminal.progress import epoch_progress
 
     plot = plot or out.parent / f"{out.name.removesuffix('.rffi')}.png"
     for path in (out, plot):
@@ -36,7 +36,7 @@ def command(
     check_suffix(plot, ".png")
     check_enrolments(out, (), force)
     corpus = rffi.load_corpus(data, profile, hints)
-    with epoch_bar() as on_epoch:
+    with epoch_progress() as on_epoch:
         model = rffi_adaptation.discover(
             corpus, profile, min_bursts=min_bursts, epochs=epochs, seed=seed, device=device, on_epoch=on_epoch
         )

@@ -26,7 +26,7 @@ def command(
     """Transfer a model to another radio with labelled recordings, and score it on the bursts held out."""
     from rffi_cli.arguments.destinations import check_enrolments, check_output
     from rffi_cli.terminal.output import note, percent
-    from rffi_cli.terminal.progress import epoch_bar
+    from rffi_cli.terminal.progress import epoch_progress
     from rffi_cli.terminal.scores import show_evaluation
 
     check_output(out, [*data, model_path], force)
@@ -34,7 +34,7 @@ def command(
     model.check_adaptable()
     corpus = rffi.load_corpus(data, model, hints)
     check_enrolments(out, corpus.labels, force)
-    with epoch_bar("Fine-tuning") as on_epoch:
+    with epoch_progress("Fine-tuning") as on_epoch:
         tuned = rffi_adaptation.finetune(
             corpus, model, paper_split=split, epochs=epochs, seed=seed, device=device, on_epoch=on_epoch
         )

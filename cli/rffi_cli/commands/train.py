@@ -41,7 +41,7 @@ def command(
     from rffi_cli.arguments.destinations import check_enrolments, check_output
     from rffi_cli.terminal.identities import show_heard
     from rffi_cli.terminal.output import note
-    from rffi_cli.terminal.progress import epoch_bar
+    from rffi_cli.terminal.progress import epoch_progress
     from rffi_cli.terminal.scores import show_evaluation
 
     if not decoder and (only or rename or min_bursts):
@@ -55,7 +55,7 @@ def command(
         corpus, heard = rffi.choose_identities(corpus, only or (), names, min_bursts or MIN_BURSTS)
         show_heard(heard, len(corpus), as_json)
     check_enrolments(out, corpus.labels, force)
-    with epoch_bar() as on_epoch:
+    with epoch_progress() as on_epoch:
         model = rffi_adaptation.train(
             corpus,
             profile,

@@ -2,12 +2,10 @@
 
 import signal
 import socket
-import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
@@ -20,7 +18,6 @@ from rffi.recordings.formats.sigmf.writer import write_sigmf
 from rffi.simulation.bands import band_named
 from rffi.simulation.scene import Scene
 from rffi_cli.runners.demo import finish, started
-from rffi_cli.terminal.output import note
 
 _CONFIG = """\
 state_dir = "state/{name}"
@@ -61,8 +58,7 @@ def tour() -> None:
             write_sigmf(folder / room, heard, scene.tuning, "Simulated")
             (folder / f"{room}.toml").write_text(_CONFIG.format(name=room, folder=folder))
         story = "A model learns them. PyTorch has to load first, and all of it can take a minute."
-        with reporting_training():
-            finish(story, f"train {' '.join(_ROOMS)} --profile ism --epochs 10 --out home.rffi", folder)
+        finish(story, f"train {' '.join(_ROOMS)} --profile ism --epochs 10 --out home.rffi", folder)
         with socket.create_server(("127.0.0.1", 0)) as free:
             address = f"127.0.0.1:{free.getsockname()[1]}"
         configs = " ".join(f"--config {room}.toml" for room in _ROOMS)
@@ -81,24 +77,6 @@ def tour() -> None:
                 radio.send(piece.tobytes())
             if any(process.poll() is not None for process in processes):
                 raise RffiError("The demo stopped, because one of its processes did.")
-
-
-@contextmanager
-def reporting_training(period_s: float = 5.0) -> Iterator[None]:
-    """Training shows its progress only on a terminal. In a log or a pipe, it would look hung."""
-    done, start_s = threading.Event(), time.monotonic()
-
-    def report() -> None:
-        while not (done.wait(period_s) or sys.stderr.isatty()):
-            note(f"Still training, after {time.monotonic() - start_s:.0f} s.")
-
-    thread = threading.Thread(target=report, name="rffi-demo-progress")
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def _air(scene: Scene, receiver: int) -> Iterator[Samples]:
