@@ -15,6 +15,7 @@ from rich.text import Text
 from rffi.decisions.decision import TrackState
 from rffi.events.schema import AdapterHealth, Health
 from rffi.receiver.registry import ReceiverRegistry
+from rffi.system.times import format_duration
 from rffi_cli.terminal.journal import listed, problems
 from rffi_cli.terminal.output import printable
 
@@ -69,7 +70,7 @@ def _parts(panel: Panel, rows: int) -> Iterator[RenderableType]:
     state = ("unhealthy", "red") if fault else state
     floor = "" if health.noise_floor_db is None else f"  noise floor {health.noise_floor_db:.1f} dBFS"
     model = f"  model {printable(health.model)}" if health.model else ""
-    yield Text.assemble(name, "  ", state, f"  {_duration(health.stream_s)} on the air{model}{floor}")
+    yield Text.assemble(name, "  ", state, f"  {format_duration(health.stream_s)} on the air{model}{floor}")
     if fault:
         yield Text(printable(fault), "red")
         rows = max(rows - 2, 1)
@@ -110,15 +111,8 @@ def _cells(track: TrackState, stream_s: float, up: bool) -> list[str]:
         printable(track.track),
         "?" if not up else "present" if track.present else "absent",
         f"{track.bursts:,}",
-        f"{_duration(stream_s - track.last_seen_s)} ago",
+        f"{format_duration(stream_s - track.last_seen_s)} ago",
         "-" if track.snr_db is None else f"{track.snr_db:.1f}",
         f"{track.frequency_offset_hz:+,.0f}",
         f"{track.drift_hz:+.0f}" if track.drift_hz else "-",
     ]
-
-
-def _duration(seconds: float) -> str:
-    for unit, size_s in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size_s:
-            return f"{seconds // size_s:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"

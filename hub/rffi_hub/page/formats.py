@@ -6,16 +6,11 @@ from datetime import datetime, timezone
 from flask import g
 from markupsafe import Markup
 
-_UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
-
-
-def duration(seconds: float) -> str:
-    unit, size = next(((unit, size) for unit, size in _UNITS if seconds >= 2 * size), ("s", 1))
-    return f"{max(seconds, 0) / size:.0f} {unit}"
+from rffi.system.times import format_duration
 
 
 def ago(time_s: float) -> str:
-    return f"{duration(g.now_s - time_s)} ago"
+    return f"{format_duration(g.now_s - time_s)} ago"
 
 
 def moment(time_s: float) -> Markup:
@@ -29,7 +24,7 @@ def decibels(value: float | None) -> str:
 
 
 FILTERS = {
-    "duration": duration,
+    "duration": format_duration,
     "ago": ago,
     "moment": moment,
     "db": decibels,
