@@ -11,7 +11,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
 from rffi.config.file import Config
-from rffi.config.state_folder import check_state_folder
 from rffi.datasets.corpus import Corpus, load_corpus
 from rffi.errors import ModelError, RffiError
 from rffi.events.bus import Publisher
@@ -62,7 +61,6 @@ class Adapter:
         config = self._config
         pick_device(self._settings.device)
         with ExitStack() as stack:
-            check_state_folder(config)
             private_folder(config.socket_dir)
             busy = f"{config.state}: another adapter is using it. Stop that one, or set another name or state_dir."
             stack.enter_context(locked(config.socket_dir / "adapter.lock", busy))
