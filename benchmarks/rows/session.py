@@ -34,8 +34,16 @@ class ReceiverSession(Processes):
         self.reports = self.follow("health", "round", "adapter_health")
         self.heard: list[Event] = []
 
-    def serve(self, command: str) -> None:
-        self.running[command] = self.rffi(command, command, "--config", self._path)
+    def serve(self, command: str, *options: object) -> None:
+        self.running[command] = self.rffi(command, command, "--config", self._path, *options)
+
+    def finish(self) -> Health:
+        """Stop the receiver and then the hub, which stores what it holds. Returns the receiver's last report."""
+        self.stop("run", self.running.pop("run"))
+        while not (health := self.next()).stopped:
+            pass
+        self.stop("hub", self.running.pop("hub"))
+        return health
 
     def follow(self, *kinds: str) -> Subscriber:
         subscriber = Subscriber([self.config.receiver_endpoint, self.config.adapter_endpoint], kinds)
