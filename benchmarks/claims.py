@@ -14,13 +14,13 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from scipy import signal
 
 import rffi
 import rffi_adaptation
+from captures import FREQUENCY_HZ, RATE_HZ, captures_root, labelled_captures, read_capture
 from rffi.datasets.corpus import Corpus, stream_corpus
 from rffi.decisions.aggregator import Aggregator
 from rffi.decisions.decision import Mismatch, StreamEvent, only_decisions
@@ -35,22 +35,13 @@ from rffi.simulation.bands import band_named
 from rffi.simulation.hardware import complex_noise
 from rffi.simulation.scene import Scene
 
-CAPTURES = Path(os.environ.get("RFFI_CAPTURES", "."))
-ISM = Tuning(250e3, 433.92e6)
+ISM = Tuning(RATE_HZ, FREQUENCY_HZ)
 DECODERS = {"sensors": "rtl_433", "wlan": "wifi", "adsb": "adsb"}
-
-
-def read_cu8(path: Path) -> Samples:
-    return ((np.fromfile(path, np.uint8).astype(np.float32) - 127.5) / 128).view(np.complex64)
-
-
-def captures(split: str) -> list[tuple[str, Samples]]:
-    return [(path.parent.name, read_cu8(path)) for path in sorted((CAPTURES / "ism433" / split).glob("*/*.cu8"))]
 
 
 def heap() -> tuple[list[str], list]:
     """ism433/train, shuffled and without its folders."""
-    pairs = captures("train")
+    pairs = labelled_captures("ism433/train")
     labels, parts = zip(*(pairs[k] for k in np.random.default_rng(0).permutation(len(pairs))), strict=True)
     return list(labels), [rffi.from_array(part, ISM.rate_hz, ISM.frequency_hz) for part in parts]
 
@@ -76,7 +67,7 @@ def alarms(events: Sequence[StreamEvent]) -> int:
 
 def sensors(_: argparse.Namespace) -> None:
     """Real 433 MHz captures. Each counts by the commonest verdict among its bursts."""
-    model, test = rffi_adaptation.train(heap()[1], decoder="rtl_433"), captures("test")
+    model, test = rffi_adaptation.train(heap()[1], decoder="rtl_433"), labelled_captures("ism433/test")
     identifier = rffi.Identifier([model], decoder="rtl_433")
 
     def verdicts(shift_hz: float) -> dict:
@@ -101,7 +92,7 @@ def sensors(_: argparse.Namespace) -> None:
 
 def reach(_: argparse.Namespace) -> None:
     """Real test captures that still decode with noise added: through gr-rffi, and by rtl_433 alone."""
-    rng, test = np.random.default_rng(0), captures("test")
+    rng, test = np.random.default_rng(0), labelled_captures("ism433/test")
     truth = [commonest(_alone(samples)) for _, samples in test]
     for snr_db in (9, 6, 3, 0):
         ours = alone = 0
@@ -124,7 +115,7 @@ def _alone(samples: Samples) -> list[str]:
 def discovery(_: argparse.Namespace) -> None:
     """Real 433 MHz captures, and simulated WiFi."""
     labels, recordings = heap()
-    model, test = rffi_adaptation.discover(recordings, "ism"), captures("test")
+    model, test = rffi_adaptation.discover(recordings, "ism"), labelled_captures("ism433/test")
     groups = defaultdict(list)
     for group, source in zip(model.grouped.labels, model.grouped.sources, strict=True):
         groups[labels[source]].append(group)
@@ -135,7 +126,7 @@ def discovery(_: argparse.Namespace) -> None:
         commonest(d.emitter for d in each) == own.get(label, "") for (label, _), each in zip(test, named, strict=True)
     )
     print(f"ism433: {len(model.groups)} groups. {right} of {len(test)} test captures are named as their own group")
-    corpus = rffi.load_corpus(CAPTURES / "wifi-sim/rx0/train.sigmf-meta", "wifi")
+    corpus = rffi.load_corpus(captures_root() / "wifi-sim/rx0/train.sigmf-meta", "wifi")
     found = rffi_adaptation.discover(corpus, "wifi", epochs=1)
     pure = sum(Counter(corpus.labels[found.grouped.labels == g.label]).most_common(1)[0][1] for g in found.groups)
     print(f"wifi-sim/rx0/train: {len(found.groups)} groups, {pure / len(corpus):.1%} pure")
@@ -143,7 +134,7 @@ def discovery(_: argparse.Namespace) -> None:
 
 def wifi(_: argparse.Namespace) -> None:
     """Real packets. An ACK carries no sender, and 802.11n data is not read."""
-    for path in sorted((CAPTURES / "wifi-air").glob("*.cs16")):
+    for path in sorted((captures_root() / "wifi-air").glob("*.cs16")):
         bursts = rffi.find_bursts(path, decoder="wifi", hints=rffi.Hints(rate_hz=20e6))
         long = [burst.claimed for burst in bursts if burst.sample_count > 1000]
         print(
@@ -153,8 +144,8 @@ def wifi(_: argparse.Namespace) -> None:
 
 def adsb(arguments: argparse.Namespace) -> None:
     """Real frames, and then simulated aircraft."""
-    for name, frames in json.loads((CAPTURES / "adsb/frames.json").read_text()).items():
-        recording = rffi.open_recording(CAPTURES / "adsb" / name)
+    for name, frames in json.loads((captures_root() / "adsb/frames.json").read_text()).items():
+        recording = rffi.open_recording(captures_root() / "adsb" / name)
         bursts = rffi.find_bursts(recording, decoder="adsb")
         found = sum(
             any(abs(b.start_sample - f["start_sample"]) < 4 and b.claimed == f["icao"] for b in bursts) for f in frames
@@ -187,8 +178,7 @@ def adsb(arguments: argparse.Namespace) -> None:
 
 def _dump1090(program: str, recording: Recording) -> int:
     """Its DF11, DF17 and DF18 frames, without error correction. It reads only 2.4 MS/s."""
-    (segment,) = recording.segments
-    samples = recording.read(segment, 0, np.empty(segment.count, np.complex64))
+    (segment,), samples = recording.segments, read_capture(recording.name)
     samples = signal.resample_poly(samples, 24, round(segment.tuning.rate_hz / 1e5)).astype(np.complex64)
     with tempfile.NamedTemporaryFile() as file:
         (np.pad(samples, (0, 1 << 18)).view(np.float32) * 32767).clip(-32767, 32767).astype(np.int16).tofile(file.name)
@@ -259,8 +249,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
-    if "RFFI_CAPTURES" not in os.environ and set(options.parts or PARTS) - {"forgers", "speed"}:
-        parser.error("set RFFI_CAPTURES to the folder of captures, or ask only for forgers and speed")
     logging.disable(logging.WARNING)
     for name in options.parts or PARTS:
         print(f"\n{name}: {PARTS[name].__doc__}", flush=True)

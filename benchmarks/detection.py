@@ -1,7 +1,6 @@
 """Finding bursts in real 433 MHz captures, in $RFFI_CAPTURES/ism433, once noise and neighbours are added."""
 
 import argparse
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,13 +9,13 @@ import numpy as np
 from scipy.signal import resample_poly
 
 import rffi
+from captures import FREQUENCY_HZ, RATE_HZ, capture_paths, captures_root, read_capture
 from rffi.dsp.arrays import Samples, phasors
 from rffi.dsp.tuning import Tuning
 from rffi.framing.framer import Framer
 from rffi.simulation.hardware import complex_noise
 from rffi.simulation.interference import Background, Interference
 
-RATE_HZ, FREQUENCY_HZ = 250e3, 433.92e6
 SNRS_DB = (-6, -3, 0, 3, 6, 9, 12, 15)
 
 
@@ -24,11 +23,10 @@ class Capture:
     """Its samples are scaled so that the signal has unit power while it is on. `burst` is its longest."""
 
     def __init__(self, path: Path) -> None:
-        recording = rffi.open_recording(path)
-        samples = recording.read(recording.segments[0], 0, np.empty(recording.sample_count, np.complex64))
+        samples = read_capture(path)
         power = np.convolve(np.square(np.abs(samples)), np.full(32, 1 / 32), "same")
         self.samples = samples / np.float32(np.sqrt(np.median(power[power > np.quantile(power, 0.998) / 2])))
-        self.label, self.bursts = path.parent.name, rffi.find_bursts(recording, "ism")
+        self.label, self.bursts = path.parent.name, rffi.find_bursts(path, "ism")
         self.burst = max(self.bursts, key=lambda burst: burst.sample_count)
 
     def heard(self, factor: int, shift_hz: float = 0.0) -> Samples:
@@ -158,13 +156,8 @@ def main() -> None:
     parser.add_argument("--picture", type=Path, help="draw the sensitivity into this PNG")
     parser.add_argument("--split", default="test")
     arguments = parser.parse_args()
-    parts, root = (
-        arguments.parts or ["sensitivity", "neighbours", "noise"],
-        Path(os.environ["RFFI_CAPTURES"]) / "ism433",
-    )
-    captures, strangers = (
-        [Capture(p) for p in sorted(root.glob(f"{name}/*/*"))] for name in (arguments.split, "unknown")
-    )
+    parts, root = arguments.parts or ["sensitivity", "neighbours", "noise"], captures_root() / "ism433"
+    captures, strangers = (list(map(Capture, capture_paths(f"ism433/{name}"))) for name in (arguments.split, "unknown"))
     if "sensitivity" in parts:
         sensitivity(captures, arguments.picture)
     if "neighbours" in parts:

@@ -6,7 +6,6 @@ A capture counts by its burst with the most energy. A stranger's is rejected if 
 import argparse
 import itertools
 import logging
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from scipy.ndimage import uniform_filter1d
 
 import rffi
 import rffi_adaptation
+from captures import FREQUENCY_HZ, RATE_HZ, captures_root, labelled_captures
 from rffi.datasets.corpus import stream_corpus
 from rffi.decisions.decision import Decision
 from rffi.decisions.open_set import OpenSetClassifier
@@ -31,7 +31,6 @@ from rffi.simulation.hardware import complex_noise
 from rffi.simulation.scene import Scene
 from rffi_cli.terminal.output import print_table
 
-RATE_HZ, FREQUENCY_HZ = 250e3, 433.92e6
 SNRS_DB = (12, 9, 6, 3, 0, -3)
 IDEAL_SNR_DB = 20
 
@@ -75,13 +74,8 @@ class Capture:
         return decision.emitter if (decision := self.decision(model)) else None
 
 
-def captures(folder: Path) -> list[Capture]:
-    found = []
-    for path in sorted(folder.glob("*/*.cu8")):
-        recording = rffi.open_recording(path)
-        segment = recording.segments[0]
-        found.append(Capture(path.parent.name, recording.read(segment, 0, np.empty(segment.count, np.complex64))))
-    return found
+def captures(split: str) -> list[Capture]:
+    return [Capture(*pair) for pair in labelled_captures(split)]
 
 
 def naming(title: str, model: Model, test: list[Capture]) -> Figures:
@@ -146,12 +140,12 @@ def impostors(model: Model, units: list[Capture], root: Path, rng: np.random.Gen
 def measure(root: Path, seed: int) -> Figures:
     rng = np.random.default_rng(seed)
     model = rffi_adaptation.train([root / "ism433/train", root / "ism-many/train"], "ism", seed=seed)
-    strangers = captures(root / "ism-many/unknown")
-    yield from naming("31 emitters, ism-many/test", model, captures(root / "ism-many/test"))
+    strangers = captures("ism-many/unknown")
+    yield from naming("31 emitters, ism-many/test", model, captures("ism-many/test"))
     yield f"31 emitters, ism-many/unknown: rejected, of {len(strangers)}", rejected(model, strangers)
 
     model = rffi_adaptation.train(root / "ism433/train", "ism", seed=seed)
-    test, strangers = captures(root / "ism433/test"), captures(root / "ism433/unknown")
+    test, strangers = captures("ism433/test"), captures("ism433/unknown")
     yield from naming("13 emitters, ism433/test", model, test)
     yield f"13 emitters, ism433/unknown: rejected, of {len(strangers)}", rejected(model, strangers)
     yield from enrolling(model, root)
@@ -182,7 +176,7 @@ def main() -> None:
         return
     figures = defaultdict(list)
     for seed in arguments.seeds:
-        for title, value in measure(Path(os.environ["RFFI_CAPTURES"]), seed):
+        for title, value in measure(captures_root(), seed):
             figures[title].append(value)
     rows = [
         (title, f"{np.mean(values):.1f}", f"{(max if 'fewer is' in title else min)(values):.0f}")

@@ -1,13 +1,11 @@
 """Naming, rejecting, enrolling and adapting on real 433 MHz captures, in $RFFI_CAPTURES/ism433."""
 
 import argparse
-import os
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
-
+from captures import RATE_HZ, capture_paths, captures_root, read_capture
 from rffi.datasets.corpus import load_corpus
 from rffi.decisions.identify import Identifier
 from rffi.dsp.arrays import phasors
@@ -39,11 +37,9 @@ def shifted(paths: list[Path], shift_hz: float, folder: Path) -> list[Path]:
     """Copies as a receiver would hear them whose tuning is off."""
     copies = [folder / path.parent.parent.name / path.parent.name / f"{path.stem}.cf32" for path in paths]
     for path, copy in zip(paths, copies, strict=True):
-        recording = open_recording(path)
-        segment = recording.segments[0]
-        samples = recording.read(segment, 0, np.empty(segment.count, np.complex64))
+        samples = read_capture(path)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        (samples * phasors(shift_hz / segment.tuning.rate_hz, len(samples))).tofile(copy)
+        (samples * phasors(shift_hz / RATE_HZ, len(samples))).tofile(copy)
     return copies
 
 
@@ -78,8 +74,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--quick", action="store_true", help="Leave out the five further trainings.")
     arguments = parser.parse_args()
-    root, options = Path(os.environ["RFFI_CAPTURES"]) / "ism433", Options(seed=arguments.seed)
-    training, test, unknown = (sorted(root.glob(f"{split}/*/*.cu8")) for split in ("train", "test", "unknown"))
+    root, options = captures_root() / "ism433", Options(seed=arguments.seed)
+    training, test, unknown = (capture_paths(f"ism433/{split}") for split in ("train", "test", "unknown"))
     model = train(load_corpus([root / "train"], PROFILE), options).model
     summary = Outcome(model, load_corpus([root / "test"], PROFILE)).summary()
     print(f"{summary.bursts} bursts: {summary.accuracy:.1%} right, {summary.offset_only_accuracy:.1%} by offset alone.")

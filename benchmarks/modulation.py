@@ -3,12 +3,11 @@
 import argparse
 import csv
 import itertools
-import os
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
+from captures import captures_root
 from rffi.datasets.corpus import Corpus, load_corpus, stream_corpus
 from rffi.datasets.labelling import Task
 from rffi.decisions.rules import RULES
@@ -62,7 +61,7 @@ def captures(seeds: list[int]) -> None:
 
     The last rows test the devices of unknown/ by a model of train/ and test/.
     """
-    folder = Path(os.environ["RFFI_CAPTURES"]) / "ism433"
+    folder = captures_root() / "ism433"
     with (folder / "manifest.csv").open() as file:
         entries = list(csv.DictReader(file))
     corpus = load_corpus([folder / entry["file"] for entry in entries], ISM)
@@ -115,8 +114,6 @@ def main() -> None:
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     arguments = parser.parse_args()
-    if arguments.part == "captures" and not os.environ.get("RFFI_CAPTURES"):
-        parser.error("set RFFI_CAPTURES to the folder that holds ism433/")
     parts[arguments.part](arguments.seeds)
 
 
