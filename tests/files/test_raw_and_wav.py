@@ -104,8 +104,6 @@ def test_24_bit_wav_reads_exactly(air, tmp_path, container):
     read = recording.read(recording.segments[0], 7, np.empty(len(pairs), "c8"))
     np.testing.assert_allclose(read.view("f4"), pairs[7:].ravel(), rtol=0, atol=2**-24)
     air.same(tmp_path / SDRPP)
-    with pytest.raises(RecordingError, match=r"24-bit.*cannot be annotated"):
-        replace_guesses(recording, [])
 
 
 @pytest.mark.parametrize("place", ["before", "after"])

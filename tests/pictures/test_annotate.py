@@ -4,6 +4,7 @@ import resource
 import numpy as np
 import pytest
 import sigmf
+import soundfile
 
 from rffi.annotation.sigmf import annotate
 from rffi.datasets.corpus import load_corpus
@@ -162,6 +163,18 @@ def test_raw_iq_gets_metadata_beside_it_and_stays_one_recording(ism, air, tmp_pa
     np.testing.assert_allclose(written.read_samples(), air[0], atol=0.02)
     assert len(list(find_recordings([tmp_path]))) == 1
     assert labels(ism, path) == labels(ism, path.with_suffix(".sigmf-meta")) == expected
+
+
+def test_24_bit_wav_gets_valid_metadata_that_no_tool_misreads_it_by(ism, air, tmp_path):
+    path, meta = tmp_path / "air_433.92M.wav", tmp_path / "air_433.92M.sigmf-meta"
+    soundfile.write(path, air[0].view(np.float32).reshape(-1, 2), 250_000, "PCM_24")
+    content, first = path.read_bytes(), identify(ism, path)
+    assert identify(ism, path) == first and path.read_bytes() == content
+    written = sigmf.fromfile(meta)
+    written.validate()
+    assert len(written.get_annotations()) == 10 and written.data_file is None
+    assert len(list(find_recordings([tmp_path]))) == 1
+    assert labels(ism, path) == labels(ism, meta) == [decision.emitter or "" for decision in first]
 
 
 def test_folder_names_beat_guesses_unless_they_tell_nothing_apart(ism, air, tmp_path):

@@ -23,7 +23,7 @@ from rffi.recordings.formats.sigmf.guesses import users_part
 from rffi.recordings.formats.sigmf.layout import is_guess
 from rffi.recordings.formats.sigmf.metadata import EXTENSION
 from rffi.recordings.formats.sigmf.reader import sidecar_paths
-from rffi.recordings.formats.sigmf.schema import EDGE_KEYS, GIVEN_KEY, MAX_ENTRIES, MAX_METADATA_BYTES, Note
+from rffi.recordings.formats.sigmf.schema import EDGE_KEYS, GIVEN_KEY, MAX_ENTRIES, MAX_METADATA_BYTES, PACKED_KEY, Note
 from rffi.recordings.hints import reading
 from rffi.recordings.recording import EDGE_TOLERANCE_HZ, Recording
 from rffi.system.files import atomic_write
@@ -36,7 +36,8 @@ _Object = dict[str, Any]
 
 
 def check_annotatable(recording: Recording) -> None:
-    if reason := "has 24-bit samples, which SigMF lacks" if recording.component.itemsize == 3 else recording.sealed:
+    is_said_to_be_packed = recording.given.get("core:datatype") == "cs24"  # which later options could not correct
+    if reason := "is given the format cs24, which SigMF lacks" if is_said_to_be_packed else recording.sealed:
         raise RecordingError(f"{recording.name}: {reason}, so it cannot be annotated. Use --json instead.")
     with reading(recording.name):
         if recording.meta_path and not recording.meta_path.stat().st_mode & 0o200:
@@ -180,6 +181,8 @@ def _describe(recording: Recording) -> dict[str, Any]:
         "core:sample_rate": tuning.rate_hz,
         "core:dataset": recording.data_path.name,
     }
+    if recording.component.itemsize == 3:
+        general |= {"core:datatype": "ci32_le", "core:metadata_only": True, PACKED_KEY: general.pop("core:dataset")}
     if spare := recording.data_path.stat().st_size - segment.byte_offset - segment.count * recording.stride:
         general["core:trailing_bytes"] = spare
     frequency = {} if tuning.frequency_hz is None else {"core:frequency": tuning.frequency_hz}

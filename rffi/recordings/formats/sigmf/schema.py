@@ -16,6 +16,8 @@ GUESS_KEY = "rffi:guess"
 """The `core:label` that a model gave an annotation, or "" if it gave none."""
 GIVEN_KEY = "rffi:given"
 """The values that options gave when raw IQ was annotated. Unless the user has edited them, later options prevail."""
+PACKED_KEY = "rffi:dataset_24_bit"
+"""Names a data file of 24-bit samples. SigMF has no such type, so to other tools the recording is metadata only."""
 SUBJECT_KEY = "rffi:subject"
 """The box of the burst that a recording is evidence of. It is in the capture, so that it outlasts the annotations."""
 MAX_METADATA_BYTES = 256 << 20
@@ -41,6 +43,11 @@ class Global(_Core):
     frequency: float | None = None
     center_frequency: float | None = None
     given: dict[str, str | float] = field(default_factory=dict, name=GIVEN_KEY)
+    packed: str | None = field(default=None, name=PACKED_KEY)
+
+    def __post_init__(self) -> None:
+        if self.packed:
+            self.dataset, self.datatype = self.packed, "cs24"
 
 
 class Capture(_Core):
