@@ -8,6 +8,7 @@ import numpy as np
 
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.predictions import corrected_bursts
+from rffi.enrolment.senders import check_one_sender
 from rffi.errors import ModelError, RecordingError
 from rffi.framing.bursts import Cuts
 from rffi.models.correction import Correction
@@ -70,7 +71,8 @@ def enrolled_labels(manifest: Manifest) -> set[str]:
 def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
     """A child of `model` that knows the sender of `raw` as `label`. An emitter of that name is replaced.
 
-    Unless `force` is set, it refuses bursts that pass for other emitters, and a name that belongs to another.
+    Unless `force` is set, it refuses bursts that pass for other emitters or have several senders, and a name that
+    belongs to another.
     """
     model.check_adaptable()
     manifest = model.manifest
@@ -81,13 +83,15 @@ def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
     if len(raw) < (fewest := _MIN_MEASURED_BURSTS if manifest.statistics.modes is not None else MIN_BURSTS):
         raise RecordingError(f"{label}: has {len(raw)} burst(s), and enrolling takes {fewest}. Record more.")
     predictions, statistics = OpenSetClassifier(model).of_cuts(raw), manifest.statistics
+    usual_spread = _UNTRAINED * float(np.median(statistics.spreads))
     if not force:
         _check_new(
             label, [manifest.labels[k] for k in predictions.nearest[predictions.accepted]], len(raw), manifest.labels
         )
+        check_one_sender(label, manifest, raw.bursts, predictions.whitened, usual_spread)
 
     cluster = Cluster.of(predictions.whitened, corrected_bursts(manifest, raw.bursts), manifest.tuning)
-    spread = cluster.shrunk(cluster.spread, _UNTRAINED * float(np.median(statistics.spreads)))
+    spread = cluster.shrunk(cluster.spread, usual_spread)
     row = cluster.with_spread(spread * (1 + 1 / cluster.bursts))  # the mean itself is an estimate
     return _with_row(model, label, row, f"{len(raw)} bursts")
 

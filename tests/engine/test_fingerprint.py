@@ -13,6 +13,7 @@ import rffi
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.predictions import REASONS
 from rffi.enrolment.emitters import enrol
+from rffi.errors import RffiError
 from rffi.framing.bursts import Cuts
 from rffi.models.correction import retuned
 from rffi.models.manifest import FORMAT, Manifest
@@ -164,3 +165,19 @@ def test_format_1_is_read_as_format_2_and_keeps_its_id_and_its_carriers():
     assert manifest.statistics.drifts_hz.tolist() == granted_hz.tolist() and not manifest.profile.centred
     assert manifest.statistics.duties[:, 0].tolist() == old["statistics"]["least_duties"]
     assert Manifest.from_json(manifest.to_json()).to_json() == manifest.to_json()
+
+
+def test_several_devices_are_not_enrolled_under_one_name_unless_forced(ism, wifi):
+    for lab in (ism, wifi):
+        model = rffi.enroll(None, lab.model, remove=["tx1", "tx2", "tx3"])
+        cuts = lab.corpus([0, 10, 10, 10], seed=1).cuts
+        with pytest.raises(RffiError, match=r"gate: .* several devices: \d+% at .*--force"):
+            enrol(model, "gate", cuts)
+        assert "gate" in enrol(model, "gate", cuts, force=True).manifest.labels
+
+
+def test_one_make_on_two_carriers_is_enrolled_with_a_warning(ism, caplog):
+    enrol(ism.model, "gate", sent(ism, 4))
+    assert not caplog.text
+    enrol(ism.model, "gate", moved(ism, sent(ism, 4), np.array([0, 40e3])))
+    assert "may come from several devices: 50% at" in caplog.text

@@ -5,23 +5,20 @@ from sklearn.cluster import HDBSCAN
 
 from rffi.dsp.arrays import Floats, Indices, Records
 from rffi.dsp.tuning import Tuning
-from rffi.models.fitting import fit_carriers
-from rffi.models.modes import modes_of_each, plain_misfits
+from rffi.models.likeness import DIFFERENT, carrier_sigmas_hz, keying_misfits
 
 _MOST_COMPARED = 2500
 """Bursts that are compared with each other. The rest join the group of the nearest of them."""
-_SAME, _DIFFERENT = 1.0, 6.0
-"""Distances count in the scatter that is expected of one cheap transmitter. Groups that lie closer than the first
-are one, however steady each is. Between the two, a gap in density parts them."""
-_START_UP_WEIGHT = 0.3
-"""Start-up changes with clipping and temperature, which no label is there to reveal."""
+_SAME = 1.0
+"""Groups that lie closer than this are one, however steady each is. From here to `DIFFERENT`, a gap in density parts
+them."""
 _FAR = 1e3
 
 
 def group(bursts: Records, tuning: Tuning, min_bursts: int, rng: np.random.Generator) -> Indices:
     """A group's number for each burst, or -1."""
     sample = bursts[np.sort(rng.permutation(len(bursts))[:_MOST_COMPARED])]
-    sigmas_hz = np.array([fit_carriers(sample[row : row + 1], tuning)[1][0, 1] for row in range(len(sample))])
+    sigmas_hz = carrier_sigmas_hz(sample, tuning)
     distances = _distances(sample, sample, sigmas_hz)
     numbers = _dense_groups((distances + distances.T) / 2, min_bursts)
     if len(sample) == len(bursts) or numbers.max() < 0:
@@ -29,20 +26,19 @@ def group(bursts: Records, tuning: Tuning, min_bursts: int, rng: np.random.Gener
     known, found = numbers >= 0, []
     for part in np.array_split(bursts, len(bursts) // _MOST_COMPARED):
         distances = _distances(part, sample[known], sigmas_hz[known])
-        found.append(np.where(distances.min(axis=1) < _DIFFERENT, numbers[known][distances.argmin(axis=1)], -1))
+        found.append(np.where(distances.min(axis=1) < DIFFERENT, numbers[known][distances.argmin(axis=1)], -1))
     return np.concatenate(found)
 
 
 def _distances(bursts: Records, others: Records, sigmas_hz: Floats) -> Floats:
-    signalling, start_up = plain_misfits(bursts["features"], modes_of_each(others["features"]))
     carrier = np.square((bursts["offset_hz"][:, None] - others["offset_hz"]) / sigmas_hz)
-    return np.sqrt(signalling + _START_UP_WEIGHT * start_up + carrier)
+    return np.sqrt(keying_misfits(bursts, others) + carrier)
 
 
 def _dense_groups(distances: Floats, min_bursts: int) -> Indices:
     # HDBSCAN never returns all points as one group, so they get the company of a made-up one that lies far away.
     count = len(distances)
-    bounded = np.where(distances < _DIFFERENT, np.maximum(distances, _SAME), _FAR)
+    bounded = np.where(distances < DIFFERENT, np.maximum(distances, _SAME), _FAR)
     padded = np.pad(bounded, (0, min_bursts), constant_values=_FAR)
     padded[count:, count:] = _SAME
     np.fill_diagonal(padded, 0)
