@@ -1,4 +1,4 @@
-"""The figures of docs/tasks/modulation.md: `python benchmarks/modulation.py simulated|captures|rules`."""
+"""Figures in docs/results/accuracy.md: `python benchmarks/modulation.py simulated|captures|rules`."""
 
 import argparse
 import csv

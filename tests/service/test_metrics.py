@@ -86,7 +86,7 @@ def test_skipped_samples_are_not_added_to_dropped_bursts(bench):
 
 
 def test_every_metric_is_documented():
-    page = (ROOT / "docs/tasks/monitoring.md").read_text()
+    page = (ROOT / "docs/reference/metrics.md").read_text()
     names = [name + "_total" * (kind == "counter") for name, (kind, _) in FAMILIES.items()]
     assert [name for name in names if f"`rffi_{name}`" not in page] == []
 
