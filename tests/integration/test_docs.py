@@ -37,3 +37,8 @@ def test_every_page_that_the_source_names_exists():
     texts = {path: path.read_text() for path in files if path.suffix in SOURCE_SUFFIXES}
     named = [(path, page) for path, text in texts.items() for page in re.findall(r"docs/[\w/-]+\.md", text)]
     assert named and [(path.name, page) for path, page in named if not (ROOT / page).exists()] == []
+
+
+def test_every_page_and_picture_is_linked_to():
+    linked = {path for page in PAGES for path, _ in links(page) if path != page}
+    assert [path.name for path in ROOT.glob("docs/**/*.*") if path.resolve() not in linked] == []
