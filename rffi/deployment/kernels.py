@@ -14,6 +14,7 @@ from rffi.framing.profile import load_profile
 def load_kernels() -> None:
     """A detector loads those that it needs when it is made, and one that decimates needs all."""
     Framer(load_profile("ism"), Tuning(2e6), Tuning(250e3))
+    Framer(load_profile("wifi"), Tuning(20e6))
 
 
 def check_cache() -> Finding:

@@ -27,11 +27,6 @@ def join_records(parts: Sequence[Records]) -> Records:
     return np.frombuffer(bytearray().join([part.tobytes() for part in parts]), parts[0].dtype)
 
 
-def steps(values: np.ndarray, before: Any) -> np.ndarray:
-    """How much each of `values` exceeds the one before it. `np.diff` is slow to start."""
-    return values - np.concatenate([[before], values[:-1]])
-
-
 def mean_power(frames: Frames) -> Floats:
     """Mean of |x|² along each row, without a temporary the size of `frames`."""
     parts = frames.view(np.float32)

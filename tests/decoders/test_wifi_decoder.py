@@ -1,7 +1,5 @@
 """The 802.11a/g decoder, from a stream to the sender's address."""
 
-import subprocess
-import sys
 import zlib
 
 import numpy as np
@@ -85,11 +83,6 @@ def test_real_packets_name_their_senders(captures):
         bursts = frame(values.view(np.complex64), "wifi", Tuning(20e6), decoder="wifi").cuts.bursts
         is_data = bursts["count"] > 1000  # the others are ACKs
         assert bursts["claimed"].tolist() == np.where(is_data, b"e8:de:27:90:6e:42", b"").tolist()
-
-
-def test_wifi_without_a_decoder_loads_no_compiler():
-    program = "import rffi, sys; rffi.find_bursts(rffi.from_array([1j] * 999, 20e6), 'wifi'); print(*sys.modules)"
-    assert "numba" not in subprocess.check_output([sys.executable, "-c", program], text=True).split()
 
 
 damages = st.lists(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Frames, Indices, Records, Samples, mean_power
+from rffi.dsp.arrays import Frames, Indices, Records, Samples, mean_power
 from rffi.dsp.tuning import Tuning
 from rffi.framing.bursts import Cuts, burst_mean, first_rows
 from rffi.framing.decoders.base import Packet
@@ -59,7 +59,7 @@ class InBandDetector(Detector):
         self._history.append(samples)
         with np.errstate(all="ignore"):  # NaN and zeros are dealt with where they matter
             cuts, needed_from = self._detect(last)
-        cuts = self._usable(cuts) if len(cuts) else cuts
+            cuts = self._usable(cuts) if len(cuts) else cuts
         if self._packets is not None:
             self._packets += map(self._packet, cuts.bursts)
         self._history.keep_from(needed_from - self._ddc.lead)
@@ -93,12 +93,3 @@ class InBandDetector(Detector):
 
     def _cut(self, starts: Indices) -> Frames:
         return self._history.cut(starts - self._ddc.lead, self._ddc.width)
-
-    def _power(self, blocks: Frames) -> Floats:
-        """The mean power of each block; NaN, and counted, where it holds a sample that is not finite."""
-        power = mean_power(blocks)
-        if not power.max(initial=0) < np.inf:
-            broken = ~np.isfinite(power)
-            self._skipped["samples_not_finite"] += int((~np.isfinite(np.abs(blocks[broken]) ** 2)).sum())
-            power[broken] = np.nan
-        return power

@@ -2,9 +2,19 @@
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, correlate
-from rffi.framing.history import History
+from rffi.dsp.arrays import Floats, Records, Samples
+from rffi.dsp.compiled import inner, kernel
+from rffi.framing.detectors.preamble.products import correlation, power, size
 
+SYMBOLS = 4
+"""Short symbols in a block. The ten of a preamble always cover one whole block."""
+
+CANDIDATE = np.dtype([("at", "i8"), ("repeat", "c16")])
+"""The first sample of a block, and its correlation at a lag of one short symbol."""
+
+_MIN_REPETITION = 0.45
+"""Correlation with the next short symbol. A packet at 3 dB has 0.67; noise passes in 1 block of 30,000."""
+_CLEARLY_REPEATS = 0.6
 _EPOCH = 8192
 """Blocks, about 26 ms."""
 _OVER_NOISE = 1.5
@@ -12,54 +22,105 @@ _OVER_NOISE = 1.5
 _QUIETEST_SIGMAS = 3.6
 """How far under that mean the quietest block of an epoch lies."""
 _NEAR_QUIETEST = 4.0
-_CLEARLY_REPEATS = 0.6
-_ROWS_IN_CACHE = 1024
+
+_STATUS = np.dtype(
+    [
+        ("next", "i8"),  # the first block not yet seen
+        ("repeat", "c16"),  # of the block before that
+        ("score", "f8"),  # the share of its power that repeats
+        ("rising", "?"),  # its score is no lower than that of the block before it
+        ("quiet", "f8"),  # the level to go by; 0 passes everything
+        ("weakest_repeating", "f8"),  # in this epoch
+        ("noise_floor", "f8"),
+        ("not_finite", "i8"),
+    ]
+)
 
 
 class PreDetector:
-    """Correlates blocks of `length` at `lag`, except those too quiet to be anything but noise, which most are.
+    """Correlates blocks at a lag of `short`, except those too quiet to be anything but noise, which most are.
 
     A channel that is never silent has no quiet blocks to go by. It shows itself by preambles near the
     lowest level heard, and then every block is correlated for the next epoch.
     """
 
-    def __init__(self, length: int, lag: int) -> None:
-        self.noise_floor: float | None = None
-        self._length, self._lag, self._seen = length, lag, 0
-        self._over_quietest = _OVER_NOISE / (1 - _QUIETEST_SIGMAS / length**0.5)
-        self._quiet = 0.0  # 0 passes everything
-        self._quietest = self._weakest_repeating = np.inf
+    def __init__(self, short: int, most_candidates: int) -> None:
+        self._short, self._candidates = short, np.zeros(most_candidates, CANDIDATE)
+        self._status, self._powers = np.zeros(1, _STATUS), np.zeros(_EPOCH, np.float32)
+        self._status["weakest_repeating"] = np.inf
 
-    def __call__(self, history: History, power: Floats) -> np.ndarray:
-        """The correlation of each of the next blocks, which have `power`, or 0 for those passed over."""
-        repeats, first = np.zeros(len(power), np.complex64), 0
-        while first < len(power):
-            part = slice(first, min(len(power), first + _EPOCH - self._seen % _EPOCH))
-            self._examine(history, power[part], repeats[part])
-            self._seen, first = self._seen + part.stop - first, part.stop
-            if self._seen % _EPOCH == 0:
-                self._end_epoch(power[part])
-        return repeats
+    @property
+    def decided(self) -> int:
+        """The first block that may still become a candidate. Each must wait for the one after it."""
+        return int(self._status["next"][0]) - 1
 
-    def _examine(self, history: History, power: Floats, out: np.ndarray) -> None:
-        quietest = float(np.fmin.reduce(power, initial=np.inf))
-        self._quietest = min(self._quietest, quietest)
-        loud = power > self._over_quietest * self._quiet
-        if quietest < self._quiet:  # the gain may have fallen
-            lowest = np.fmin(np.fmin.accumulate(power), self._quiet)
-            loud, self._quiet = power > self._over_quietest * lowest, quietest
-        rows = loud.nonzero()[0]
-        for first in range(0, len(rows), _ROWS_IN_CACHE):
-            some = rows[first : first + _ROWS_IN_CACHE]
-            blocks, level = history.cut((self._seen + some) * self._length, self._length), power[some]
-            out[some] = repeats = correlate(blocks, 0, self._length, self._lag)
-            repeating = level[np.abs(repeats) > _CLEARLY_REPEATS * level]
-            self._weakest_repeating = float(repeating.min(initial=self._weakest_repeating))
+    @property
+    def noise_floor(self) -> float | None:
+        return float(self._status["noise_floor"][0]) or None
 
-    def _end_epoch(self, latest: Floats) -> None:
-        has_silences = self._weakest_repeating > _NEAR_QUIETEST * self._quietest
-        self._quiet = self._quietest if has_silences else 0.0
-        noise = latest[latest < _NEAR_QUIETEST * self._quietest]
-        if has_silences and len(noise):
-            self.noise_floor = float(noise.sum()) / len(noise)
-        self._quietest = self._weakest_repeating = np.inf
+    def take_not_finite(self) -> int:
+        """How many samples were not finite, since the last call."""
+        count, self._status["not_finite"] = int(self._status["not_finite"][0]), 0
+        return count
+
+    def __call__(self, samples: Samples, origin: int, stop: int) -> Records:
+        """The candidates before block `stop`, or as many as fit. `samples` begin at `origin`, and reach past it."""
+        count = _screen(samples, origin, stop, self._short, self._status, self._powers, self._candidates)
+        return self._candidates[:count]
+
+
+@kernel
+def _screen(samples: Samples, origin: int, stop: int, short: int, state: Records, powers: Floats, out: Records) -> int:
+    status, length, count = state[0], SYMBOLS * short, 0
+    over_quietest = _OVER_NOISE / (1 - _QUIETEST_SIGMAS / np.sqrt(length))
+    while status.next <= stop and count < len(out):
+        first = status.next * length - origin
+        block = samples[first : first + length]
+        level = power(block)
+        if not level < np.inf:
+            status.not_finite += _count_not_finite(block)
+            level = np.float32(np.nan)
+        if level < status.quiet:  # the gain may have fallen
+            status.quiet = level
+        repeat, score = 0j, np.float64(0)
+        if level > over_quietest * status.quiet:
+            repeat = correlation(block, short)
+            score = size(repeat) / np.float64(level)
+            if score > _CLEARLY_REPEATS:
+                status.weakest_repeating = min(status.weakest_repeating, level)
+
+        # Carriers and DC repeat at every lag. Short symbols do not repeat at half their period.
+        is_peak = status.score > _MIN_REPETITION and status.rising and score < status.score
+        if is_peak and size(correlation(samples[first - length : first], short // 2)) < 0.75 * size(status.repeat):
+            out[count].at, out[count].repeat = origin + first - length, status.repeat
+            count += 1
+        status.repeat, status.score, status.rising = repeat, score, score >= status.score
+
+        powers[status.next % _EPOCH] = level
+        status.next += 1
+        if status.next % _EPOCH == 0:
+            _end_epoch(state, powers)
+    return count
+
+
+@inner
+def _count_not_finite(block: Samples) -> int:
+    count = 0
+    for k in range(len(block)):
+        count += not block[k].real * block[k].real + block[k].imag * block[k].imag < np.inf
+    return count
+
+
+@inner
+def _end_epoch(state: Records, powers: Floats) -> None:
+    status, quietest = state[0], np.float32(np.inf)
+    for k in range(len(powers)):
+        quietest = powers[k] if powers[k] < quietest else quietest
+    has_silences = status.weakest_repeating > _NEAR_QUIETEST * quietest
+    status.quiet, status.weakest_repeating = quietest if has_silences else 0.0, np.inf
+    total, count = 0.0, 0
+    for k in range(len(powers)):
+        is_noise = powers[k] < _NEAR_QUIETEST * quietest
+        total, count = total + (powers[k] if is_noise else 0.0), count + is_noise
+    if has_silences and count:
+        status.noise_floor = total / count

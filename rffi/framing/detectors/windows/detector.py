@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rffi.dsp.arrays import mean_power
 from rffi.framing.bursts import Cuts, new_bursts
 from rffi.framing.detectors.base import InBandDetector
 from rffi.framing.measure import MEASURED_FRAMES, spectral_offset_hz
@@ -25,7 +26,9 @@ class WindowDetector(InBandDetector):
         bursts["frames"] = np.minimum(per_burst, count - per_burst * np.arange(len(bursts)))
         bursts["count"] = bursts["frames"].astype(np.int64) * frame
         cuts = self._cut(starts)
-        self._power(cuts[:, self._ddc.lead :][:, :frame])  # for its count of samples that are not finite
+        frames = cuts[:, self._ddc.lead :][:, :frame]
+        broken = frames[~np.isfinite(mean_power(frames))]
+        self._skipped["samples_not_finite"] += int((~np.isfinite(np.abs(broken) ** 2)).sum())
         return Cuts(bursts, cuts), self._next
 
     def _extract(self, raw: Cuts) -> Cuts:
