@@ -1,12 +1,13 @@
 """The Aggregator block."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pmt
 
 from rffi.decisions import aggregator as engine
-from rffi.decisions.decision import Decision, StreamEvent
+from rffi.decisions.decision import Decision, StreamEvent, TrackState
 from rffi.decisions.rules import DEFAULT_RULE
 from rffi.decisions.tracking.strangers import Saved
 from rffi.decisions.tracking.tracks import MIN_SILENCE_S
@@ -14,9 +15,10 @@ from rffi.framing.wire import Unpacker
 from rffi.models.classifier import Scored
 from rffi.receiver.monitor import Monitor
 from rffi_blocks.base.block import Block
-from rffi_blocks.base.messages import to_message
+from rffi_blocks.base.messages import decision_message, track_message
 
 DECISIONS, TRACKS = "decisions", "tracks"
+_DECISIONS, _TRACKS = pmt.intern(DECISIONS), pmt.intern(TRACKS)
 
 Listener = Callable[[list[StreamEvent]], None]
 
@@ -47,8 +49,7 @@ class Aggregator(Block):
         self.monitor = Monitor(engine.Aggregator(rule, accept or None, file, min_silence_s, strangers))
         self.listeners: list[Listener] = []
         self._unpacker = Unpacker(Scored)
-        self._ports = {True: pmt.intern(DECISIONS), False: pmt.intern(TRACKS)}
-        for port in self._ports.values():
+        for port in (_DECISIONS, _TRACKS):
             self.message_port_register_out(port)
 
     def step(self, *ports: np.ndarray) -> int:
@@ -64,9 +65,16 @@ class Aggregator(Block):
     def _publish(self, events: list[StreamEvent]) -> None:
         for listener in self.listeners:
             listener(events)
+        if self._is_heard(_DECISIONS):
+            self._post(_DECISIONS, [decision_message(event) for event in events if type(event) is Decision])
+        if self._is_heard(_TRACKS):
+            self._post(_TRACKS, [track_message(event) for event in events if isinstance(event, TrackState)])
+
+    def _is_heard(self, port: Any) -> bool:
+        return not pmt.is_null(self.message_subscribers(port))
+
+    def _post(self, port: Any, messages: list[Any]) -> None:
+        """All at once. If they came as they were made, their reader would have to be woken for each."""
         publish = self.message_port_pub
-        for of_decisions, port in self._ports.items():
-            if not pmt.is_null(self.message_subscribers(port)):
-                for event in events:
-                    if (type(event) is Decision) == of_decisions:
-                        publish(port, to_message(event))
+        for message in messages:
+            publish(port, message)

@@ -92,7 +92,7 @@ class Aggregator:
         main, nearest = predictions[manifest.task], names[manifest.task]
         reasons = REASONS[main.reason] if manifest.task == "emitter" else np.full(len(cuts), "no_emitter_model", object)
         emitters = np.where(reasons.astype(bool), None, nearest).tolist()  # type: ignore[call-overload]
-        candidates = self._main.labels[main.candidates]
+        candidates, log_odds = self._main.labels[main.candidates], main.log_odds.round(1)
         columns = burst_columns(cuts.bursts) | {
             "emitter": emitters,
             "track": emitters,
@@ -101,7 +101,7 @@ class Aggregator:
             "reason": reasons.tolist(),
             "evidence": parts_column(main.evidence, 1),
             "distance": parts_column(main.part_distances, 2),
-            "candidates": list(map(dict, map(zip, candidates.tolist(), main.log_odds.round(1).tolist()))),
+            "candidates": list(map(dict, zip(*map(zip, candidates.T.tolist(), log_odds.T.tolist()), strict=True))),
         }
         if "modulation" in names:
             columns["modulation"] = names["modulation"].tolist()

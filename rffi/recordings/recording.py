@@ -1,6 +1,7 @@
 """A recording, whatever its container: where its samples lie and what is known about them."""
 
 import math
+import os
 import re
 import unicodedata
 from bisect import bisect_right
@@ -106,10 +107,15 @@ class Recording:
 
     def read_bytes(self, position: int, out: np.ndarray) -> np.ndarray:
         """Fill `out` with what is stored from byte `position` on."""
-        with reading(self.name), self.data_path.open("rb") as file:
-            file.seek(position)
-            if file.readinto(out.reshape(-1).view(np.uint8).data) != out.nbytes:
-                raise RecordingError(f"{self.name}: shrank while it was read. Run again when it is complete.")
+        # A file object makes twice the system calls, and after each this thread must wait for the interpreter.
+        with reading(self.name):
+            descriptor = os.open(self.data_path, os.O_RDONLY)
+            try:
+                count = os.preadv(descriptor, [out.reshape(-1).view(np.uint8).data], position)
+            finally:
+                os.close(descriptor)
+        if count != out.nbytes:
+            raise RecordingError(f"{self.name}: shrank while it was read. Run again when it is complete.")
         return out
 
     def is_over(self, segment: Segment, position: int) -> bool:

@@ -8,7 +8,7 @@ import pmt
 import pytest
 from gnuradio import blocks, gr
 
-from rffi.decisions.decision import only_decisions
+from rffi.decisions.decision import Arrived, only_decisions
 from rffi.decisions.identify import Identifier
 from rffi.recordings.opening import open_recording
 from rffi_blocks.aggregator import Aggregator
@@ -199,3 +199,16 @@ def test_overload_is_shed_evenly_and_counted_rather_than_holding_the_radio_up(wi
     assert tally.bursts + tally.skipped["overload"] == laps * len(truth)
     kept = Counter(decision.nearest for decision in only_decisions(events))
     assert max(kept.values()) < 1.25 * min(kept.values())
+
+
+def test_track_messages_have_the_keys_of_their_events(wifi):
+    graph, store, events = gr.top_block(), blocks.message_debug(), []
+    chain = [Framer(wifi.model_path, idle_flush_s=0.3), Classifier(wifi.model_path), Aggregator()]
+    chain[-1].listeners.append(events.extend)
+    graph.connect(tagged_source(wifi.stream([8] * 4)[0], {0: StreamTag(25e6, 2462e6, UTC_S * 10**9)}), *chain)
+    graph.msg_connect(chain[-1], "tracks", store, "store")
+    graph.run()
+    messages = [pmt.to_python(store.get_message(k)) for k in range(store.num_messages())]
+    arrivals = [msgspec.to_builtins(event) for event in events if type(event) is Arrived]
+    assert len(arrivals) == 4
+    assert messages == [event | {"time": pytest.approx(UTC_S + event["last_seen_s"], abs=2e-6)} for event in arrivals]

@@ -51,7 +51,8 @@ class Tracks:
             known = decision.emitter is not None
             track = _Track(name, known, time_s, time_s, decision, decision.snr_db, decision.frequency_offset_hz)
             self._tracks[name] = track
-        time_s = max(time_s, track.last_s)  # bursts come in order of their ends
+        if time_s < track.last_s:  # bursts come in order of their ends
+            time_s = track.last_s
         gap_s = time_s - track.last_s
         track.last_s, track.last = time_s, decision
         track.bursts += 1
@@ -59,7 +60,8 @@ class Tracks:
         if decision.snr_db is not None and track.snr_db is not None:
             track.snr_db += 0.2 * (decision.snr_db - track.snr_db)
         if track.present:
-            track.gap_s = max(track.gap_s - gap_s / 50, gap_s)
+            faded_s = track.gap_s - gap_s / 50
+            track.gap_s = gap_s if gap_s > faded_s else faded_s
             return
         if gap_s > _FORGET_S:
             track.evidence = 0.0
