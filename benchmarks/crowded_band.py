@@ -9,15 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from claims import CAPTURES, ISM, read_cu8
+from captures import RATE_HZ, captures_root, read_capture
 
 STEP_S = 0.3
 STRANGERS = ("acurite606-163", "wh1080-5")
 
 if __name__ == "__main__":
-    folders = [*sorted((CAPTURES / "ism433/test").iterdir()), *(CAPTURES / "ism433/unknown" / s for s in STRANGERS)]
-    parts = [read_cu8(min(folder.glob("*.cu8"))) for folder in folders]
-    starts = np.random.default_rng(0).permutation(len(parts)) * int(STEP_S * ISM.rate_hz)
+    root = captures_root() / "ism433"
+    folders = [*sorted((root / "test").iterdir()), *(root / "unknown" / name for name in STRANGERS)]
+    parts = [read_capture(min(folder.glob("*.cu8"))) for folder in folders]
+    starts = np.random.default_rng(0).permutation(len(parts)) * int(STEP_S * RATE_HZ)
     band = np.zeros(max(starts + [len(part) for part in parts]), np.complex64)
     for start, part in zip(starts, parts, strict=True):
         band[start : start + len(part)] += part / 4  # headroom for the sum
