@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,14 +17,17 @@ _QUEUE = 20_000
 _QUEUE_PER_SUBSCRIBER = 4000
 """One that has stalled holds this many events in the publisher's memory, about 3 MB, until it disconnects."""
 _PARTING_MS = 200
+_JOINING_S = 0.3
+"""A subscriber that was there first tries to connect every 0.1 to 0.2 s, and would miss what is sent before."""
 
 
 class Publisher:
-    """Binds `endpoint`. A subscriber that falls behind loses events; the publisher never waits. Thread-safe."""
+    """Binds `endpoint`. A subscriber that falls behind loses events; publishing never waits. Thread-safe."""
 
     def __init__(self, endpoint: str, receiver: str) -> None:
         self._socket = open_socket(zmq.PUB, _QUEUE_PER_SUBSCRIBER)
         attach(self._socket, endpoint, bind=True)
+        time.sleep(_JOINING_S)
         self._receiver, self._run, self._published = receiver, secrets.token_hex(4), Counter[str]()
         self._lock = threading.Lock()
 

@@ -151,3 +151,14 @@ def test_pause_of_a_sender_splits_no_burst_and_its_last_is_decided_before_the_st
     decisions = [event for event in processes.events("run") if event["event"] == "decision"]
     assert [decision["nearest"] for decision in decisions] == [entry.label for entry in truth]
     assert "Pass Tags" in processes.err("run")
+
+
+def test_subscriber_that_was_there_first_gets_a_publishers_first_event(tmp_path):
+    def first_heard(endpoint):
+        with closing(Subscriber([endpoint])) as bus:
+            assert not bus.receive(0.05)
+            with closing(Publisher(endpoint, "roof")) as publisher:
+                heard = eventually(lambda: publisher.publish([health()]) or bus.receive(0.5), "an event")
+        return heard[0].origin.sequence
+
+    assert any(first_heard(f"ipc://{tmp_path}/{attempt}") == 1 for attempt in range(3))  # a busy machine may be late
