@@ -23,7 +23,7 @@ lint: setup
 bench: setup
 	$(BIN)/python benchmarks/run.py
 
-PLANS ?= fast paced
+PLANS ?= crowded
 
-soak: setup
-	OMP_NUM_THREADS=1 PYTHONPATH=benchmarks:tests $(BIN)/python -m soak $(PLANS)
+soak: setup tools
+	PATH="$$PATH:$(CURDIR)/.tools/bin" OMP_NUM_THREADS=1 PYTHONPATH=benchmarks:tests $(BIN)/python -m soak $(PLANS)

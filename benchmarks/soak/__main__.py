@@ -6,8 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from crowded import CrowdedBench
 from harness import Bench
-from soak.plan import PLANS
+from soak.plan import CROWDED, CROWDED_EMITTERS, CROWDED_RATE_HZ, PLANS
 from soak.report import failures, progress_line, summary
 from soak.run import soak
 from soak.scoring import Episode
@@ -18,14 +19,17 @@ def _show(episode: Episode) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description="Run the three services under faults, on a simulated band.")
+    parser = argparse.ArgumentParser(description="Run the four services under faults, on a simulated band.")
     parser.add_argument("plans", nargs="+", choices=PLANS)
     parser.add_argument("--seed", type=int, default=0)
     arguments, failed = parser.parse_args(), False
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no service is left behind
     for name in arguments.plans:
         with tempfile.TemporaryDirectory() as folder:
-            bench = Bench("ism", arguments.seed, Path(folder))
+            if PLANS[name].traffic is CROWDED:
+                bench = CrowdedBench("sensors", CROWDED_RATE_HZ, CROWDED_EMITTERS, arguments.seed, Path(folder))
+            else:
+                bench = Bench("ism", arguments.seed, Path(folder))
             result = soak(bench.scene, bench.model_path, PLANS[name], Path(folder), arguments.seed, _show)
         problems = [f"FAILED: {failure}" for failure in failures(result)]
         print(f"## {name}\n", *summary(result), "", *(problems or ["All checks passed."]), sep="\n", flush=True)

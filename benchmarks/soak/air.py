@@ -2,9 +2,10 @@
 
 import struct
 import time
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import replace
 from itertools import chain, cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pmt
@@ -12,49 +13,67 @@ import zmq
 
 from rffi.dsp.arrays import Samples
 from rffi.events.sockets import attach, open_socket
+from rffi.recordings.recording import Annotation
 from rffi.simulation.scene import Scene
 from rffi_blocks.stream.tags import StreamTag
+from soak.plan import Plan
 
 SLOT_S = 0.5
-"""The stream is a row of slots, each with one burst."""
+"""The stream is a row of slots. Each begins with a clip that holds its bursts, and is quiet after that."""
 
-_CLIP_S = 0.1
-_BURSTS_PER_EMITTER = 60
+_LEAD_S = 0.035
 _HEADER = struct.Struct("<HBQQ")  # gr-zeromq's: magic, version, the position of the first sample, the count of tags
 _MAGIC, _VERSION = 0x5FF0, 1
 
 
-@dataclass(frozen=True)
-class Slot:
-    parts: tuple[Samples, ...]
+class Sent(NamedTuple):
+    """A burst, by the receiver's count of samples and the radio's clock, or else from the start of its slot."""
+
     start: int
-    """Of the burst, in the slot."""
-    count: int
+    length: int
+    time_ns: int
     label: str | None
-    """None for the stranger."""
+    """None for a stranger or a forger."""
+    band_hz: tuple[float, float] | None = None
+    """Where bursts overlap in time."""
+    claimed: str | None = None
+    claim: str | None = None
+    """What a decoder should read, and the right verdict on that."""
+
+
+class Slot(NamedTuple):
+    clip: Samples
+    bursts: list[Sent]
 
 
 class Air:
-    """The first `known` emitters of `scene` and one stranger, heard by a receiver that is `error_ppm` off."""
+    """The first `known` emitters of `scene` and the others of `plan`, heard by a receiver whose clock is off."""
 
-    def __init__(self, scene: Scene, known: int, error_ppm: float, seed: int) -> None:
-        self.tuning = scene.band.tuning
-        receiver = replace(scene.receiver(0), clock_ppm=scene.receiver(0).clock_ppm + error_ppm)
-        traffic = scene.traffic([_BURSTS_PER_EMITTER] * known + [_BURSTS_PER_EMITTER // 2], seed)
-        traffic = [replace(packet, start_s=(index + 0.35) * _CLIP_S) for index, packet in enumerate(traffic)]
-        quiet_s = SLOT_S - _CLIP_S
-        chunks, labels = zip(*scene.record(traffic, receiver, duration_s=len(traffic) * _CLIP_S + quiet_s), strict=True)
-        clip, samples = round(_CLIP_S * self.tuning.rate_hz), np.concatenate(chunks)
-        quiet = samples[len(traffic) * clip :]
-        self.slots = cycle(
-            Slot(
-                (samples[index * clip :][:clip], quiet),
-                burst.start % clip,
-                burst.count,
-                burst.label if packet.emitter < known else None,
-            )
-            for index, (packet, burst) in enumerate(zip(traffic, chain(*labels), strict=True))
-        )
+    def __init__(self, scene: Scene, known: int, plan: Plan, seed: int) -> None:
+        self.tuning, traffic, rng = scene.tuning, plan.traffic, np.random.default_rng(seed)
+        self._scene, self._known = copy(scene), known
+        emitters = known + traffic.strangers + traffic.forgers
+        self._scene.forgers = {emitters - 1 - victim: victim for victim in range(traffic.forgers)}
+        drawn = self._scene.traffic([traffic.slots] * emitters, seed + 1)  # seed 0 is the model's training
+        unsent = [[packet for packet in drawn if packet.emitter == k] for k in range(emitters)]
+        packets = [
+            replace(unsent[emitter].pop(), start_s=slot * traffic.clip_s + _LEAD_S + turn * traffic.stagger_s)
+            for slot in range(traffic.slots)
+            for turn, emitter in enumerate(rng.permutation(emitters)[: traffic.together])
+        ]
+        receiver = replace(scene.receiver(0), clock_ppm=scene.receiver(0).clock_ppm + plan.error_ppm)
+        duration_s = (traffic.slots - 1) * traffic.clip_s + SLOT_S
+        chunks, labels = zip(*self._scene.record(packets, receiver, duration_s=duration_s), strict=True)
+        size, samples = round(traffic.clip_s * self.tuning.rate_hz), np.concatenate(chunks)
+        slots = [Slot(samples[slot * size :][:size], []) for slot in range(traffic.slots)]
+        for packet, burst in zip(packets, chain(*labels), strict=True):
+            slots[burst.start // size].bursts.append(self._truth(packet.emitter, burst, burst.start % size))
+        self.slots, self.quiet = cycle(slots), samples[traffic.slots * size :]
+
+    def _truth(self, emitter: int, burst: Annotation, start: int) -> Sent:
+        known, claimed = emitter < self._known, self._scene.identity(emitter)
+        claim = claimed and ("confirmed" if known else "mismatch" if emitter in self._scene.forgers else "unverified")
+        return Sent(start, burst.count, 0, burst.label if known else None, burst.edges_hz, claimed, claim)
 
 
 class Radio:

@@ -65,7 +65,12 @@ def gain_steps(stream: Stream) -> None:
 
 
 def jammer(stream: Stream) -> None:
-    offset_hz = stream.rng.integers(-20, 20) * 1e3
+    """A carrier near that of a transmitter, and then noise."""
+    stream.play(1)
+    band_hz = stream.sent[-1].band_hz
+    offset_hz = (np.mean(band_hz) - stream.air.tuning.frequency_hz if band_hz else 0) + stream.rng.integers(
+        -20, 20
+    ) * 1e3
     _distort(stream, lambda samples: samples + _JAMMER_LEVEL * _carrier(stream, offset_hz, len(samples)))
     _distort(stream, lambda samples: samples + _JAMMER_LEVEL * complex_noise(len(samples), stream.rng))
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from soak.plan import MAX_GROWTH, MIN_ACCURACY
+from soak.plan import MAX_GROWTH, MIN_ACCURACY, MIN_DECODED
 from soak.run import FAULTS, Result
 from soak.scoring import Episode, accuracy
 
@@ -24,6 +24,9 @@ def failures(result: Result) -> Iterator[str]:
         yield from (f"{where}: {discrepancy}" for discrepancy in episode.discrepancies)
         if (worst := min(accuracy(episode.first), accuracy(episode.calm))) < MIN_ACCURACY:
             yield f"{where}: accuracy returned to only {worst:.1%}"
+    claims = _total(episode.claims for episode in result.episodes)
+    if claims["unread"] > (1 - MIN_DECODED) * claims.total():
+        yield f"The decoder left {claims['unread']:,} of {claims.total():,} bursts between faults unread"
     for key, values in peaks(result).items():
         if max(values) > values[0] * (1 + MAX_GROWTH) + result.allowances.get(key, 0):
             yield f"{key} grew from {values[0]:.1f} to {max(values):.1f}"
@@ -31,7 +34,9 @@ def failures(result: Result) -> Iterator[str]:
 
 def progress_line(episode: Episode) -> str:
     usage = ", ".join(f"{key} {value:.1f}" for key, value in episode.usage.items())
-    return f"{episode.fault}: {accuracy(episode.calm):.1%} right afterwards; {usage}"
+    return (
+        f"{episode.fault}: {accuracy(episode.calm):.1%} right afterwards; {'; '.join([usage, *episode.discrepancies])}"
+    )
 
 
 def summary(result: Result) -> Iterator[str]:
@@ -46,6 +51,8 @@ def summary(result: Result) -> Iterator[str]:
         first, calm = min(accuracy(e.first) for e in own), accuracy(_total(e.calm for e in own))
         yield f"| {fault} | {len(own)} | {during} | {dropped} | {first:.1%} | {calm:.1%} |"
     yield f"\n- Bursts between faults: {_listed(_total(episode.calm for episode in episodes))}."
+    if claims := _total(episode.claims for episode in episodes):
+        yield f"- Their claims: {_listed(claims)}."
     yield f"- The books balanced after {sum(not e.discrepancies for e in episodes)} of {len(episodes)} episodes."
     yield f"- Rounds of adaptation: {_listed(result.rounds)}."
     for key, values in peaks(result).items():

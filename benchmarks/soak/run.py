@@ -13,12 +13,11 @@ from rffi.simulation.scene import Scene
 from rffi.store.models import KEPT_VERSIONS
 from soak import radio_faults, service_faults
 from soak.air import SLOT_S, Air, Radio
-from soak.plan import CHECKED_SLOTS, RECOVERY_SLOTS, Plan
+from soak.books import Books, Fault
+from soak.plan import Plan
 from soak.rig import COMMANDS, Broken, Rig
-from soak.scoring import Episode, mistimed, outcomes
+from soak.scoring import Episode
 from soak.stream import Stream
-
-Fault = Callable[[Stream], None]
 
 FAULTS: list[Fault] = [
     radio_faults.overflows,
@@ -35,7 +34,13 @@ FAULTS: list[Fault] = [
     service_faults.corrupt_models,
     service_faults.full_disk,
 ]
-KILLS: list[Fault] = [service_faults.kill_receiver, service_faults.kill_adapter, service_faults.kill_exporter]
+KILLS: list[Fault] = [
+    service_faults.kill_receiver,
+    service_faults.kill_adapter,
+    service_faults.kill_exporter,
+    service_faults.kill_hub,
+]
+DECODER_KILLS: list[Fault] = [service_faults.kill_decoder, service_faults.frozen_decoder]
 
 
 @dataclass
@@ -59,18 +64,24 @@ def soak(
     scene: Scene, model_path: Path, plan: Plan, folder: Path, seed: int, on_episode: Callable[[Episode], None]
 ) -> Result:
     """`model_path` knows the first emitters of `scene`, as its receiver 0 hears them."""
-    air, result = Air(scene, len(load_model(model_path).manifest.labels), plan.error_ppm, seed), Result()
+    air, result = Air(scene, len(load_model(model_path).manifest.labels), plan, seed), Result()
     with Rig(folder, model_path, plan) as rig, closing(Radio(rig.radio_endpoint, air)) as radio:
         stream, began_s = Stream(rig, air, radio, plan, seed), time.monotonic()
         # A kill hides a leak, so the processes live through all other faults unbroken.
         shuffled = [FAULTS[index] for _ in range(plan.cycles) for index in stream.rng.permutation(len(FAULTS))]
-        schedule = [no_fault, *KILLS, *shuffled, *(KILLS if plan.last_kills else [])]
+        kills = KILLS + (DECODER_KILLS if plan.traffic.decoder else [])
+        schedule = [no_fault, *kills, *shuffled, *(kills if plan.last_kills else [])]
         try:
             _begin(stream, plan)
-            books = _Books(stream)
+            books = Books(stream)
             for done, fault in enumerate(schedule):
                 slots = (round(plan.stream_s / SLOT_S) - stream.slots) // (len(schedule) - done)
-                result.episodes.append(books.episode(fault, slots))
+                with_hub = schedule[done + 1 : done + 2] in (
+                    [],
+                    [service_faults.kill_receiver],
+                    [service_faults.kill_hub],
+                )
+                result.episodes.append(books.episode(fault, slots, with_hub))
                 on_episode(result.episodes[-1])
             _end(stream)
         except Broken as error:
@@ -97,8 +108,9 @@ def _begin(stream: Stream, plan: Plan) -> None:
         rig.launch(name)
     stream.await_receiver()
     stream.await_exporter()
+    stream.await_hub()
     stream.await_adapter()
-    stream.play(plan.buffer_bursts)
+    stream.play(plan.buffer_bursts // plan.traffic.together)
     if plan.error_ppm:
         stream.wait(lambda: stream.health.correction_hz, "the adapter to correct the receiver", on_air=True)
     stream.drain()
@@ -113,62 +125,3 @@ def _end(stream: Stream) -> None:
     for name, process in running.items():
         if process.returncode:
             raise Broken(f"The {name} stopped with status {process.returncode}: {rig.err(name)[-2000:]}")
-
-
-class _Books:
-    """Plays episodes, and compares the receiver's totals with what went in and what came out."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._stream, self._heard = stream, len(stream.rig.decisions)
-
-    def episode(self, fault: Fault, slots: int) -> Episode:
-        stream, rig = self._stream, self._stream.rig
-        rig.decisions.clear()
-        stream.sent.clear()
-        end, skipped, receiver = stream.slots + slots, Counter(stream.health.skipped), rig.running["receiver"]
-        fault(stream)
-        during: Counter[str] = Counter()
-        if rig.running["receiver"] is not receiver:  # its totals and its count of samples start again
-            during, skipped, self._heard = Counter(outcomes(stream.sent, rig.decisions)), Counter(), 0
-            rig.decisions.clear()
-            stream.sent.clear()
-        stream.play(RECOVERY_SLOTS)
-        stream.drain()
-        struck, calm_from, before_calm = len(stream.sent), len(rig.decisions), Counter(stream.health.skipped)
-        stream.play(max(CHECKED_SLOTS, end - stream.slots))
-        stream.drain()
-
-        health, scored = stream.health, outcomes(stream.sent, rig.decisions)
-        calm, decided = Counter(scored[struck:]), rig.decisions[calm_from:]
-        self._heard += len(rig.decisions)
-        stream.wait(lambda: rig.metric("rffi_bursts_total", receiver="roof") == health.bursts, "the exporter to agree")
-        pairs = {
-            "samples taken, of those sent": (health.samples, stream.radio.position),
-            "samples counted as lost, of those lost": (health.lost_samples, stream.radio.lost),
-            "decisions published, of bursts counted": (self._heard, health.bursts),
-            "bursts named or rejected, of those counted": (
-                sum(health.decisions.values()) + sum(health.rejected.values()),
-                health.bursts,
-            ),
-            "calm bursts decided or shed, of those sent": (
-                len(decided) + health.skipped.get("overload", 0) - before_calm["overload"],
-                calm.total(),
-            ),
-            "calm decisions that have a burst to themselves": (
-                calm.total() - calm["undecided"] - calm["split"],
-                len(decided),
-            ),
-            "calm decisions with the radio's time": (
-                len(decided) - mistimed(stream.sent[struck], decided, stream.air.tuning.rate_hz),
-                len(decided),
-            ),
-        }
-        return Episode(
-            fault=fault.__name__,
-            during=during + Counter(scored[:struck]),
-            first=Counter(scored[struck:][:CHECKED_SLOTS]),
-            calm=calm,
-            dropped=Counter(health.skipped) - skipped,
-            discrepancies=[f"{what}: {got:,} of {due:,}" for what, (got, due) in pairs.items() if got != due],
-            usage=rig.usage(),
-        )

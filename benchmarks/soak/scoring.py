@@ -1,27 +1,38 @@
 """Decisions against the truth."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from rffi.decisions.decision import Decision
-from soak.stream import Sent
+from soak.air import Sent
 
 _TIME_TOLERANCE_NS = 10_000
 
 
-def outcomes(sent: Sequence[Sent], decisions: Sequence[Decision]) -> list[str]:
-    """For each burst: `right`, `rejected`, `misnamed`, `split` or `undecided`.
+def touching(sent: Sequence[Sent], decisions: Sequence[Decision]) -> list[list[Decision]]:
+    """For each burst, the decisions that overlap it in time and lie in its band."""
+    found: list[list[Decision]] = [[] for _ in sent]
+    for band_hz in {burst.band_hz for burst in sent}:
+        rows = [row for row, burst in enumerate(sent) if burst.band_hz == band_hz]
+        starts, ends = [sent[row].start for row in rows], [sent[row].start + sent[row].length for row in rows]
+        for decision in decisions:
+            if not band_hz or band_hz[0] <= decision.frequency_hz <= band_hz[1]:
+                first, end = decision.start_sample, decision.start_sample + decision.sample_count
+                for row in rows[bisect_right(ends, first) : bisect_left(starts, end)]:
+                    found[row].append(decision)
+    return found
 
-    The stranger is right when it is given no name.
+
+def outcomes(sent: Sequence[Sent], decisions: Sequence[Decision]) -> list[str]:
+    """For each burst: `right`, `rejected`, `misnamed`, `misread`, `misjudged`, `split` or `undecided`.
+
+    A stranger or a forger is right when it is given no name. If a claim was read, it and its verdict must be right too.
     """
-    starts = np.array([decision.start_sample for decision in decisions])
-    ends = starts + [decision.sample_count for decision in decisions]
-    firsts = np.searchsorted(ends, [burst.start for burst in sent], "right")
-    stops = np.searchsorted(starts, [burst.start + burst.length for burst in sent])
-    return [_outcome(burst, decisions[first:stop]) for burst, first, stop in zip(sent, firsts, stops, strict=True)]
+    return list(map(_outcome, sent, touching(sent, decisions)))
 
 
 def _outcome(burst: Sent, decisions: Sequence[Decision]) -> str:
@@ -29,9 +40,13 @@ def _outcome(burst: Sent, decisions: Sequence[Decision]) -> str:
         return "undecided"
     if any(decision.emitter not in (None, burst.label) for decision in decisions):
         return "misnamed"
+    if any(decision.claimed not in (None, burst.claimed) for decision in decisions):
+        return "misread"
     if len(decisions) > 1:
         return "split"
-    return "right" if decisions[0].emitter == burst.label else "rejected"
+    if decisions[0].emitter != burst.label:
+        return "rejected"
+    return "right" if decisions[0].claim in (None, burst.claim) else "misjudged"
 
 
 def mistimed(sent: Sent, decisions: Sequence[Decision], rate_hz: float) -> int:
@@ -59,3 +74,5 @@ class Episode:
     """By the receiver's count, of bursts and of samples."""
     discrepancies: list[str]
     usage: dict[str, float]
+    claims: Counter[str] = field(default_factory=Counter)
+    """The verdicts of the calm, if there is a decoder. Bursts without one are `unread`."""

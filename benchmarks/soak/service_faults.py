@@ -1,5 +1,6 @@
 """Faults of the processes, their sockets and their files. Each goes on until a service has been seen to meet it."""
 
+import os
 import resource
 import signal
 from contextlib import closing
@@ -19,16 +20,17 @@ from rffi.models.file import load_model
 from rffi.store.models import Store
 from services import health
 from soak.plan import FAULT_SLOTS
+from soak.rig import status
 from soak.stream import Stream
 
 
 def stalled_subscriber(stream: Stream) -> None:
-    """One that never reads, for the rest of the run. The exporter and the adapter also freeze for a while."""
+    """One that never reads, for the rest of the run. The other services also freeze for a while."""
     rig = stream.rig
     deaf = rig.enter_context(closing(open_socket(zmq.SUB, 1)))
     deaf.subscribe("")
     attach(deaf, rig.config.receiver_endpoint, bind=False)
-    frozen = [rig.running["exporter"], rig.running["adapter"]]
+    frozen = [process for name, process in rig.running.items() if name != "receiver"]
     for process in frozen:
         process.send_signal(signal.SIGSTOP)
     stream.play(FAULT_SLOTS)
@@ -76,17 +78,22 @@ def malformed_events(stream: Stream) -> None:
     messages += [report(version=VERSION + 1), report(receiver="nobody"), report(samples="many")]
     messages += [report(samples=10**400), report(skipped={"overload": 10**400}), report(bursts=-1)]
 
-    def counted() -> float | None:
-        return rig.metric("rffi_exporter_bad_messages_total")
+    def counted() -> list[float]:
+        return [rig.metric("rffi_exporter_bad_messages_total") or 0, rig.hub.bad_messages]
 
-    due = (counted() or 0) + len(messages)
+    def subscribed() -> bool:
+        while socket.poll(0):
+            awaited.discard(socket.recv()[1:])
+        return not awaited
+
+    due, awaited = [count + len(messages) for count in counted()], {start, b""}
     with open_socket(zmq.XPUB, 0) as socket:
         attach(socket, rig.neighbour.receiver_endpoint, bind=True)
-        stream.wait(lambda: socket.poll(0) and socket.recv()[1:] == start, "the exporter to subscribe", on_air=True)
+        stream.wait(subscribed, "the exporter and the hub to subscribe", on_air=True)
         for message in messages:
             socket.send(message)
         stream.play(FAULT_SLOTS)
-        stream.wait(lambda: counted() == due, "the exporter to count bad messages", on_air=True)
+        stream.wait(lambda: counted() == due, "the exporter and the hub to count bad messages", on_air=True)
 
 
 def corrupt_models(stream: Stream) -> None:
@@ -129,6 +136,7 @@ def full_disk(stream: Stream) -> None:
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (0, usual[1]))
     stream.play(FAULT_SLOTS)
     stream.wait(lambda: unsaved() > before[0] and failed() > before[1], "writes to fail", on_air=True)
+    stream.wait(lambda: "cannot be written" in rig.page("/"), "the hub's page to say so", on_air=True)
     for process in rig.running.values():
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, usual)
 
@@ -136,7 +144,9 @@ def full_disk(stream: Stream) -> None:
 def kill_receiver(stream: Stream) -> None:
     """With samples in flight."""
     stream.play(FAULT_SLOTS)
+    decoders = stream.rig.decoders()
     stream.rig.kill("receiver")
+    stream.wait(lambda: all(status(pid).get("State", "Z")[0] == "Z" for pid in decoders), "its decoders to end")
     stream.radio.reopen()
     stream.rig.launch("receiver")
     stream.await_receiver()
@@ -150,6 +160,29 @@ def kill_adapter(stream: Stream) -> None:
 def kill_exporter(stream: Stream) -> None:
     _restart(stream, "exporter")
     stream.await_exporter()
+
+
+def kill_hub(stream: Stream) -> None:
+    _restart(stream, "hub")
+    stream.await_hub()
+
+
+def kill_decoder(stream: Stream) -> None:
+    _signal_decoders(stream, signal.SIGKILL)
+
+
+def frozen_decoder(stream: Stream) -> None:
+    _signal_decoders(stream, signal.SIGSTOP)
+
+
+def _signal_decoders(stream: Stream, number: int) -> None:
+    stream.play(FAULT_SLOTS // 2)
+    stream.wait(stream.rig.decoders, "a decoder to run", on_air=True)
+    struck = set(stream.rig.decoders())
+    for pid in struck:
+        os.kill(pid, number)
+    stream.play(FAULT_SLOTS // 2)
+    stream.wait(lambda: struck.isdisjoint(stream.rig.decoders()), "the decoder to be replaced", on_air=True)
 
 
 def _restart(stream: Stream, name: str) -> None:
