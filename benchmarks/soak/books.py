@@ -14,7 +14,7 @@ Fault = Callable[[Stream], None]
 Pairs = dict[str, tuple[int, int]]
 """For each check, what there is and what is due."""
 
-_PAGES = ("/", "/visits", "/mismatches", "/receivers", "/emitter?name=tx0")
+_PAGES = ("/", "/visits", "/mismatches", "/receivers")
 
 
 class Books:
@@ -71,6 +71,10 @@ class Books:
             pairs |= _claims(decided, calm, in_calm)
         if with_hub:
             pairs |= self._hub_totals()
+            pairs["emitters that have a page"] = (
+                sum(bool(rig.page(f"/emitter?name={name}")) for name in health.decisions),
+                len(health.decisions),
+            )
         return Episode(
             fault=fault.__name__,
             during=during + Counter(scored[:struck]),
