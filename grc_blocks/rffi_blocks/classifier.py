@@ -53,7 +53,7 @@ class Classifier(BatchBlock):
         return super().stop()
 
     def take(self, items: np.ndarray, room: int) -> int:
-        items = items[:_BYTES_PER_CALL]
-        if batches := self._unpacker.feed(items.data):
+        batches, taken = self._unpacker.take(items.data, _BYTES_PER_CALL)
+        if batches:
             self.send(self.stage.push(Framed.join(batches)))
-        return len(items)
+        return taken

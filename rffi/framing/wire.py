@@ -84,17 +84,24 @@ class Unpacker(Generic[T]):
 
     def feed(self, data: bytes | memoryview) -> list[T]:
         """The batches that `data`, the next part of a byte stream, completes."""
-        if self._buffer:
-            self._buffer += data
-        batches, start = [], 0
-        with memoryview(self._buffer or data) as view:  # whole batches are read where they lie
-            while len(view) - start >= _LENGTH.size:
-                end = start + _LENGTH.size + _LENGTH.unpack_from(view, start)[0]
-                if end > len(view):
-                    break
-                if end > start + len(PADDING):
-                    batches.append(self.one(view[start:end]))
-                start = end
-            if start or not self._buffer:
-                self._buffer = bytearray(view[start:])
-        return batches
+        return self.take(data, len(data))[0]
+
+    def take(self, data: bytes | memoryview, enough_bytes: int) -> tuple[list[T], int]:
+        """As `feed`, but it stops at the first batch to end after `enough_bytes`, and says how many it took."""
+        batches, view, taken = [], memoryview(data), 0
+        while taken < min(enough_bytes, len(view)):
+            packed = view[taken : taken + _size(self._buffer or view[taken:]) - len(self._buffer)]
+            taken += len(packed)
+            if self._buffer or len(packed) < _size(packed):  # whole batches are read where they lie
+                self._buffer += packed
+                if len(self._buffer) < _size(self._buffer):
+                    continue
+                packed, self._buffer = memoryview(self._buffer), bytearray()
+            if len(packed) > len(PADDING):
+                batches.append(self.one(packed))
+        return batches, taken
+
+
+def _size(start: bytearray | memoryview) -> int:
+    """Of the packed batch that begins with `start`, as far as that shows."""
+    return _LENGTH.size + (_LENGTH.unpack_from(start)[0] if len(start) >= _LENGTH.size else 0)
