@@ -15,6 +15,8 @@ _FULL_SCALE = 0.99
 _STEPS = 1 << 15
 _NARROW_RAILS = np.array([1 << 9, 1 << 11, 1 << 13]) - 0.5
 """Of 10, 12 and 14 bits in 16, in steps. The rails lie half a step above and below: 2047 and -2048."""
+_NEAR_RAILS = np.append(np.add.outer(_NARROW_RAILS, [-3, 3]) / _STEPS, np.float32(_FULL_SCALE) - 1e-6)
+"""The edges of the ranges in which the peak of a clipped cut may lie."""
 _MIN_HITS = 4
 _MIN_POWER_SPREAD = 1.05
 _MAX_LEVEL = 15
@@ -34,7 +36,10 @@ def clipped_share(cuts: Frames) -> Floats:
     the few of a constellation. One that is cut off slides along them.
     """
     values, share = cuts.view(np.float32), np.zeros(len(cuts))
-    extremes = np.stack([values.max(axis=1, initial=0), values.min(axis=1, initial=0)], axis=1)
+    highest, lowest = values.max(axis=1, initial=0), values.min(axis=1, initial=0)
+    if not (_NEAR_RAILS.searchsorted(np.maximum(highest, -lowest)) % 2).any():
+        return share
+    extremes = np.stack([highest, lowest], axis=1)
     sizes = np.abs(extremes)
     peaks = sizes.max(axis=1, keepdims=True)
     full = (sizes >= _FULL_SCALE) & (peaks <= 1)  # floats may exceed full scale unclipped

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft
+import pyfftw
 
 from rffi.dsp import ofdm
 from rffi.dsp.arrays import Frames, Records, Samples, phasors
@@ -37,29 +37,45 @@ _LAYOUT = np.dtype(
 
 
 class Aligner:
-    """Searches round a stretch of short symbols for the long symbols that must follow them."""
+    """Searches round a stretch of short symbols for the long symbols that must follow them.
+
+    `most_candidates` in one call must be a power of two.
+    """
 
     def __init__(self, rate_hz: float, centre_hz: float, most_candidates: int) -> None:
         self.short, long = round(ofdm.SHORT_PERIOD_S * rate_hz), round(ofdm.LONG_PERIOD_S * rate_hz)
         self.length = ofdm.preamble_samples(rate_hz)
         self.before, self.after = 8 * self.short, 3 * self.short
         """How far before and after a candidate its preamble may start."""
-        width = fft.next_fast_len(self.before + self.after + self.length // 2 + 1)
-        self.reach = max(self.length // 2 - self.before + width, self.after + self.length)
+        self.reach = self.after + self.length
         """How far past a candidate the search reads."""
         self._layout = np.array([(rate_hz, centre_hz, self.short, long, self.length, self.before, self.after)], _LAYOUT)
+        width = _power_of_two(self.before + self.reach - self.length // 2)
         self._templates = _templates(rate_hz, centre_hz, width)
-        self._windows = np.empty((most_candidates, width), np.complex64)
+        self._windows, self._spectra = (pyfftw.empty_aligned((most_candidates, width), np.complex64) for _ in "ws")
+        self._plans: dict[int, tuple[pyfftw.FFTW, pyfftw.FFTW]] = {}
         self._packets = np.zeros(most_candidates, PACKET)
 
     def __call__(self, samples: Samples, origin: int, candidates: Records) -> Records:
         """The packets among `candidates`, valid until the next call. `samples` begin at `origin`."""
-        windows = self._windows[: len(candidates)]
-        _cut_windows(samples, origin, candidates, self._layout, windows)
-        spectra = fft.fft(windows, overwrite_x=True)
-        _filter(spectra, candidates, self._layout, self._templates)
-        matches = fft.ifft(spectra, overwrite_x=True)
-        return self._packets[: _confirm(samples, origin, candidates, matches, self._layout, self._packets)]
+        forward, backward = self._transforms(_power_of_two(len(candidates)))
+        _cut_windows(samples, origin, candidates, self._layout, self._windows)
+        forward.execute()
+        _filter(self._spectra, candidates, self._layout, self._templates)
+        backward.execute()
+        return self._packets[: _confirm(samples, origin, candidates, self._windows, self._layout, self._packets)]
+
+    def _transforms(self, rows: int) -> tuple[pyfftw.FFTW, pyfftw.FFTW]:
+        """From the first `rows` windows to their spectra, and back."""
+        if rows not in self._plans:
+            windows, spectra, flags = self._windows[:rows], self._spectra[:rows], ("FFTW_ESTIMATE",)
+            forward = pyfftw.FFTW(windows, spectra, flags=flags)
+            self._plans[rows] = forward, pyfftw.FFTW(spectra, windows, direction="FFTW_BACKWARD", flags=flags)
+        return self._plans[rows]
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
 
 
 @lru_cache(8)
@@ -69,16 +85,20 @@ def _templates(rate_hz: float, centre_hz: float, width: int) -> Frames:
     long = ideal[len(ideal) // 2 :]
     steps = round(0.5 / ofdm.SHORT_PERIOD_S / _TEMPLATE_STEP_HZ)
     offsets_hz = centre_hz + _TEMPLATE_STEP_HZ * np.arange(-steps, steps + 1)
-    return (fft.fft(long * phasors(offsets_hz / rate_hz, len(long)), width).conj() / len(long)).astype(np.complex64)
+    spectra = np.fft.fft(long * phasors(offsets_hz / rate_hz, len(long)), width, norm="forward")
+    return (spectra.conj() / len(long)).astype(np.complex64)
 
 
 @kernel
 def _cut_windows(samples: Samples, origin: int, candidates: Records, layouts: Records, out: Frames) -> None:
-    """From the earliest place of each candidate's long symbols on."""
+    """All that may be each candidate's long symbols, and then zeros."""
+    layout = layouts[0]
     for row in range(len(candidates)):
-        window = samples[candidates[row].at - origin - layouts[0].before + layouts[0].length // 2 :]
-        for k in range(out.shape[1]):
+        at = candidates[row].at - origin
+        window = samples[at - layout.before + layout.length // 2 : at + layout.after + layout.length]
+        for k in range(len(window)):
             out[row, k] = window[k]
+        out[row, len(window) :] = 0
 
 
 @kernel

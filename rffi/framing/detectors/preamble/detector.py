@@ -29,7 +29,7 @@ class PreambleDetector(InBandDetector):
         self._min_snr = 10 ** (settings.min_snr_db / 10)
         self._look_ahead = math.ceil(max(aligner.reach, aligner.after + ddc.width) / block)
         longest = max(2 * aligner.length, profile.max_burst_s * ddc.source.rate_hz)
-        self._predetector = PreDetector(aligner.short, _CANDIDATES_IN_CACHE)
+        self._predetector = PreDetector(aligner.short, _CANDIDATES_IN_CACHE, self._skipped)
         self._ends = EndFinder(block, aligner.length, round(longest / block) * block)
         self._seam = 0  # where the next chunk begins
         nothing = self._history.span(0, 0)  # loading the compiled loops later would hold up a live stream
@@ -43,7 +43,6 @@ class PreambleDetector(InBandDetector):
         ended = [*self._packets_before(min(clear, ready)), *self._packets_before(ready)]
         packets = join_records([*ended, self._ends.open if last else _NO_PACKETS])
         self._seam, self.noise_floor = self._history.end, self._predetector.noise_floor
-        self._skipped["samples_not_finite"] += self._predetector.take_not_finite()
         cuts = self._cuts(packets) if len(packets) else self._none
         return cuts, min([self._first_needed(), *self._ends.open["start"].tolist()])
 

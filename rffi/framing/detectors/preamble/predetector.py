@@ -1,5 +1,7 @@
 """The first, cheap look at every block of a WiFi stream: does it repeat, as short symbols do?"""
 
+from collections import Counter
+
 import numpy as np
 
 from rffi.dsp.arrays import Floats, Records, Samples
@@ -26,13 +28,13 @@ _NEAR_QUIETEST = 4.0
 _STATUS = np.dtype(
     [
         ("next", "i8"),  # the first block not yet seen
-        ("repeat", "c16"),  # of the block before that
+        ("noise_floor", "f8"),
+        ("not_finite", "i8"),  # samples, in the last call
+        ("repeat", "c16"),  # of the last block seen
         ("score", "f8"),  # the share of its power that repeats
         ("rising", "?"),  # its score is no lower than that of the block before it
         ("quiet", "f8"),  # the level to go by; 0 passes everything
         ("weakest_repeating", "f8"),  # in this epoch
-        ("noise_floor", "f8"),
-        ("not_finite", "i8"),
     ]
 )
 
@@ -44,28 +46,21 @@ class PreDetector:
     lowest level heard, and then every block is correlated for the next epoch.
     """
 
-    def __init__(self, short: int, most_candidates: int) -> None:
-        self._short, self._candidates = short, np.zeros(most_candidates, CANDIDATE)
+    def __init__(self, short: int, most_candidates: int, skipped: Counter[str]) -> None:
+        self.decided = -1
+        """The first block that may still become a candidate. Each must wait for the one after it."""
+        self.noise_floor: float | None = None
+        self._short, self._candidates, self._skipped = short, np.zeros(most_candidates, CANDIDATE), skipped
         self._status, self._powers = np.zeros(1, _STATUS), np.zeros(_EPOCH, np.float32)
         self._status["weakest_repeating"] = np.inf
-
-    @property
-    def decided(self) -> int:
-        """The first block that may still become a candidate. Each must wait for the one after it."""
-        return int(self._status["next"][0]) - 1
-
-    @property
-    def noise_floor(self) -> float | None:
-        return float(self._status["noise_floor"][0]) or None
-
-    def take_not_finite(self) -> int:
-        """How many samples were not finite, since the last call."""
-        count, self._status["not_finite"] = int(self._status["not_finite"][0]), 0
-        return count
 
     def __call__(self, samples: Samples, origin: int, stop: int) -> Records:
         """The candidates before block `stop`, or as many as fit. `samples` begin at `origin`, and reach past it."""
         count = _screen(samples, origin, stop, self._short, self._status, self._powers, self._candidates)
+        seen, noise_floor, not_finite, *_ = self._status.item()
+        self.decided, self.noise_floor = seen - 1, noise_floor or None
+        if not_finite:
+            self._skipped["samples_not_finite"] += not_finite
         return self._candidates[:count]
 
 
@@ -73,6 +68,7 @@ class PreDetector:
 def _screen(samples: Samples, origin: int, stop: int, short: int, state: Records, powers: Floats, out: Records) -> int:
     status, length, count = state[0], SYMBOLS * short, 0
     over_quietest = _OVER_NOISE / (1 - _QUIETEST_SIGMAS / np.sqrt(length))
+    status.not_finite = 0
     while status.next <= stop and count < len(out):
         first = status.next * length - origin
         block = samples[first : first + length]
