@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rffi.framing.detectors.energy.extraction.keying import demodulate
 from rffi.framing.detectors.energy.extraction.signalling import measure
-from rffi.framing.features import DEVIATION, ERROR, PERIODS, PULSES, START_UP, VALUE, WEIGHT
+from rffi.framing.features import DEVIATION, ERROR, FEATURES, PERIODS, PULSES, START_UP, VALUE, WEIGHT
 from rffi.simulation.hardware import complex_noise
 
 CARRIER = 0.004
@@ -20,7 +20,8 @@ def heard(signal, snr_db, bandwidth, seed=0):
     spectrum = np.fft.fft(signal + complex_noise(len(signal), np.random.default_rng(seed)) * noise**0.5)
     burst = np.fft.ifft(spectrum * (np.abs(np.fft.fftfreq(len(signal))) < passband / 2)).astype(np.complex64)
     keying = demodulate(burst, noise, bandwidth, passband)
-    return keying, measure(burst, keying)
+    measure(burst, keying, features := np.zeros(FEATURES, np.float32))
+    return keying, features
 
 
 def bits(ones, count=200):
@@ -78,4 +79,5 @@ def test_bare_carrier_has_no_lengths():
 def test_any_samples_give_finite_features(count, level, noise, bandwidth):
     burst = complex_noise(count, np.random.default_rng(count)) * np.float32(level)
     keying = demodulate(burst, noise, bandwidth, 1.0)
-    assert np.isfinite(measure(burst, keying)).all() and np.isfinite([keying.carrier, keying.carrier_error]).all()
+    measure(burst, keying, features := np.zeros(FEATURES, np.float32))
+    assert np.isfinite(features).all() and np.isfinite([keying.carrier, keying.carrier_error]).all()

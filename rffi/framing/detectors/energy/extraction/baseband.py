@@ -1,10 +1,11 @@
 """One burst alone: shifted, filtered and resampled, all in one transform of its whole length."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+import pyfftw
 
 from rffi.dsp.arrays import Floats, Samples
 from rffi.dsp.compiled import inner, kernel
@@ -12,6 +13,10 @@ from rffi.dsp.compiled import inner, kernel
 _EDGE = 0.02
 """Of the model's rate: how wide a filter's edge is."""
 _PADDING = 64
+_SIZES = [factor << power for power in range(2, 26) for factor in (9, 10, 12, 15, 16)]
+"""Transforms of these sizes are fast, and are few enough for their plans to be kept."""
+_SHARED_SAMPLES = 1 << 18
+"""Plans up to this size are kept, and work in the same memory."""
 
 
 class Band(NamedTuple):
@@ -19,65 +24,113 @@ class Band(NamedTuple):
     width_hz: float
 
 
-class Spectrum:
-    """The transform of `samples` at `rate_hz`, from which bands are taken at `out_hz`. Frequencies may be aliases."""
+class _Transform(NamedTuple):
+    forward: pyfftw.FFTW
+    inverse: pyfftw.FFTW
 
-    def __init__(self, samples: Samples, rate_hz: float, out_hz: float) -> None:
-        self._length, self._count = len(samples), round(len(samples) * out_hz / rate_hz)
-        self._out_size = _fast_size(self._count + _PADDING)
-        size = round(self._out_size * rate_hz / out_hz)  # which resamples to within half a sample over all
-        self._bins = fft.fft(samples, size)
-        self._step_hz, self._edge = rate_hz / size, _EDGE * self._out_size
+    @classmethod
+    def within(cls, memory: Sequence[Samples], size: int, out_size: int) -> "_Transform":
+        samples, bins, kept, baseband = memory
+        return cls(
+            pyfftw.FFTW(samples[:size], bins[:size], flags=("FFTW_ESTIMATE",)),
+            pyfftw.FFTW(kept[:out_size], baseband[:out_size], direction="FFTW_BACKWARD", flags=("FFTW_ESTIMATE",)),
+        )
+
+
+class Spectrum:
+    """Of one burst at a time, at `rate_hz`. Bands are taken from it at `out_hz`. Frequencies may be aliases."""
+
+    def __init__(self, rate_hz: float, out_hz: float) -> None:
+        self._rate_hz, self._ratio = rate_hz, out_hz / rate_hz
+        self._memory = _memory(_SHARED_SAMPLES, round(_SHARED_SAMPLES * self._ratio))
+        self._transforms: dict[int, _Transform] = {}
+
+    def load(self, samples: Samples, less_dc: bool) -> Samples:
+        """Transform `samples`. Returns them with zeros for those that are not finite, valid until the next call."""
+        self._length, self._count = len(samples), round(len(samples) * self._ratio)
+        forward, self._inverse = self._transform(bisect_left(_SIZES, len(samples) + _PADDING / self._ratio))
+        _clean(samples.view(np.float32), less_dc, forward.input_array.view(np.float32))
+        forward.execute()
+        self._bins, self._step_hz = forward.output_array, self._rate_hz / forward.N
+        return forward.input_array[: len(samples)]
 
     def baseband(self, band: Band, notches: Sequence[Band]) -> tuple[Samples, float]:
-        """What lies in `band` and in none of `notches`, and the frequency, near its centre, that is now at 0 Hz."""
-        middle = round(band.centre_hz / self._step_hz)
-        bands = np.array([self._in_bins(entry) for entry in (band, *notches)]) - (middle, 0)
-        bins = np.zeros(self._out_size, np.complex64)
-        _filter(self._bins, middle, bands, self._edge, bins)
-        return fft.ifft(bins, overwrite_x=True)[: self._count], middle * self._step_hz
+        """What lies in `band` and in none of `notches`, and the frequency, near its centre, that is now at 0 Hz.
 
-    def quantiles_hz(self, band: Band, density: float) -> Floats:
-        """Below where in `band` 5, 25, 75 and 95% of its power lie, less noise of `density` per hertz."""
-        (middle, reach), places = self._in_bins(band), np.array([0.05, 0.25, 0.75, 0.95])
-        noise = density * self._step_hz * len(self._bins) * self._length
-        _quantiles(self._bins, round(middle - reach), min(round(2 * reach) + 1, len(self._bins)), noise, places)
-        return places * self._step_hz
+        It is valid until the next call.
+        """
+        middle, bands = round(band.centre_hz / self._step_hz), np.array(sum(notches, band))
+        _filter(self._bins, middle, bands, self._step_hz, self._inverse.input_array)
+        self._inverse.execute()
+        return self._inverse.output_array[: self._count], middle * self._step_hz
 
-    def _in_bins(self, band: Band) -> tuple[float, float]:
-        return band.centre_hz / self._step_hz, band.width_hz / 2 / self._step_hz
+    def spreads_hz(self, band: Band, density: float) -> tuple[float, float]:
+        """How wide the middle 50% and 90% of the power in `band` are, less noise of `density` per hertz."""
+        middle, reach = band.centre_hz / self._step_hz, band.width_hz / 2 / self._step_hz
+        count, noise = min(round(2 * reach) + 1, len(self._bins)), density * self._rate_hz * self._length
+        half, most = _spreads(self._bins, round(middle - reach), count, noise)
+        return half * self._step_hz, most * self._step_hz
+
+    def _transform(self, least: int) -> _Transform:
+        """Of the next few sizes from index `least`, the one that resamples most exactly. Usual rates have no error."""
+        if transform := self._transforms.get(least):
+            return transform
+        size = min(_SIZES[least : least + 3], key=lambda n: round(abs(round(n * self._ratio) / n - self._ratio), 12))
+        sizes = size, round(size * self._ratio)
+        if size > _SHARED_SAMPLES:
+            return _Transform.within(_memory(*sizes), *sizes)
+        return self._transforms.setdefault(least, _Transform.within(self._memory, *sizes))
 
 
-def _fast_size(least: int) -> int:
-    return fft.next_fast_len(least, real=True)  # only factors up to 5
+def _memory(size: int, out_size: int) -> list[Samples]:
+    return [pyfftw.empty_aligned(count, np.complex64, n=64) for count in (size, size, out_size, out_size)]
 
 
 @kernel
-def _filter(bins: Samples, middle: int, bands: Floats, edge: float, out: Samples) -> None:
-    """Copy the `bins` round `middle` that lie in the first of `bands` (centre, reach) and in none of the others."""
-    size = min(len(bins), len(out))
-    reach = min(int(bands[0, 1] + edge / 2) + 1, size // 2)
+def _clean(values: Floats, less_dc: bool, out: Floats) -> None:
+    """Copy I and Q `values` to `out`, and fill that up with zeros."""
+    rest, i, q = out[len(values) :], 0.0, 0.0
+    for k in range(len(values)):
+        out[k] = values[k] if abs(values[k]) < np.float32(1e15) else np.float32(0)
+    for k in range(len(rest)):
+        rest[k] = 0
+    count = len(values) // 2 if less_dc else 0
+    for k in range(count):
+        i, q = i + out[2 * k], q + out[2 * k + 1]
+    for k in range(count):
+        out[2 * k], out[2 * k + 1] = out[2 * k] - i / count, out[2 * k + 1] - q / count
+
+
+@kernel
+def _filter(bins: Samples, middle: int, bands_hz: Floats, step_hz: float, out: Samples) -> None:
+    """Copy the `bins` round `middle` that lie in the first band and in no other. Each is a centre and a width."""
+    size, slope, scale = min(len(bins), len(out)), 1 / (_EDGE * len(out) * step_hz), 1 / len(bins)
+    reach = min(int((bands_hz[1] + 1 / slope) / 2 / step_hz) + 1, size // 2)
     source = (middle - reach) % len(bins)
+    for k in range(len(out)):
+        out[k] = 0
     for k in range(-reach, min(reach + 1, size - reach)):
-        gain = _inside(k, bands[0, 0], bands[0, 1], edge)
-        for notch in range(1, len(bands)):
-            gain *= 1 - _inside(k, bands[notch, 0], bands[notch, 1], edge)
-        out[k] = bins[source] * np.float32(gain * len(out) / len(bins))
+        place_hz = (middle + k) * step_hz
+        gain = scale * _inside(place_hz, bands_hz[0], bands_hz[1], slope)
+        for notch in range(2, len(bands_hz), 2):
+            gain *= 1 - _inside(place_hz, bands_hz[notch], bands_hz[notch + 1], slope)
+        out[k] = complex(bins[source].real * gain, bins[source].imag * gain)
         source = source + 1 if source + 1 < len(bins) else 0
 
 
 @kernel
-def _quantiles(bins: Samples, first: int, count: int, noise: float, shares: Floats) -> None:
-    """Replace `shares` of the power in `count` of `bins`, less the `noise` in each, by the places that they reach."""
-    start, total, below, index = first % len(bins) - len(bins), 0.0, 0.0, 0
+def _spreads(bins: Samples, first: int, count: int, noise: float) -> tuple[int, int]:
+    """How many of `count` of `bins` hold the middle 50% and 90% of their power, less the `noise` in each."""
+    start, total, below, passed, half, most = first % len(bins) - len(bins), 0.0, 0.0, 0.0, 0, 0
     for k in range(start, start + count):
         total += bins[k].real ** 2 + bins[k].imag ** 2 - noise
-    for k in range(start, start + count):
+    for k in range(start, start + count - 1):
         below += bins[k].real ** 2 + bins[k].imag ** 2 - noise
-        while index < len(shares) and (below >= shares[index] * total or k == start + count - 1):
-            shares[index], index = first + k - start, index + 1
+        passed = max(passed, below)
+        half, most = half + (0.25 * total <= passed < 0.75 * total), most + (0.05 * total <= passed < 0.95 * total)
+    return half, most
 
 
 @inner
-def _inside(place: int, centre: float, reach: float, edge: float) -> float:
-    return min(max((reach - abs(place - centre)) / edge + 0.5, 0.0), 1.0)
+def _inside(place: float, centre: float, width: float, slope: float) -> float:
+    return min(max((width / 2 - abs(place - centre)) * slope + 0.5, 0.0), 1.0)

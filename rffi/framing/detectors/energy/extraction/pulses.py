@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Frames, Indices, Samples
+from rffi.dsp.arrays import Floats, Indices, Samples
 from rffi.dsp.compiled import inner, kernel
 
+_FIRST, _ENERGY, _ON_ENERGY, _ON_BLOCKS, _PLATEAU_DB, _CHOSEN = _COLUMNS = range(6)
+"""Of the table of frames. A frame without a plateau has infinity for it."""
 BLOCK = 16
 """Samples over which power is averaged."""
 _PLATEAU_BLOCKS = 4
@@ -19,17 +21,17 @@ _UNEVEN_DB = 1.0
 class Pulses(NamedTuple):
     """Positions count samples of the baseband."""
 
-    start: int
-    stop: int
-    power: float
-    """While it is on, with the noise."""
-    silence: float
     frames: Indices
     """Where each starts, in order."""
-    crowded: bool
+    start: int
+    stop: int
+    silence: float
     mean_blocks: float
     longest_blocks: int
     """Of a pulse."""
+    power: float
+    """While it is on, with the noise."""
+    crowded: bool
 
 
 def find_pulses(baseband: Samples, span: slice, ceiling: float, noise: float, frame: int, most: int) -> Pulses | None:
@@ -38,80 +40,92 @@ def find_pulses(baseband: Samples, span: slice, ceiling: float, noise: float, fr
     It is on above half its amplitude, or above the power `ceiling` if that is less. `noise` is the power in `baseband`.
     Frames start a block before each rising edge, and follow one another while it stays on.
     """
-    offset = span.start // BLOCK
-    values = baseband[offset * BLOCK : span.stop].view(np.float32)
-    power = np.empty(len(values) // (2 * BLOCK))
-    table = np.empty((len(power), 5))
-    count, first, last, on, pulses, longest = _rate_frames(values, ceiling, noise, max(frame // BLOCK, 1), power, table)
-    if on < _PLATEAU_BLOCKS:
-        return None
-    starts, energy, on_energy, on_blocks, plateaus_db = table[:count].T
-    best = (-energy).argsort(kind="stable")[:most]
-    best = best[energy[best] >= _WEAKEST_FRAME * energy[best[0]]]
-    best.sort()
-    plateaus_db = plateaus_db[plateaus_db < np.inf]
-    deviations_db = plateaus_db - plateaus_db.sum() / max(len(plateaus_db), 1)
-    return Pulses(
-        start=(offset + first) * BLOCK,
-        stop=(offset + last + 1) * BLOCK,
-        power=float(on_energy[best].sum() / on_blocks[best].sum()),
-        silence=1 - on / (last + 1 - first),
-        frames=(starts[best].astype(np.int64) + (offset - 1)) * BLOCK,
-        crowded=bool(deviations_db @ deviations_db > _UNEVEN_DB**2 * len(plateaus_db)),
-        mean_blocks=on / pulses,
-        longest_blocks=longest,
-    )
+    power, starts = np.empty(min(len(baseband), span.stop) // BLOCK), np.empty(most, np.int64)
+    table, values = np.empty((len(power), len(_COLUMNS))), baseband.view(np.float32)
+    count, *figures = _find(values, span.start // BLOCK, ceiling, noise, max(frame // BLOCK, 1), power, table, starts)
+    return Pulses(starts[:count], *figures) if count else None
 
 
-def cut(samples: Samples, starts: Indices, length: int) -> Frames:
-    """`length` samples from each of `starts`, with zeros where `samples` has none."""
-    cuts = np.zeros((len(starts), length), np.complex64)
-    _copy(samples, starts, cuts)
-    return cuts
+def is_gaussian(samples: Samples) -> bool:
+    """The power of noise varies as much as its mean, from one sample to the next. That of FSK hardly does."""
+    return _restlessness(samples) > 0.45
 
 
 @kernel
-def _copy(samples: Samples, starts: Indices, out: Frames) -> None:
-    for row, start in enumerate(starts):
-        source, target = samples[max(start, 0) : max(start + out.shape[1], 0)], out[row, max(-start, 0) :]
-        for k in range(len(source)):
-            target[k] = source[k]
+def _restlessness(samples: Samples) -> float:
+    """The variance of the power within each block, over the square of its mean."""
+    squares = means = 0.0
+    for block in range(len(samples) // BLOCK):
+        part, total = samples[BLOCK * block :], 0.0
+        for k in range(BLOCK):
+            power = np.float64(part[k].real * part[k].real + part[k].imag * part[k].imag)
+            total, squares = total + power, squares + power * power
+        means += total * total
+    return BLOCK * squares / means - 1
 
 
 @kernel
-def _rate_frames(
-    values: Floats, ceiling: float, noise: float, length: int, power: Floats, table: Floats
-) -> tuple[int, int, int, int, int, int]:
-    """Fill in the `power` of each block of I and Q `values`, and a row of `table` for each frame of `length` blocks.
+def _find(
+    values: Floats, offset: int, ceiling: float, noise: float, length: int, power: Floats, table: Floats, out: Indices
+) -> tuple[int, int, int, float, float, int, float, bool]:
+    """From block `offset` on, fill in the `power` of each block of I and Q `values`, and `table` with its frames.
 
-    Returns the count of frames; the first, the last and the count of blocks that are on; the count of pulses; and
-    the longest.
+    Returns how many frames of `length` blocks it has put in `out`, and then the figures of `Pulses`.
     """
     total = squares = 0.0
-    for block in range(len(power)):
-        energy = np.float32(0)
-        for value in values[2 * BLOCK * block : 2 * BLOCK * (block + 1)]:
-            energy += value * value
+    for block in range(offset, len(power)):
+        part, energy = values[2 * BLOCK * block :], np.float32(0)
+        for k in range(2 * BLOCK):
+            energy += part[k] * part[k]
         power[block] = energy / BLOCK
         total, squares = total + power[block], squares + power[block] ** 2
     level = squares / total
     threshold = min(level / 4 + noise, ceiling)
     count = first = last = on = pulses = run = longest = 0
-    for block in range(len(power)):
+    for block in range(offset, len(power)):
         run = run + 1 if power[block] > threshold else 0
         if run:
             first, last, on = first if on else block, block, on + 1
             pulses, longest = pulses + (run == 1), max(longest, run)
         if run and (run - 1) % length == 0:
-            table[count, 0] = block
+            table[count, _FIRST] = block
             _rate_frame(power[block : block + length], threshold, level / 8 + 6 * noise, table[count])
             count += 1
-    return count, first, last, on, pulses, longest
+    chosen, on_power = _choose(table[: count if on >= _PLATEAU_BLOCKS else 0], out)
+    silence, crowded = 1 - on / (last + 1 - first), _is_uneven(table[:count])
+    return chosen, first * BLOCK, (last + 1) * BLOCK, silence, on / pulses, longest, on_power, crowded
+
+
+@inner
+def _choose(table: Floats, out: Indices) -> tuple[int, float]:
+    """Fill `out` with the starts of the strongest frames. Returns their count, and their power while they are on."""
+    least, count, energy, blocks = 0.0, 0, 0.0, 0.0
+    for _ in range(min(len(out), len(table))):
+        best, most = 0, -1.0
+        for row in range(len(table)):
+            if table[row, _ENERGY] > most and not table[row, _CHOSEN]:
+                best, most = row, table[row, _ENERGY]
+        least = max(least, _WEAKEST_FRAME * most)
+        table[best, _CHOSEN] = most >= least
+    for row in range(len(table)):
+        if table[row, _CHOSEN]:
+            out[count], count = (table[row, _FIRST] - 1) * BLOCK, count + 1
+            energy, blocks = energy + table[row, _ON_ENERGY], blocks + table[row, _ON_BLOCKS]
+    return count, energy / blocks
+
+
+@inner
+def _is_uneven(table: Floats) -> bool:
+    count, total, squares = 0, 0.0, 0.0
+    for row in range(len(table)):
+        plateau_db = table[row, _PLATEAU_DB]
+        if plateau_db < np.inf:
+            count, total, squares = count + 1, total + plateau_db, squares + plateau_db**2
+    return squares / count - (total / count) ** 2 > _UNEVEN_DB**2
 
 
 @inner
 def _rate_frame(power: Floats, threshold: float, clear: float, row: Floats) -> None:
-    """Its energy, that and the count of its blocks that are on, and its plateau in dB, or infinity if it has none."""
     energy = on_energy = on = top = 0.0
     for value in power:
         energy, top = energy + value, max(top, value)
@@ -120,5 +134,5 @@ def _rate_frame(power: Floats, threshold: float, clear: float, row: Floats) -> N
     for value in power:
         if value > max(top / 2, clear):
             plateau, flat = plateau + value, flat + 1
-    row[1], row[2], row[3] = energy, on_energy, on
-    row[4] = 10 * np.log10(plateau / flat) if flat >= _PLATEAU_BLOCKS else np.inf
+    row[_ENERGY], row[_ON_ENERGY], row[_ON_BLOCKS], row[_CHOSEN] = energy, on_energy, on, 0
+    row[_PLATEAU_DB] = 10 * np.log10(plateau / flat) if flat >= _PLATEAU_BLOCKS else np.inf

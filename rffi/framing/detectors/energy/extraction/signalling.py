@@ -4,21 +4,20 @@ import math
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Samples, phasors
+from rffi.dsp.arrays import Floats, Samples
 from rffi.dsp.compiled import inner, kernel
 from rffi.framing.features import (
     DEVIATION,
     ERROR,
-    FEATURES,
     LENGTH_JITTER,
     LENGTH_TOLERANCE,
     PERIODS,
-    PULSES,
     START_UP,
     VALUE,
     WEIGHT,
 )
 
+from .cutting import fill_phasors
 from .keying import Keying
 
 _RARE, _COMMON = 0.03, 0.3
@@ -39,26 +38,38 @@ _WINDOWS = np.array(
 """Each start-up feature is the phase in one window less that in another. They count in samples from the rising edge,
 and the last from the falling one."""
 _REACH = 128
+_PERIODS, _DEVIATION = PERIODS.start, DEVIATION.start
+"""The first rows of each."""
 
 
-def measure(burst: Samples, keying: Keying) -> Floats:
-    """float32, of shape `FEATURES`."""
-    features = np.zeros(FEATURES, np.float32)
-    starts, stops = keying.runs.T
-    _list_lengths(np.sort(stops - starts), features[PULSES])
-    _list_lengths(np.sort(np.diff(starts)), features[PERIODS])
-    features[DEVIATION] = keying.deviation, keying.deviation_error, 1
-    if shortest := features[PULSES, VALUE][features[PULSES, WEIGHT] > 0].min():
-        # Noise also swallows whole runs, which biases what no scatter shows. That grows as N0 / Eb.
-        sizes = np.append(np.full(PERIODS.stop, shortest), 2 * keying.deviation)
-        errors = features[: DEVIATION.stop, ERROR]
-        errors[:] = np.hypot(errors, sizes * keying.noise_ratio / shortest)
+def measure(burst: Samples, keying: Keying, out: Floats) -> None:
+    """Fill `out`, which is zeros of shape `FEATURES`."""
+    starts = keying.runs[:, 0]
+    lengths, periods = keying.runs[:, 1] - starts, starts[1:] - starts[:-1]
+    lengths.sort()
+    periods.sort()
+    _measure_timing(lengths, periods, keying.deviation, keying.deviation_error, keying.noise_ratio, out)
     if not keying.deviation:
-        _average_start_up(burst, keying.runs, phasors(-keying.carrier, _REACH), features[START_UP])
-    return features
+        _average_start_up(burst, keying.runs, keying.carrier, np.empty(_REACH, np.complex64), out[START_UP])
 
 
 @kernel
+def _measure_timing(
+    lengths: Floats, periods: Floats, deviation: float, deviation_error: float, noise_ratio: float, out: Floats
+) -> None:
+    _list_lengths(lengths, out[:_PERIODS])
+    _list_lengths(periods, out[_PERIODS:_DEVIATION])
+    out[_DEVIATION, VALUE], out[_DEVIATION, ERROR], out[_DEVIATION, WEIGHT] = deviation, deviation_error, 1
+    shortest = out[0, VALUE]
+    for row in range(_PERIODS):
+        shortest = min(shortest, out[row, VALUE]) if out[row, WEIGHT] else shortest
+    # Noise also swallows whole runs, which biases what no scatter shows. That grows as N0 / Eb.
+    for row in range(_DEVIATION + 1 if shortest else 0):
+        size = shortest if row < _DEVIATION else 2 * deviation
+        out[row, ERROR] = math.hypot(out[row, ERROR], size * noise_ratio / shortest)
+
+
+@inner
 def _list_lengths(lengths: Floats, out: Floats) -> None:
     """Fill `out` with the modes of the sorted `lengths`, which it uses up. Without any, it lists a length of 0."""
     left, out[0, WEIGHT] = len(lengths), 1
@@ -88,11 +99,9 @@ def _list_lengths(lengths: Floats, out: Floats) -> None:
 
 
 @kernel
-def _average_start_up(burst: Samples, pulses: Floats, unturn: Samples, out: Floats) -> None:
-    """Fill `out` with the phases of `_WINDOWS`, averaged coherently over the pulses that are long enough.
-
-    `unturn` takes out the carrier.
-    """
+def _average_start_up(burst: Samples, pulses: Floats, carrier: float, unturn: Samples, out: Floats) -> None:
+    """Fill `out` with the phases of `_WINDOWS`, averaged coherently over the pulses that are long enough."""
+    fill_phasors(-carrier, unturn)
     for row in range(len(out)):
         total, squares, power, count = 0j, 0j, 0.0, 0
         first, stop, reference_first, reference_stop = _WINDOWS[row]
@@ -107,8 +116,8 @@ def _average_start_up(burst: Samples, pulses: Floats, unturn: Samples, out: Floa
                 ).conjugate()
                 total, squares, power, count = (
                     total + product,
-                    squares + product**2,
-                    power + abs(product) ** 2,
+                    squares + product * product,
+                    power + product.real**2 + product.imag**2,
                     count + 1,
                 )
         if count >= _FEWEST_RUNS and total != 0:
