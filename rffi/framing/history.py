@@ -6,6 +6,9 @@ import numpy as np
 
 from rffi.dsp.arrays import Frames, Indices, Samples
 
+_GROWTH = 8
+"""Room takes no memory until it is used."""
+
 
 class History:
     """Kept samples followed by the newest chunk, addressed by their position in the stream.
@@ -14,7 +17,7 @@ class History:
     """
 
     def __init__(self) -> None:
-        self._kept = self._chunk = np.zeros(0, np.complex64)
+        self._room = self._kept = self._chunk = np.zeros(0, np.complex64)
         self.end = 0
 
     def append(self, chunk: Samples) -> None:
@@ -24,8 +27,16 @@ class History:
 
     def keep_from(self, start: int) -> None:
         """Forget all before `start`, and stop borrowing."""
-        start = min(max(start, self._seam - len(self._kept)), self.end)
-        self._kept, self._chunk = self.span(start, self.end), self._chunk[:0]
+        count, start = len(self._kept), min(start, self.end)
+        if start > self._seam - count:
+            self._room = self._kept = self.span(start, self.end)
+        else:  # what only grows is not copied each time
+            if (total := count + len(self._chunk)) > len(self._room):
+                self._room = np.empty(_GROWTH * total, np.complex64)
+                self._room[:count] = self._kept
+            self._kept = self._room[:total]
+            self._kept[count:] = self._chunk
+        self._chunk = self._chunk[:0]
 
     def span(self, start: int, stop: int) -> Samples:
         """A copy of the samples from `start` to `stop`, with zeros where the stream has none."""
@@ -37,9 +48,11 @@ class History:
         return result
 
     def view(self, start: int, stop: int) -> Samples:
-        """As `span`, but without a copy where the chunk has them all."""
-        inside = self._seam <= start and stop <= self.end
-        return self._chunk[start - self._seam : stop - self._seam] if inside else self.span(start, stop)
+        """As `span`, but without a copy where the chunk, or what is kept, has them all."""
+        seam = self._seam
+        first, part = (seam, self._chunk) if start >= seam else (seam - len(self._kept), self._kept)
+        inside = first <= start and stop <= first + len(part)
+        return part[start - first : stop - first] if inside else self.span(start, stop)
 
     def rows(self, start: int, count: int, length: int) -> Iterator[Frames]:
         """`count` rows of `length` samples, end to end from `start`, in as few copies as possible."""

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from rffi.dsp.arrays import Floats, Frames, Mask
+from rffi.dsp.arrays import Floats, Frames, Indices, Mask, Samples
 from rffi.framing.bursts import Cuts, burst_mean, per_frame
 
 MEASURED_FRAMES = 12
@@ -37,7 +37,7 @@ def clipped_share(cuts: Frames) -> Floats:
     """
     values, share = cuts.view(np.float32), np.zeros(len(cuts))
     highest, lowest = values.max(axis=1, initial=0), values.min(axis=1, initial=0)
-    if not (_NEAR_RAILS.searchsorted(np.maximum(highest, -lowest)) % 2).any():
+    if not _is_near_a_rail(np.maximum(highest, -lowest)).any():
         return share
     extremes = np.stack([highest, lowest], axis=1)
     sizes = np.abs(extremes)
@@ -58,6 +58,15 @@ def clipped_share(cuts: Frames) -> Floats:
     counts = hits.sum(axis=1)
     share[rows] = counts * (slides & (counts >= _MIN_HITS) & ~_are_whole(values / unit)) / values.shape[1]
     return share
+
+
+def may_be_clipped(samples: Samples) -> bool:
+    """A quick test, of whether their largest I or Q value is where a converter has its rails."""
+    return bool(_is_near_a_rail(np.abs(samples.view(np.float32)).max(initial=0)))
+
+
+def _is_near_a_rail(peaks: Floats) -> Indices:
+    return _NEAR_RAILS.searchsorted(peaks) % 2
 
 
 def _are_whole(values: Floats) -> Mask:

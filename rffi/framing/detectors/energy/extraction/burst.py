@@ -12,7 +12,7 @@ from rffi.framing.decoders.base import Packet
 from rffi.framing.detectors.base import Stream
 from rffi.framing.detectors.energy import Energy
 from rffi.framing.downconverter import USABLE_SHARE
-from rffi.framing.measure import clipped_share, keyed_offset_hz, spectral_offset_hz
+from rffi.framing.measure import clipped_share, keyed_offset_hz, may_be_clipped, spectral_offset_hz
 from rffi.framing.profile import GUARD, MARGIN
 
 from .baseband import Band, Spectrum
@@ -131,9 +131,9 @@ class Extractor:
         burst = bursts[0]
         burst["start"], burst["count"] = round(pulses.start * to_input), round((pulses.stop - pulses.start) * to_input)
         burst["frames"], burst["silence"], burst["crowded"] = len(pulses.frames), pulses.silence, pulses.crowded
-        starts, length = ((pulses.frames - MARGIN) * to_raw).astype(int), max(round(self._length * to_raw), 1)
-        if (frames := cut(raw, starts, length)) is not None:
-            burst["clipped"] = clipped_share(frames).mean()
+        if may_be_clipped(raw):
+            frames = cut(raw, ((pulses.frames - MARGIN) * to_raw).astype(int), max(round(self._length * to_raw), 1))
+            burst["clipped"] = 0 if frames is None else clipped_share(frames).mean()
         return bursts
 
     def _carrier_hz(self, bursts: Records, frames: Frames | None) -> float:

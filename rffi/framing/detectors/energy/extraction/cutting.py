@@ -36,5 +36,5 @@ def _copy(samples: Samples, starts: Indices, turns: float, out: Frames) -> float
         for k in range(len(source)):
             target[k] = source[k] * phasors[k]
             energy += source[k].real * source[k].real + source[k].imag * source[k].imag
-        least = min(least, energy)
+        least = min(least, float(energy))
     return least

@@ -105,7 +105,7 @@ def _find_pulses(burst: Samples, noise: float, passband: float, size: Floats, ou
         scatter = min(noise, level**2 / 3)
         threshold = math.sqrt(level**2 / 4 + scatter / 2)  # where an edge is half way up, under noise
         penalty = max(_SWITCH_NATS * scatter / (2 * passband * level), _SHORTEST_RUN * level / 2)
-        count = slice_runs(size, np.int64(0), len(size), threshold, penalty, out)
+        count = slice_runs(size, 0, len(size), threshold, penalty, out)
         level = mean_within(size, out[:count]) or level
     return count, level
 
@@ -146,4 +146,4 @@ def _discriminate(burst: Samples, pulses: Floats, lag: int, middle: float, out: 
     for n in range(len(out)):
         out[n] *= scale
         squares += out[n] * out[n]
-    return squares / max(count, 1)
+    return float(squares) / max(count, 1)

@@ -43,7 +43,7 @@ def find_pulses(baseband: Samples, span: slice, ceiling: float, noise: float, fr
     power, starts = np.empty(min(len(baseband), span.stop) // BLOCK), np.empty(most, np.int64)
     table, values = np.empty((len(power), len(_COLUMNS))), baseband.view(np.float32)
     count, *figures = _find(values, span.start // BLOCK, ceiling, noise, max(frame // BLOCK, 1), power, table, starts)
-    return Pulses(starts[:count], *figures) if count else None
+    return Pulses._make([starts[:count], *figures]) if count else None
 
 
 def is_gaussian(samples: Samples) -> bool:
@@ -58,7 +58,7 @@ def _restlessness(samples: Samples) -> float:
     for block in range(len(samples) // BLOCK):
         part, total = samples[BLOCK * block :], 0.0
         for k in range(BLOCK):
-            power = np.float64(part[k].real * part[k].real + part[k].imag * part[k].imag)
+            power = (part[k].real * part[k].real + part[k].imag * part[k].imag) * 1.0  # in double precision
             total, squares = total + power, squares + power * power
         means += total * total
     return BLOCK * squares / means - 1

@@ -13,6 +13,7 @@ from .components import OPEN, half_width
 from .spectra import CELL, around, power
 from .state import State
 
+DC_BINS = [0, 1, -1]
 _STRONG = 10.0
 """Times the floor. Weaker DC is left to the floor, and so a signal at exactly 0 Hz is not taken for DC."""
 _NEAR = 12.0
@@ -22,14 +23,14 @@ _RATE = np.float32(1 / 8)
 
 
 def first_dc(spectra: Frames) -> complex:
-    """Take the DC of `spectra` out of them, and return it; or 0 if there is none to speak of."""
+    """Take the DC out of the `DC_BINS` of `spectra`, and return it; or 0 if there is none to speak of."""
     live = spectra[np.argmax(spectra[:, 0] != 0) :]
     dc = complex(np.median(live[:, 0].real), np.median(live[:, 0].imag))
     quarters = np.array_split(live[:, 0], min(4, len(live)))
     scatter = _STRONG * np.median(np.square(np.abs(live[:, 0] - dc)))
     if not all(np.median(np.square(np.abs(part))) > scatter for part in quarters):
         return 0j
-    live[:, [-1, 0, 1]] -= np.array([-0.5, 1, -0.5], np.float32) * np.complex64(dc) * (live[:, :1] != 0)
+    live -= np.array([1, -0.5, -0.5], np.float32) * np.complex64(dc) * (live[:, :1] != 0)
     return dc
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Mask
-from rffi.dsp.compiled import inner
+from rffi.dsp.arrays import Floats, Indices, Mask
+from rffi.dsp.compiled import inner, kernel
 
 from .spectra import CELL
 
@@ -23,16 +23,17 @@ _SIGNAL = 30.0
 
 def first_floor(powers: Floats, least: float) -> Floats:
     """The floor in `powers` ([spectra, bins]), with which a stream starts. Signals may fill most of them."""
-    live = np.maximum(powers[np.argmax(powers[:, 0] > 0) :], np.float32(least))  # a radio may start with a constant
+    live = powers[np.argmax(powers[:, 0] > 0) :]  # a radio may start with a constant
+    np.maximum(live, np.float32(least), out=live)
     # A strong signal pushes the noise down, so the slices of time with the least power in all come first.
-    slices, totals = _slices(live, least), live.sum(axis=1)
+    slices, totals = _slices(live, np.arange(len(live)), least), live.sum(axis=1)
     rows = np.flatnonzero(np.repeat(_is_calm(slices.sum(axis=1), _CALM), _slice_length(len(live))))
-    calm = _median(_slices(live[rows[_is_calm(totals[rows], 1 + _CALM_SIGMAS / np.sqrt(live.shape[1]))]], least))
+    calm = _median(_slices(live, rows[_is_calm(totals[rows], 1 + _CALM_SIGMAS / np.sqrt(live.shape[1]))], least))
     # A signal may be in those too. Then the bin's quietest slice shows its floor, or the gaps between pulses do.
     quietest = slices.min(axis=0)
     if len(live) >= 8 * CELL:
         few = live[:: len(live) // (8 * CELL)].T.copy()
-        few.partition(len(few.T) // 4)
+        few.sort()
         quietest = np.minimum(quietest, few[:, len(few.T) // 4] / -np.log(0.75))
     quietest *= np.median(calm / quietest)
     floor = np.where(calm > _SIGNAL * quietest, quietest, calm)
@@ -47,14 +48,24 @@ def _slice_length(count: int) -> int:
     return max(count // _SLICES, 2 * CELL if count >= 8 * CELL else 1)
 
 
-def _slices(powers: Floats, least: float) -> Floats:
-    """The means over slices of time. Where those are short, bins are averaged too."""
-    length = _slice_length(len(powers))
-    slices = powers[: len(powers) // length * length].reshape(-1, length, powers.shape[1]).mean(axis=1)
+def _slices(powers: Floats, rows: Indices, least: float) -> Floats:
+    """The means of `rows` over slices of time. Where those are short, bins are averaged too."""
+    length = _slice_length(len(rows))
+    slices = np.zeros((len(rows) // length, powers.shape[1]), np.float32)
+    _average(powers, rows[: len(slices) * length].reshape(-1, length), slices)
     if reach := min(CELL // length, powers.shape[1] // 8):
         sums = np.cumsum(np.pad(slices, [(0, 0), (reach + 1, reach)], "wrap"), axis=1, dtype=np.float64)
         slices = np.maximum(sums[:, 2 * reach + 1 :] - sums[:, : -2 * reach - 1], least) / (2 * reach + 1)
     return slices
+
+
+@kernel
+def _average(powers: Floats, rows: Indices, out: Floats) -> None:
+    share = np.float32(1 / rows.shape[1])
+    for group in range(len(rows)):
+        for row in rows[group]:
+            for k in range(powers.shape[1]):
+                out[group, k] += share * powers[row, k]
 
 
 def _median(rows: Floats) -> Floats:

@@ -11,10 +11,10 @@ from rffi.dsp.arrays import Floats, Records, Samples
 from rffi.framing.history import History
 
 from .components import COMPONENT, OPEN, TICK_SPECTRA
-from .dc import first_dc
+from .dc import DC_BINS, first_dc
 from .floor import first_floor
 from .loop import scan
-from .spectra import CELL, Transform
+from .spectra import CELL, Transform, fill_powers
 from .state import MAX_COMPONENTS, SKIPS, State
 from .surroundings import keying, surroundings
 
@@ -87,19 +87,28 @@ class Scanner:
 
     def _spectra(self, first: int, stop: int) -> Iterator[np.ndarray]:
         """In whole cells, each lot valid until the next."""
-        step = self._transform.cells
-        for cells in self._history.rows(first * self.bins, math.ceil((stop - first) / CELL), CELL * self.bins):
-            for index in range(0, len(cells), step):
-                yield self._transform(cells[index : index + step].reshape(-1, self.bins))
+        step, stop = self._transform.cells * CELL, first + math.ceil((stop - first) / CELL) * CELL
+        for row in range(first, stop, step):
+            yield self._transform(self._history.view(row * self.bins, min(row + step, stop) * self.bins))
+
+    def _learn_floor(self, count: int, least: float) -> None:
+        powers, middle, row = np.empty((count, self.bins), np.float32), np.empty((count, 3), np.complex64), 0
+        for lot in self._spectra(0, count):
+            fill_powers(lot, powers[row : row + len(lot)])
+            middle[row : row + len(lot)], row = lot[: count - row, DC_BINS], row + len(lot)
+        self.dc[0] = first_dc(middle)
+        powers[:, DC_BINS] = np.square(middle.real) + np.square(middle.imag)
+        self.floor = first_floor(powers, least)
+        self._transform.not_finite = 0  # they come again
 
     def _start(self, count: int) -> State:
-        some = self._history.view(0, count * self.bins)[:: self.bins // 4 + 1].copy()
-        least = max(_rounding_floor(some), _LEAST_FLOOR)
+        stride, stop = self.bins // 4 + 1, count * self.bins
+        lot = 256 * stride  # since a view of all would be a copy
+        some = [self._history.view(first, min(first + lot, stop))[::stride] for first in range(0, stop, lot)]
+        least = max(_rounding_floor(np.concatenate(some)), _LEAST_FLOOR)
         if self.floor is None:
-            spectra = np.concatenate([lot.copy() for lot in self._spectra(0, count)])[:count]
-            self.dc[0] = first_dc(spectra)
-            self.floor = first_floor(np.square(spectra.real) + np.square(spectra.imag), least)
-            self._transform.not_finite = 0  # they come again
+            self._learn_floor(count, least)
+        assert self.floor is not None
         state = State.on(self.floor, self.dc, least_floor=least, **self._rules)
         self._finished, self._around = state.status["finished"], np.empty((2 * MAX_COMPONENTS, 2))
         return state

@@ -3,7 +3,7 @@
 import numpy as np
 import pyfftw
 
-from rffi.dsp.arrays import Floats, Frames
+from rffi.dsp.arrays import Floats, Frames, Samples
 from rffi.dsp.compiled import inner, kernel
 
 CELL = 16
@@ -21,14 +21,17 @@ class Transform:
         """A count of the samples that were taken as 0."""
         window = np.hanning(bins + 1)[:-1]
         self._window = np.repeat(window / np.linalg.norm(window), 2).astype(np.float32)
-        self._windowed, self._spectra = (pyfftw.zeros_aligned((self.cells * CELL, bins), np.complex64) for _ in "io")
+        self._windowed, self._spectra = (
+            pyfftw.zeros_aligned((self.cells * CELL, bins), np.complex64, n=64) for _ in "io"
+        )
         # A measured plan is no faster at these sizes, and would round differently from run to run.
         self._plan = pyfftw.FFTW(self._windowed, self._spectra, flags=("FFTW_ESTIMATE",))
         self._values = self._windowed.view(np.float32)
 
-    def __call__(self, rows: Frames) -> Frames:
-        """The spectrum of each of `rows`, valid until the next call."""
-        self.not_finite += _apply_window(rows.view(np.float32), self._window, self._values)
+    def __call__(self, samples: Samples) -> Frames:
+        """The spectra of `samples`, valid until the next call."""
+        rows = samples.view(np.float32).reshape(-1, 2 * self.bins)
+        self.not_finite += _apply_window(rows, self._window, self._values)
         self._plan.execute()
         return self._spectra[: len(rows)]
 
@@ -50,6 +53,13 @@ def _apply_window(rows: Floats, window: Floats, out: Floats) -> int:
                     out[row, k] = out[row, k + 1] = 0
                     broken += 1
     return broken
+
+
+@kernel
+def fill_powers(spectra: Frames, out: Floats) -> None:
+    for row in range(len(out)):
+        for k in range(out.shape[1]):
+            out[row, k] = power(spectra[row, k])
 
 
 @inner
