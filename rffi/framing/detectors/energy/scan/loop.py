@@ -35,7 +35,7 @@ def scan(state: State, spectra: Frames, last: bool) -> int:
             busy = _mark_taken(state)
         else:
             state.lifted[:] = 0
-        follow(state.floor, state.levels, state.marked, busy, status.least_floor)
+        follow(state.floor, state.levels, state.marked, busy or _has_gap(cell), status.least_floor)
         state.marked[:] = False
         status.now += CELL
         if status.finished:
@@ -43,6 +43,15 @@ def scan(state: State, spectra: Frames, last: bool) -> int:
     if last:
         close_ended(state, status.now + status.hang + 1)
     return len(spectra)
+
+
+@inner
+def _has_gap(cell: Frames) -> bool:
+    """Whether a spectrum is empty, as where a dropout was filled with zeros. The cell then shows too little noise."""
+    empty = 0
+    for row in range(CELL):
+        empty += cell[row, 2] == 0
+    return empty > 0
 
 
 @inner
