@@ -249,3 +249,27 @@ def test_short_hang_time_keeps_each_packet_whole(band, profile):
     samples, truth = lab.stream([4] * 3, snr_db=30)
     bursts = frame(samples, profile, lab.tuning).cuts.bursts
     np.testing.assert_allclose(bursts["count"], [entry.count for entry in truth], rtol=0.05, atol=64)
+
+
+def test_floor_survives_zeros_that_end_at_any_point_of_a_cell():
+    framer, rng = Framer(ISM, Tuning(250e3)), np.random.default_rng(0)
+    framer.push(complex_noise(1 << 17, rng))
+    for count in range(2048, 3072, 4):
+        samples = complex_noise(1 << 14, rng)
+        samples[:count] = 0
+        batch = framer.push(samples)
+        assert not len(batch.cuts) and not batch.progress.skipped
+
+
+def test_short_packets_of_fast_fsk_keep_both_tones():
+    air, starts_s = Air(1e6, 8), 0.6 + 0.0371 * np.arange(190)
+    for start_s in starts_s:
+        air.fsk(start_s, 0.006, 200e3, snr_db=25, baud=17_240, deviation_hz=35e3)
+    assert_places(air.bursts(), 1e6, [(start_s, 0.006, 200e3) for start_s in starts_s], within_hz=10e3)
+
+
+def test_senders_whose_pulses_happen_to_interleave_stay_two():
+    air = Air(1e6, 0.3)
+    pulses = np.arange(120_000) % 1000 < 500
+    bursts = air.add(0.1, pulses, -60e3, 25).add(0.1105, pulses, 90e3, 25).bursts()
+    assert_places(bursts, 1e6, [(0.1, 0.12, -60e3), (0.1105, 0.12, 90e3)])

@@ -29,6 +29,8 @@ _NEARBY_BINS = 64
 RECOVERY = 128
 """Spectra, in which a gain control comes back after a strong signal."""
 _MAX_SHIFT_BINS, _MIN_TURNS = 128, 6
+_SWING = 0.5
+"""Of a tone's power: a turn moves more than this between the two, from one spectrum to the next."""
 TAKING_TURNS, TWO_TONES = -0.3, -0.6
 """Correlations of envelopes. Without noise, any two tones of 4-FSK have -1/3, and those of 2-FSK -1."""
 
@@ -100,16 +102,17 @@ def alternation(one: Component, other: Component, of_one: Floats, of_other: Floa
     if not overlap or not 0.1 < ratio < 10 or _gap(one, other, bins) > _MAX_SHIFT_BINS:
         return 0.0
     count = pauses = turns = run = 0
-    leads, aa, bb, ab = False, 0.0, 0.0, 0.0
+    heading, aa, bb, ab, least_swing = 0.0, 0.0, 0.0, 0.0, _SWING * strength(other)
     for now in range(first, last):
         x, y = np.float64(of_one[now % size]), np.float64(of_other[now % size])
         before, after = (now - 1) % size, (now + 1) % size
         pauses += x + y > 0 and not of_one[after] + of_other[after]
         run = run + 1 if x + y else 0
         if run > 2 and of_one[after] + of_other[after]:  # at the edges of a packet, both rise together
-            count, turns, leads = count + 1, turns + (leads != (x * ratio > y)), x * ratio > y
             x, y = x - of_one[before], y - of_other[before]  # so a level that changes for both does not count
-            aa, bb, ab = aa + x * x, bb + y * y, ab + x * y
+            count, aa, bb, ab, swing = count + 1, aa + x * x, bb + y * y, ab + x * y, x * ratio - y
+            if abs(swing) > least_swing and swing * heading <= 0:
+                turns, heading = turns + 1, swing
     correlation = ab / np.sqrt(aa * bb)
     # Sparse pulses seldom coincide either, but only FSK leaves no gaps.
     if 8 * pauses >= count or turns < _MIN_TURNS:
@@ -118,7 +121,17 @@ def alternation(one: Component, other: Component, of_one: Floats, of_other: Floa
     is_noisy = max(strength(one) / _noise(one), strength(other) / _noise(other)) < 2 * MARGINAL
     is_near = _gap(one, other, bins) < _MAX_SHIFT_BINS / (4 if is_noisy else 32)
     least = -2 / np.sqrt(count) if is_near else min(TWO_TONES, -4 / np.sqrt(count + 8))
-    return correlation if correlation < least else 0.0
+    is_alone = not is_near and (_began_alone(one, other, of_one) or _began_alone(other, one, of_other))
+    return correlation if correlation < least and not is_alone else 0.0
+
+
+@inner
+def _began_alone(one: Component, other: Component, of_one: Floats) -> bool:
+    """Whether `one` was keyed before `other` came on. A second tone that strong would have shown in its pauses."""
+    pauses, size = 0, len(of_one)
+    for now in range(one.first, other.first - 1):
+        pauses += of_one[now % size] > 0 and not of_one[(now + 1) % size]
+    return pauses >= _MIN_TURNS and strength(other) > 2 * MARGINAL * _noise(other)
 
 
 @inner
