@@ -1,4 +1,4 @@
-"""The detector's compiled loops. `python -m rffi.deployment.kernels` compiles them, unless they are cached."""
+"""The compiled loops. `python -m rffi.deployment.kernels` compiles them, unless they are cached."""
 
 import os
 from pathlib import Path
@@ -9,12 +9,14 @@ from rffi.dsp.tuning import Tuning
 from rffi.framing import detectors
 from rffi.framing.framer import Framer
 from rffi.framing.profile import load_profile
+from rffi.models.modes import load_kernel
 
 
 def load_kernels() -> None:
     """A detector loads those that it needs when it is made, and one that decimates needs all."""
     Framer(load_profile("ism"), Tuning(2e6), Tuning(250e3))
     Framer(load_profile("wifi"), Tuning(20e6))
+    load_kernel()
 
 
 def check_cache() -> Finding:

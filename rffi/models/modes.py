@@ -5,6 +5,8 @@ standard deviation. A feature is compared with the nearest value, so a burst may
 """
 
 import math
+import sys
+from importlib import import_module
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from rffi.framing.features import (
     VALUE,
     WEIGHT,
 )
+from rffi.models.misfits import pair_misfits
 
 MODES = 6
 _QUANTITIES = (PULSES, PERIODS, DEVIATION, *(slice(row, row + 1) for row in range(START_UP.start, START_UP.stop)))
@@ -33,16 +36,9 @@ _START_UP_PRIORS = [[radians, 0.1] for radians in (0.13, 0.035, 0.015, 0.015, 0.
 _PRIORS = np.array([[0.4, 0.002], [0.2, 0.002], [1e-5, 0.012], *_START_UP_PRIORS])
 """How much each quantity varies in a cheap transmitter: an amount, and a share of its value."""
 _USUAL_VARIANCES = np.square(_PRIORS[_QUANTITY_OF_ROW, 0])
-_MOST_VARIANCE = 1e5
-"""In `_USUAL_VARIANCES`. A wider one makes an emitter no less likely."""
-_OVERDRIVEN = (_QUANTITY_OF_ROW == _PULSE) | (_QUANTITY_OF_ROW >= _PHASE)
 _PRIOR_BURSTS = 2
 _LEAST_OF_PRIOR = 0.4
 """A recording shows less of temperature and battery than a month brings, however many bursts it has."""
-_DEGREES_OF_FREEDOM = 6.0
-"""Of the Student's t that features follow."""
-_ERROR_MARGIN = 1.4
-"""On the variance of a measurement, which is itself an estimate."""
 _MAD_TO_SIGMA = 1.4826
 _ALIKE = 20.0
 """The misfit of signalling within which two bursts may have one sender."""
@@ -126,7 +122,7 @@ def typical(features: Floats) -> Mask:
 def plain_misfits(features: Floats, modes: Floats) -> Floats:
     """[2, bursts, emitters]: those of signalling and of start-up, with no allowance for temperature or clipping."""
     ones = np.ones((len(features), len(modes)))
-    return misfits(features, modes, ones.astype(int) * np.arange(len(modes)), ones, ones)[0]
+    return _misfits(features, modes, np.broadcast_to(np.arange(len(modes)), ones.shape), ones, ones, 2)
 
 
 def misfits(
@@ -137,26 +133,29 @@ def misfits(
     Both are [2, *classes.shape]: for signalling, then for start-up. Their sum is -2 log-likelihood. `warmth` multiplies
     each variance, and `overdrive` those of what an overdriven receiver alters.
     """
-    step, out = max(_PAIRS_AT_ONCE // max(classes.shape[1], 1), 1), np.empty((2, 2, *classes.shape))
-    for rows in (slice(first, first + step) for first in range(0, len(features), step)):
-        widening = warmth[rows, :, None] * np.where(_OVERDRIVEN, overdrive[rows, :, None], 1)
-        out[:, :, rows] = _misfits(features[rows].astype(np.float64), modes[classes[rows]], widening)
-    return out[0], out[1]
+    out = _misfits(features, modes, classes, warmth, overdrive, 4)
+    return out[:2], out[2:]
 
 
-def _misfits(features: Floats, modes: Floats, widening: Floats) -> Floats:
-    """`modes` is [bursts, emitters, *SHAPE], and `widening` [bursts, emitters, rows]."""
-    values, errors, weights = np.moveaxis(features[:, None], -1, 0)
-    centres, sigmas = np.moveaxis(modes[:, :, _QUANTITY_OF_ROW], -1, 0)
-    variances = np.square(sigmas) * widening[..., None] + _ERROR_MARGIN * np.square(errors)[..., None]
-    squares = np.square(values[..., None] - centres) / variances
-    nearest = squares.argmin(axis=3)[..., None]
-    squares, variances = (np.take_along_axis(array, nearest, 3)[..., 0] for array in (squares, variances))
-    logs = np.log(np.minimum(variances / _USUAL_VARIANCES, _MOST_VARIANCE))
-    for rows in (PULSES, PERIODS):  # one clock sets all lengths, so a second length is less than a second witness
-        weights[..., rows] /= np.sqrt(np.maximum(weights[..., rows].sum(axis=2, keepdims=True), 1))
-    nu, phases, others = _DEGREES_OF_FREEDOM, START_UP, slice(START_UP.start)
-    signalling = (weights * (nu + 1) * np.log1p(squares / nu))[..., others].sum(axis=2)
-    # The phases stray together, as one multivariate t.
-    start_up = (nu + weights[..., phases].sum(axis=2)) * np.log1p((weights * squares)[..., phases].sum(axis=2) / nu)
-    return np.array([[signalling, start_up], [(weights * logs)[..., rows].sum(axis=2) for rows in (others, phases)]])
+def load_kernel() -> None:
+    """Now, so that the first burst of a live stream need not wait for it."""
+    import_module("numba")
+    plain_misfits(np.zeros((1, *FEATURES)), np.ones((1, *SHAPE)))
+
+
+def _misfits(features: Floats, modes: Floats, classes: Indices, warmth: Floats, overdrive: Floats, rows: int) -> Floats:
+    # One layout for each argument, or numba would compile the loop again.
+    arrays = (np.require(array, np.float64, ["C", "W"]) for array in (features, modes, warmth, overdrive))
+    features, modes, warmth, overdrive = arrays
+    classes, out = np.require(classes, np.int64, ["C", "W"]), np.empty((rows, *classes.shape))
+    if "numba" in sys.modules:  # as it is wherever bursts are detected. Loading it takes 0.4 s and 100 MB
+        from rffi.models.misfits_loop import fill_misfits
+
+        fill_misfits(features, modes, classes, warmth, overdrive, _QUANTITY_OF_ROW, _USUAL_VARIANCES, out)
+        return out
+    step, modes = max(_PAIRS_AT_ONCE // max(classes.shape[1], 1), 1), np.moveaxis(modes, 0, -1)
+    for some in (slice(first, first + step) for first in range(0, len(features), step)):
+        pairs = np.moveaxis(features[some], 0, -1)[..., None], modes.take(classes[some], axis=-1)
+        parts = pair_misfits(*pairs, warmth[some], overdrive[some], _QUANTITY_OF_ROW, _USUAL_VARIANCES, rows > 2)
+        out[:, some] = parts[:rows]
+    return out

@@ -16,6 +16,7 @@ from rffi.framing.wire import pack
 from rffi.history.writer import HistoryWriter
 from rffi.models.file import Model, load_model
 from rffi.models.inference import Scorer
+from rffi.models.modes import load_kernel
 from rffi.receiver.monitor import Monitor
 from rffi.store.models import Store
 from rffi.system.allocator import return_free_pages
@@ -90,6 +91,8 @@ class ReceiverSession:
             _adopt(config)
             modulation = config.model.modulation
             self.models = [_stored_model(config), *([load_model(modulation)] if modulation else [])]
+            if self.models[0].manifest.statistics.modes is not None:
+                load_kernel()
             self.watched = [Store(config.store_dir).current_path, modulation]
             remove_partials(config.strangers_path)
             self.strangers = _strangers(config.strangers_path)
