@@ -1,19 +1,21 @@
 """Adding and removing emitters without training. An emitter is a row of statistics, not a row of the network."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from rffi.decisions.open_set import OpenSetClassifier
-from rffi.decisions.predictions import corrected_bursts
+from rffi.decisions import provisional
+from rffi.decisions.predictions import corrected_bursts, predict
 from rffi.enrolment.senders import check_one_sender
 from rffi.errors import ModelError, RecordingError
-from rffi.framing.bursts import Cuts
+from rffi.framing.bursts import Cuts, burst_mean
 from rffi.models.correction import Correction
 from rffi.models.file import Model
 from rffi.models.fitting import Cluster
+from rffi.models.inference import Scorer
 from rffi.models.manifest import MAX_LABELS, Manifest
 from rffi.models.statistics import Statistics
 
@@ -41,9 +43,7 @@ class Changes:
     def applied_to(self, model: Model) -> Model:
         for label in self.remove:
             model = remove(model, label)
-        for label, raw in self.enrol.items():
-            model = enrol(model, label, raw, self.force)
-        return model
+        return enrol_all(model, self.enrol, self.force) if self.enrol else model
 
     def applied_to_both(self, base: Model, serving: Model) -> tuple[Model, Model]:
         """For a model that may be adapted. The base learns the emitters as its own receiver would hear them."""
@@ -58,7 +58,8 @@ class Changes:
             model = remove(model, label)
         for label, raw in self.enrol.items():
             learnt = enrol(model.derive("correction", correction=correction), label, raw, force=True).manifest
-            model = _with_emitters(model, "enroll", learnt.lineage[-1].note, learnt.labels, learnt.statistics)
+            note = learnt.lineage[-1].note
+            model = _sealed(model, _with_emitters(model.manifest, "enroll", note, learnt.labels, learnt.statistics))
         return model
 
 
@@ -74,26 +75,35 @@ def enrol(model: Model, label: str, raw: Cuts, force: bool = False) -> Model:
     Unless `force` is set, it refuses bursts that pass for other emitters or have several senders, and a name that
     belongs to another.
     """
+    return enrol_all(model, {label: raw}, force)
+
+
+def enrol_all(model: Model, cuts: Mapping[str, Cuts], force: bool = False) -> Model:
+    """The same for each label in turn, so that each is checked against the earlier ones too. It makes one version."""
     model.check_adaptable()
     manifest = model.manifest
     if manifest.task != "emitter":
         raise ModelError(f"{model.name}: tells modulations apart, so it has no emitters. Give an emitter model.")
-    if not label.strip() or len(manifest.labels) >= MAX_LABELS:
-        raise ModelError(f"{model.name}: cannot take {label!r}. Give it a name, and keep to {MAX_LABELS} emitters.")
-    if len(raw) < (fewest := _MIN_MEASURED_BURSTS if manifest.statistics.modes is not None else MIN_BURSTS):
-        raise RecordingError(f"{label}: has {len(raw)} burst(s), and enrolling takes {fewest}. Record more.")
-    predictions, statistics = OpenSetClassifier(model).of_cuts(raw), manifest.statistics
-    usual_spread = _UNTRAINED * float(np.median(statistics.spreads))
-    if not force:
-        _check_new(
-            label, [manifest.labels[k] for k in predictions.nearest[predictions.accepted]], len(raw), manifest.labels
-        )
-        check_one_sender(label, manifest, raw.bursts, predictions.whitened, usual_spread)
-
-    cluster = Cluster.of(predictions.whitened, corrected_bursts(manifest, raw.bursts), manifest.tuning)
-    spread = cluster.shrunk(cluster.spread, usual_spread)
-    row = cluster.with_spread(spread * (1 + 1 / cluster.bursts))  # the mean itself is an estimate
-    return _with_row(model, label, row, f"{len(raw)} bursts")
+    scorer, fewest = Scorer(model), _MIN_MEASURED_BURSTS if manifest.statistics.modes is not None else MIN_BURSTS
+    for label, raw in cuts.items():
+        if not label.strip() or len(manifest.labels) >= MAX_LABELS:
+            raise ModelError(f"{model.name}: cannot take {label!r}. Give it a name, and keep to {MAX_LABELS} emitters.")
+        if len(raw) < fewest:
+            raise RecordingError(f"{label}: has {len(raw)} burst(s), and enrolling takes {fewest}. Record more.")
+        (logits, embeddings), statistics = scorer(raw), manifest.statistics
+        whitened = statistics.whiten(burst_mean(raw.bursts, embeddings.astype(np.float64)))
+        usual_spread = _UNTRAINED * float(np.median(statistics.spreads))
+        if not force:
+            predictions = predict(manifest, raw.bursts, logits, embeddings)
+            if manifest.provisional:
+                provisional.revise(predictions, raw, scorer)
+            given = [manifest.labels[k] for k in predictions.nearest[predictions.accepted]]
+            _check_new(label, given, len(raw), manifest.labels)
+            check_one_sender(label, manifest, raw.bursts, whitened, usual_spread)
+        cluster = Cluster.of(whitened, corrected_bursts(manifest, raw.bursts), manifest.tuning)
+        spread = cluster.shrunk(cluster.spread, usual_spread) * (1 + 1 / cluster.bursts)  # the mean is an estimate too
+        manifest = _with_row(manifest, label, cluster.with_spread(spread), f"{len(raw)} bursts")
+    return _sealed(model, manifest)
 
 
 def copy_emitter(model: Model, label: str, other: Model) -> Model:
@@ -102,15 +112,13 @@ def copy_emitter(model: Model, label: str, other: Model) -> Model:
     same = model.onnx == other.onnx and np.array_equal(ours.statistics.whitening, theirs.statistics.whitening)
     if not same or ours.tuning != theirs.tuning or label not in theirs.labels:
         raise ModelError(f"{model.name}: cannot take {label!r} from {other.name}. Enrol it from recordings.")
-    return _with_row(model, label, theirs.statistics.row(theirs.labels.index(label)), f"from {other.id}")
+    return _sealed(model, _with_row(ours, label, theirs.statistics.row(theirs.labels.index(label)), f"from {other.id}"))
 
 
-def _with_row(model: Model, label: str, row: dict[str, Any], note: str) -> Model:
-    manifest, statistics = model.manifest, model.manifest.statistics
+def _with_row(manifest: Manifest, label: str, row: dict[str, Any], note: str) -> Manifest:
     kept = [number for number, name in enumerate(manifest.labels) if name != label]
-    rows = [*map(statistics.row, kept), row]
     labels = (*(manifest.labels[number] for number in kept), label)
-    return _with_emitters(model, "enroll", f"{label}, {note}", labels, statistics.with_rows(rows))
+    return _with_emitters(manifest, "enroll", f"{label}, {note}", labels, manifest.statistics.followed_by(kept, row))
 
 
 def _check_new(label: str, names_given: list[str], count: int, labels: tuple[str, ...]) -> None:
@@ -137,9 +145,15 @@ def remove(model: Model, label: str) -> Model:
         raise ModelError(f"{model.name}: {label!r} is its last emitter. Enrol another first.")
     rows = [statistics.row(number) for number, name in enumerate(labels) if name != label]
     others = tuple(name for name in labels if name != label)
-    return _with_emitters(model, "remove", label, others, statistics.with_rows(rows))
+    return _sealed(model, _with_emitters(model.manifest, "remove", label, others, statistics.with_rows(rows)))
 
 
-def _with_emitters(model: Model, action: str, note: str, labels: tuple[str, ...], statistics: Statistics) -> Model:
+def _with_emitters(
+    manifest: Manifest, action: str, note: str, labels: tuple[str, ...], statistics: Statistics
+) -> Manifest:
     """Only the statistics can name the new set, and the confusion matrix was that of the old one."""
-    return model.derive(action, note, labels=labels, statistics=statistics, nearest_from="statistics", confusion=None)
+    return manifest.child(action, note, labels=labels, statistics=statistics, nearest_from="statistics", confusion=None)
+
+
+def _sealed(parent: Model, manifest: Manifest) -> Model:
+    return Model.create(manifest, parent.onnx, parent.weights)

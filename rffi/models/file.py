@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rffi.errors import ModelError
-from rffi.models.manifest import FORMAT, Manifest, Step, Version
+from rffi.models.manifest import FORMAT, Manifest, Version
 from rffi.system.files import atomic_write
 
 MAX_NETWORK_BYTES = 1 << 30
@@ -61,10 +61,8 @@ class Model:
         self, action: str, note: str = "", network: tuple[bytes, bytes] | None = None, **changes: Any
     ) -> "Model":
         """A child with `changes` to the manifest and, if given, another (ONNX, weights) pair."""
-        lineage = (*self.manifest.lineage, Step(action, self.id, note))
         onnx, weights = network or (self.onnx, self.weights)
-        changes = {"fits": True, "provisional": None} | changes  # these hold only for the model that was tried
-        return Model.create(replace(self.manifest, lineage=lineage, **changes), onnx, weights)
+        return Model.create(self.manifest.child(action, note, **changes), onnx, weights)
 
     def check_adaptable(self) -> None:
         if self.manifest.imported:

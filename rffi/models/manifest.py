@@ -101,6 +101,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
         numbers = {label: number for number, label in enumerate(self.labels)}
         return np.array([numbers.get(self.identities.get(text, text), -1) for text in claimed_texts(bursts)], int)
 
+    def child(self, action: str, note: str, **changes: Any) -> "Manifest":
+        """This with `changes`, and one more step in its lineage. It gets an id of its own when it becomes a model."""
+        changes = {"fits": True, "provisional": None} | changes  # these hold only for the model that was tried
+        return msgspec.structs.replace(self, lineage=(*self.lineage, Step(action, self.id, note)), **changes)
+
     def to_json(self) -> bytes:
         return msgspec.json.encode(self, enc_hook=lambda array: array.tolist())
 

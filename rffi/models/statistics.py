@@ -144,6 +144,15 @@ class Statistics(Struct, frozen=True, kw_only=True):
         """The same for the emitters `rows`."""
         return replace(self, **stack_rows([{"mean_variances": 0.0} | row for row in rows], list(self.columns())))
 
+    def followed_by(self, kept: list[int], row: dict[str, Any]) -> "Statistics":
+        """The same for the emitters `kept`, and then the one of `row`."""
+        old = {name: column[kept] for name, column in self.columns().items()}
+        new = stack_rows([{"mean_variances": 0.0} | row], list(old))
+        most = max(part["carriers_hz"].shape[1] for part in (old, new))
+        for part in (old, new):
+            part["carriers_hz"] = part["carriers_hz"].take(range(most), axis=1, mode="wrap")
+        return replace(self, **{name: np.concatenate([old[name], new[name]]) for name in old})
+
     def whiten(self, embeddings: Floats) -> Floats:
         return embeddings.astype(np.float64) @ self.whitening
 

@@ -12,7 +12,7 @@ import pytest
 import rffi
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.predictions import REASONS
-from rffi.enrolment.emitters import enrol
+from rffi.enrolment.emitters import Changes, enrol, enrolled_labels
 from rffi.errors import RffiError
 from rffi.framing.bursts import Cuts
 from rffi.models.correction import retuned
@@ -181,3 +181,15 @@ def test_one_make_on_two_carriers_is_enrolled_with_a_warning(ism, caplog):
     assert not caplog.text
     enrol(ism.model, "gate", moved(ism, sent(ism, 4), np.array([0, 40e3])))
     assert "may come from several devices: 50% at" in caplog.text
+
+
+def test_emitters_enrolled_together_are_as_if_enrolled_one_by_one(ism):
+    cuts = {"meter": moved(ism, sent(ism, 4), np.array([-400e3, 0, 300e3])), "tx1": sent(ism, 1), "gate": sent(ism, 5)}
+    together, in_turn = Changes(cuts).applied_to(ism.model).manifest, ism.model
+    for label, raw in cuts.items():
+        in_turn = enrol(in_turn, label, raw)
+    assert together.labels == in_turn.manifest.labels == ("tx0", "tx2", "tx3", "meter", "tx1", "gate")
+    np.testing.assert_equal(together.statistics.columns(), in_turn.manifest.statistics.columns())
+    assert enrolled_labels(together) == set(cuts) and together.id != ism.model.id
+    with pytest.raises(RffiError, match=r"twin: .* pass for gate"):
+        Changes({"gate": sent(ism, 5), "twin": sent(ism, 5, seed=2)}).applied_to(ism.model)
