@@ -1,6 +1,7 @@
 """What an emitter's name rests on: is it told apart without its carrier, and who passes for it on that carrier?"""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,10 +27,11 @@ class Impostors:
     right_without_carrier: dict[int, Mask]
     """For each emitter, whether each burst that was tried is nearest to it once the carrier is withheld."""
 
-    def worst(self, emitter: int) -> tuple[int, float] | None:
-        """The impostor that passes for `emitter` most often, and how often."""
-        tried = [(impostor, share) for (other, impostor), share in self.passed.items() if other == emitter]
-        return max(tried, key=lambda entry: entry[1], default=None)
+    @cached_property
+    def worst(self) -> dict[int, tuple[int, float]]:
+        """For each emitter that was tried, the impostor that passes for it most often, and how often."""
+        most_first = sorted(self.passed.items(), key=lambda entry: -entry[1])
+        return {emitter: (impostor, share) for (emitter, impostor), share in reversed(most_first)}
 
 
 def try_impostors(scorer: Scorer, cuts: Cuts, whitened: Floats, truth: Indices, accept: float | None) -> Impostors:

@@ -145,7 +145,7 @@ class Outcome:
         score = LabelScore(label, known, len(rows), accuracy, accepted, labels[wrong[0][0]] if wrong else None)
         if number in self.impostors.right_without_carrier:
             score.accuracy_without_carrier = share(self.impostors.right_without_carrier[number])
-        if worst := self.impostors.worst(number):
+        if worst := self.impostors.worst.get(number):
             score.impostor, score.impostor_accepted = labels[worst[0]] if worst[1] else None, worst[1]
         return score
 
