@@ -30,6 +30,7 @@ from rffi.system.files import atomic_write
 
 _START, _COUNT = "core:sample_start", "core:sample_count"
 _NOTE = msgspec.json.Decoder(Note, strict=False)
+_PLAIN = frozenset({str, int, float})
 
 _Object = dict[str, Any]
 """Its values may still be `Raw` text."""
@@ -139,14 +140,17 @@ def _pieces(value: Any, indent: bytes = b"\n") -> Iterator[bytes]:
         yield bytes(value) if isinstance(value, Raw) else _encode(value)
         return
     is_object, inner = isinstance(value, dict), indent + b"  "
+    if isinstance(value, dict) and _PLAIN.issuperset(map(type, value.values())):  # like each guess: one call will do
+        yield b"{" + inner + _encode(value, "," + inner.decode())[1:-1] + indent + b"}"
+        return
     for k, item in enumerate(value):
         yield (b"," if k else b"{" if is_object else b"[") + inner + (_encode(item) + b": " if is_object else b"")
         yield from _pieces(value[item] if is_object else item, inner)
     yield indent + (b"}" if is_object else b"]") + (b"\n" if indent == b"\n" else b"")
 
 
-def _encode(value: Any) -> bytes:
-    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
+def _encode(value: Any, comma: str = ", ") -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(comma, ": ")).encode(errors="backslashreplace")
 
 
 def _object(text: Raw) -> _Object:
