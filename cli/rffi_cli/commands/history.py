@@ -70,9 +70,9 @@ def command(
         records = read_fleet_history(database or load_hub_config(hub).database, query)
     columns = history.columns_of(query.table, fleet=not configs)
     if as_json or as_csv:
-        (history.write_json_lines if as_json else history.write_csv)(reversed(records), columns)
+        (history.write_json_lines if as_json else history.write_csv)(records[::-1], columns)
     elif records:
-        history.write_table(reversed(records), columns)
+        history.write_table(records[::-1], columns)
     if not records and (emitter or receiver or since or until):
         note(f"No {query.table} match.")
     elif not records and recording:

@@ -2,8 +2,10 @@
 
 import csv
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timezone
+from itertools import starmap
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -23,22 +25,22 @@ def columns_of(table: str, fleet: bool) -> list[str]:
     return [*(["emitter"] if fleet and "emitter" in columns else []), *(c for c in columns if c != "emitter")]
 
 
-def write_json_lines(records: Iterable[Record], columns: Sequence[str]) -> None:
-    write_json([dict(zip(columns, _cells(record, columns), strict=True)) for record in records])
+def write_json_lines(records: Sequence[Record], columns: Sequence[str]) -> None:
+    line = msgspec.defstruct("Line", columns, gc=False)
+    write_json(starmap(line, _rows(records, columns)))
 
 
-def write_csv(records: Iterable[Record], columns: Sequence[str]) -> None:
+def write_csv(records: Sequence[Record], columns: Sequence[str]) -> None:
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(columns)
-    for record in records:
-        writer.writerow(map(_as_text, _cells(record, columns)))
+    writer.writerows(map(_as_text, row) for row in _rows(records, columns))
 
 
-def write_table(records: Iterable[Record], columns: Sequence[str]) -> None:
+def write_table(records: Sequence[Record], columns: Sequence[str]) -> None:
     shown = [column for column in columns if column not in ("known", "last_heard", "ended")]
     rows = []
-    for record in records:
-        row = dict(zip(shown, _cells(record, shown, local=True), strict=True))
+    for record, cells in zip(records, _rows(records, shown, _local), strict=True):
+        row = dict(zip(shown, cells, strict=True))
         if isinstance(record, Visit) and record.ended != "left":
             row["left"] = f"{row['left']} *" if record.ended else "still here"
         rows.append(["-" if cell is None else cell for cell in row.values()])
@@ -48,16 +50,26 @@ def write_table(records: Iterable[Record], columns: Sequence[str]) -> None:
         print("* It was still on the air when the receiver stopped.")
 
 
-def _cells(record: Record, columns: Sequence[str], local: bool = False) -> list[Any]:
-    def written(time_s: float) -> str:
-        moment = datetime.fromtimestamp(time_s, None if local else timezone.utc)
-        return moment.strftime("%Y-%m-%d %H:%M:%S" if local else "%Y-%m-%dT%H:%M:%S.%fZ")
+def _utc(time_s: float) -> str:
+    return datetime.fromtimestamp(time_s, timezone.utc).isoformat("T", "microseconds")[:-6] + "Z"
 
-    last = written(record.time_s)
-    row = msgspec.structs.asdict(record) | {"time": last, "last_heard": last}
-    if isinstance(record, Visit):
-        row |= {"arrived": written(record.arrived_s), "left": record.ended and last}
-    return [row[column] for column in columns]
+
+def _local(time_s: float) -> str:
+    return datetime.fromtimestamp(time_s).isoformat(" ", "seconds")
+
+
+def _rows(
+    records: Sequence[Record], columns: Sequence[str], written: Callable[[float], str] = _utc
+) -> Iterator[tuple[Any, ...]]:
+    """It works a column at a time, which is several times as fast."""
+
+    def values(field: str) -> Iterator[Any]:
+        return map(attrgetter(field), records)
+
+    last = list(map(written, values("time_s")))
+    times = {"time": last, "last_heard": last, "arrived": map(written, values("arrived_s"))}
+    times["left"] = (ended and time for ended, time in zip(values("ended"), last, strict=True))
+    return zip(*(times[column] if column in times else values(column) for column in columns), strict=True)
 
 
 def _as_text(cell: Any) -> Any:
