@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
 
 from rffi.dsp.arrays import Samples
 
@@ -48,6 +47,8 @@ class Distorter:
         self._phase, self._position, self._agc_state = 0.0, 0, np.zeros(1)
 
     def __call__(self, samples: Samples) -> Samples:
+        from scipy.signal import lfilter  # it is slow to import, and training needs only this module's types
+
         faults, power = self._faults, np.square(np.abs(samples))
         drive = power / 10 ** (faults.saturation_db / 10)
         phase = self._phase + np.cumsum(self._step_rad * self._rng.standard_normal(len(samples)))

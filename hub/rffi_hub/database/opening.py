@@ -6,9 +6,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from sqlite3 import Connection as SqliteConnection
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
 from sqlalchemy import URL, Engine, create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -71,6 +68,10 @@ def explained(engine: Engine) -> Iterator[None]:
 
 def migrate(engine: Engine) -> None:
     """An empty database gets its tables, and an older one is upgraded, all in one transaction."""
+    from alembic import command  # `rffi history` does without
+    from alembic.config import Config
+    from alembic.util import CommandError
+
     with explained(engine):
         with engine.begin() as connection:
             tables = inspect(connection).get_table_names()
