@@ -112,4 +112,5 @@ def serving(engine: Engine, status: Status, config: HubConfig, listener: socket.
     try:
         yield
     finally:
+        server.task_dispatcher.shutdown()  # first, since a request that ends would wake a server that is closed
         server.trigger.pull_trigger(server.close)  # in the server's own thread
