@@ -8,6 +8,7 @@ from rffi.dsp.compiled import inner
 from .components import (
     CLOSED,
     FREE,
+    JOINED,
     OPEN,
     TICK_SPECTRA,
     Component,
@@ -118,7 +119,10 @@ def _stands_alone(state: State, slot: int) -> bool:
             discard(state, other)  # or it might go on with the next burst that comes its way
             continue
         bond = alternation(one, other, of_one, of_other, bins)
-        bond = TAKING_TURNS if bond > TAKING_TURNS and are_one_spectrum(one, other, of_one, of_other, bins) else bond
+        if bond > TAKING_TURNS and are_one_spectrum(one, other, of_one, of_other, bins):
+            if other.state == JOINED and other.slot != slot and other.energy > one.total:
+                return False  # one tone within a peak that spans both
+            bond = TAKING_TURNS
         if bond <= TAKING_TURNS and other.state == CLOSED and other.total > one.total:
             return False
         if bond <= TAKING_TURNS and other.state == OPEN and bond < closest:

@@ -26,6 +26,7 @@ _SPURIOUS = 1 / 100
 MARGINAL = 32.0
 """Times its noise. With less, a product comes and goes."""
 _NEARBY_BINS = 64
+_SPANNING = 6
 RECOVERY = 128
 """Spectra, in which a gain control comes back after a strong signal."""
 _MAX_SHIFT_BINS, _MIN_TURNS = 128, 6
@@ -43,6 +44,8 @@ def is_product(weak: Component, strong: Component, of_weak: Floats, of_strong: F
     if is_under and strong.energy > WEAKER * weak.energy:
         return True  # the pedestal of its splatter
     is_inside = gap < 2 and 8 * weak.total < strong.energy  # what lies in its own band may be as strong: its start-up
+    if half_width(weak.variance) > _SPANNING * half_width(strong.variance) and not weak.wide:
+        is_inside &= 8 * weak.energy < strong.energy  # it may hold both tones of FSK, and has no total while it is open
     if ratio > WEAKER and not is_inside:
         return False
     marginal = strength(weak) < MARGINAL * _noise(weak)
