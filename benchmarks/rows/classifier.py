@@ -109,8 +109,8 @@ def race(suite: Suite, name: str, model: Model, batches: list[int], laps: int) -
     ]
     print_table(["block", "frames per CPU-second", "frames per wall second", "largest logit right"], rows)
     ours, usual = timings["Classifier"], [timings[job] for job in baselines]
-    yield Figure.at_least(f"{name}: frames per CPU-second", min(t.cpu_s for t in usual) / ours.cpu_s, 3)
-    yield Figure.at_least(f"{name}: frames per wall second", min(t.wall_s for t in usual) / ours.wall_s, 2)
+    yield Figure.at_least(f"{name}: frames per CPU-second", min(t.cpu_s for t in usual) / ours.cpu_s, 3.5)
+    yield Figure.at_least(f"{name}: frames per wall second", min(t.wall_s for t in usual) / ours.wall_s, 2.5)
     yield Figure.right(name, decided)
 
 

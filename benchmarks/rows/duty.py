@@ -27,5 +27,5 @@ def against_file_to_null(title: str, paths: Paths, suite: Suite) -> Iterator[Fig
     paths.with_messages("flowgraph")
     paths.race(title, suite.rounds)
     share = paths.bursts_per_s("flowgraph") / max(map(paths.bursts_per_s, references))
-    yield Figure.at_least(f"{title}: of the fastest file to null", share, 1 / 3, "{:.1%}")
+    yield Figure.at_least(f"{title}: of the fastest file to null", share, 0.4, "{:.1%}")
     yield Figure.right(title, paths.right["flowgraph"])
