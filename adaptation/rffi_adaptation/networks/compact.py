@@ -33,16 +33,21 @@ class FilterBank(nn.Module):
 
 
 class FixedFilterBank(nn.Module):
-    """A trained `FilterBank`, with three real products to each complex one instead of four (Gauss's method)."""
+    """A trained `FilterBank`, with three real products to each complex one instead of four (Gauss's method).
 
-    def __init__(self, bank: FilterBank) -> None:
+    It gives only the first `positions`.
+    """
+
+    def __init__(self, bank: FilterBank, frame_samples: int, positions: int) -> None:
         super().__init__()
+        self._length, self._read = frame_samples, (positions - 1) * HOP + _TAPS
         real, imaginary = bank.taps.detach()[:, :, None, None]
         self._taps = real, -(real + imaginary), imaginary - real
         self._ones, self._floors = torch.ones(_FILTERS, 1, 1, 1), torch.full((_FILTERS,), FLOOR)
 
     def forward(self, frames: Tensor) -> Tensor:
-        real, imaginary = frames.unsqueeze(2).split(1, dim=1)
+        planes = frames.flatten(1)[:, None, None]  # so that one copy both splits and shortens them
+        real, imaginary = (planes[..., first : first + self._read] for first in (0, self._length))
         shared, i, q = (
             nn.functional.conv2d(plane, taps, stride=(1, HOP))
             for plane, taps in zip((real + imaginary, imaginary, real), self._taps, strict=True)
@@ -58,7 +63,7 @@ class Compact(Network):
     threads = 1  # its operations are too small to share
 
     def __init__(self, classes: int, frame_samples: int) -> None:
-        positions = (frame_samples - _TAPS) // HOP + 1
+        positions = filtered = (frame_samples - _TAPS) // HOP + 1
         padding = 1 if frame_samples < 256 else 0
         layers: list[nn.Module] = [FilterBank(), nn.BatchNorm2d(_FILTERS)]
         for inputs, outputs in ((_FILTERS, 48), (48, 64)):
@@ -70,6 +75,9 @@ class Compact(Network):
             positions //= pool
         layers += [nn.Flatten(), nn.Linear(64 * positions, _EMBEDDING)]
         super().__init__(nn.Sequential(*layers), nn.Sequential(nn.Linear(_EMBEDDING, classes)))
+        # Without padding, the strides leave the filters' last few positions unread.
+        self._positions_read = filtered if padding else 4 * positions * max(pool, 1) + 3
+        self._frame_samples = frame_samples
 
     @torch.no_grad()
     def for_inference(self) -> Network:
@@ -81,4 +89,5 @@ class Compact(Network):
             convolution.bias = nn.Parameter((convolution.weight * shift).sum(dim=(1, 2, 3)))
             convolution.weight *= at_one - shift
             layers = [convolution]
-        return Network(nn.Sequential(FixedFilterBank(bank), *layers, *rest), self.classifier).eval()
+        fixed = FixedFilterBank(bank, self._frame_samples, self._positions_read)
+        return Network(nn.Sequential(fixed, *layers, *rest), self.classifier).eval()
