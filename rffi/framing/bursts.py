@@ -1,6 +1,7 @@
 """What the Framer hands on: bursts, and the raw cuts that belong to them."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
@@ -103,8 +104,8 @@ class Cuts(Struct):
 
     def split(self, size: int) -> list["Cuts"]:
         """Views of `size` bursts each."""
-        edges = np.arange(size, len(self), size)
-        return list(map(Cuts, np.split(self.bursts, edges), np.split(self.samples, first_rows(self.bursts)[edges])))
+        rows = pairwise([0, *first_rows(self.bursts)[size::size].tolist(), len(self.samples)])
+        return [Cuts(self.bursts[k * size : (k + 1) * size], self.samples[slice(*span)]) for k, span in enumerate(rows)]
 
 
 class Progress(Struct):

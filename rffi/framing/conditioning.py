@@ -52,8 +52,7 @@ def is_raw(cuts: Cuts, profile: Profile) -> bool:
 
 def normalise(frames: Frames, method: str) -> Floats:
     """Split I from Q, and scale each frame to unit power ("rms") or to the range -1 to 1 ("min-max")."""
-    planes = np.empty((len(frames), 2, frames.shape[1]), np.float32)
-    planes[:, 0], planes[:, 1] = frames.real, frames.imag
+    planes = frames.view(np.float32).reshape(*frames.shape, 2).transpose(0, 2, 1).copy()
     if method == "rms":
         planes *= (1 / np.sqrt(mean_power(frames) + _TINY))[:, None, None]
         return planes

@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import onnxruntime
@@ -14,6 +15,8 @@ from rffi.framing.bursts import Cuts
 from rffi.framing.conditioning import condition
 from rffi.models.file import Model
 from rffi.models.providers import CPU, check_started, load_cuda, provider_named, uses_cuda
+
+T = TypeVar("T")
 
 INPUT, OUTPUTS = "frames", ["logits", "embedding"]
 
@@ -52,35 +55,43 @@ class Session:
         check_started(self.provider, self._session)
         # Waking a thread costs as much as a small network takes for several frames.
         self._least_samples = _SAMPLES_PER_CALL // 4 if len(onnx) < _SMALL_BYTES else 1
-        self._pool = ThreadPoolExecutor(self.threads, "rffi-network")
+        self._pool = ThreadPoolExecutor(self.threads - 1, "rffi-network") if self.threads > 1 else None
 
     def __call__(self, frames: Floats) -> tuple[Floats, Floats]:
-        return self.over([frames], len(frames), self.calls_for(len(frames), frames.shape[2]))
+        return self.over(np.array_split(frames, self.calls_for(len(frames), frames.shape[2])), lambda piece: piece)
 
     def calls_for(self, count: int, length: int) -> int:
         """Into how many calls to divide `count` frames of `length`: the same number for each thread that is used."""
         threads = max(1, min(self.threads, count * length // self._least_samples))
         return max(1, min(count, threads * math.ceil(count * length / _SAMPLES_PER_CALL / threads)))
 
-    def over(self, pieces: Iterable[Floats], count: int, calls: int) -> tuple[Floats, Floats]:
-        """The outputs for the `count` frames of `pieces`, in about `calls`. Threads start while more are being made."""
-        if calls == 1:
-            (frames,) = pieces
-            logits, embeddings = self._run(frames)
-            return logits, embeddings
-        batches = (part for piece in pieces for part in np.array_split(piece, round(len(piece) * calls / count) or 1))
-        parts = list((self._pool.map if self.threads > 1 else map)(self._run, batches))
-        logits, embeddings = map(np.concatenate, zip(*parts, strict=True))
+    def over(self, pieces: Sequence[T], to_frames: Callable[[T], Floats]) -> tuple[Floats, Floats]:
+        """The outputs for the frames of all `pieces`. The thread that runs a piece also makes its frames."""
+
+        def run(piece: T) -> list[Floats]:
+            return self._run(to_frames(piece))
+
+        if self._pool is None or len(pieces) == 1:
+            parts = list(map(run, pieces))
+        else:  # the caller is one of the threads: from the last piece back, it takes those that are not yet begun
+            jobs = [(piece, self._pool.submit(run, piece)) for piece in pieces[:-1]]
+            last = run(pieces[-1])
+            taken = {job: run(piece) for piece, job in reversed(jobs) if job.cancel()}
+            parts = [*(taken.get(job) or job.result() for _, job in jobs), last]
+        logits, embeddings = _joined(parts)
         return logits, embeddings
 
     def _run(self, frames: Floats) -> list[Floats]:
-        if not uses_cuda(self.provider):
-            return self._session.run(OUTPUTS, {INPUT: frames})
-        # cuDNN stops to choose its algorithms whenever the batch size changes, so every batch is filled up to one size.
-        shape = (math.ceil(_SAMPLES_PER_CALL / frames.shape[2]), *frames.shape[1:])
-        batches = np.split(frames, range(shape[0], len(frames), shape[0]))
-        parts = [self._session.run(OUTPUTS, {INPUT: np.resize(batch, shape)}) for batch in batches]
-        return [np.concatenate(output)[: len(frames)] for output in zip(*parts, strict=True)]
+        most = math.ceil(_SAMPLES_PER_CALL / frames.shape[2])
+        batches = [frames[first : first + most] for first in range(0, len(frames) or 1, most)]
+        if uses_cuda(self.provider):  # cuDNN stops to choose its algorithms whenever the batch size changes
+            batches = [np.resize(batch, (most, *frames.shape[1:])) for batch in batches]
+        outputs = _joined([self._session.run(OUTPUTS, {INPUT: batch}) for batch in batches])
+        return [output[: len(frames)] for output in outputs]
+
+
+def _joined(parts: list[list[Floats]]) -> list[Floats]:
+    return parts[0] if len(parts) == 1 else [np.concatenate(output) for output in zip(*parts, strict=True)]
 
 
 def check_threads(threads: int | None) -> int | None:
@@ -126,8 +137,12 @@ class Scorer:
         """A piece at a time, so that it stays in the cache from its correction to the network."""
         if not len(cuts):
             return self._nothing
-        profile, count = self.manifest.profile, len(cuts.samples)
-        calls = self._session.calls_for(count, profile.frame_samples)
-        parts = cuts.split(math.ceil(len(cuts) / calls)) if calls > 1 else [cuts]
-        pieces = (condition(prepare(part), profile, self.manifest.tuning.rate_hz) for part in parts)
-        return self._session.over(pieces, count, calls)
+        profile, rate_hz = self.manifest.profile, self.manifest.tuning.rate_hz
+
+        def to_frames(part: Cuts) -> Floats:
+            return condition(prepare(part), profile, rate_hz)
+
+        calls = self._session.calls_for(len(cuts.samples), profile.frame_samples)
+        if len(cuts) < min(calls, self.threads):  # the threads must share the frames of a burst
+            return self._session(to_frames(cuts))
+        return self._session.over(cuts.split(math.ceil(len(cuts) / calls)) if calls > 1 else [cuts], to_frames)

@@ -9,7 +9,7 @@ from scipy.signal import get_window
 from rffi.decisions.identify import Identifier
 from rffi.errors import RffiError
 from rffi.framing.conditioning import condition
-from rffi.models.inference import Session
+from rffi.models.inference import INPUT, OUTPUTS, open_session
 from rffi.recordings.opening import open_recording
 from rffi_adaptation.networks.registry import build_network, load_network
 from rffi_adaptation.networks.resnet import Spectrogram
@@ -30,13 +30,12 @@ def lab(request, tmp_path_factory):
 
 def test_onnx_agrees_with_torch_at_any_batch_size(lab):
     frames = condition(lab.corpus([4, 3], seed=1).cuts, lab.model.manifest.profile, lab.tuning.rate_hz)
-    network, session = load_network(lab.model), Session(lab.model.onnx)
+    network, session = load_network(lab.model), open_session(lab.model.onnx)
     with torch.no_grad():
         expected = [output.numpy() for output in network(torch.from_numpy(frames))]
     for count in (1, 7, 64):
         rows = np.arange(count) % len(frames)
-        # Past the session's own splitting, which would hand long frames over one at a time.
-        for ours, theirs in zip(session._run(frames[rows]), expected, strict=True):
+        for ours, theirs in zip(session.run(OUTPUTS, {INPUT: frames[rows]}), expected, strict=True):
             np.testing.assert_allclose(ours, theirs[rows], atol=1e-4 * np.abs(theirs).max())
 
 

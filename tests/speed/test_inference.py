@@ -29,6 +29,14 @@ def test_scores_depend_on_neither_batch_size_nor_threads(wifi, threads):
         np.testing.assert_allclose(np.concatenate([scorer(part)[1] for part in cuts.split(size)]), expected, atol=2e-5)
 
 
+def test_threads_share_the_frames_of_one_long_burst(wifi):
+    cuts = wifi.corpus([150] * 4, seed=32).cuts
+    expected = Scorer(wifi.model)(cuts)[1]
+    cuts.bursts = cuts.bursts[:1]
+    cuts.bursts["frames"] = len(cuts.samples)
+    np.testing.assert_allclose(Scorer(wifi.model, 3)(cuts)[1], expected, atol=2e-5)
+
+
 @pytest.mark.parametrize(("cores", "small", "large"), [(1, 1, 1), (2, 2, 2), (16, 2, 4)])
 def test_default_threads_suit_the_network_and_the_cores(wifi, monkeypatch, cores, small, large):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
@@ -88,7 +96,7 @@ def test_cuda_meets_one_batch_size_and_gives_the_same_outputs(wifi, gpu):
     expected, session = Session(wifi.model.onnx)(frames), Session(wifi.model.onnx, 2, "cuda")
     gpu.clear()
     for count in (1, 7, 256, 257, 700):
-        for ours, theirs in zip(session.over([frames[:count]], count, 1), expected, strict=True):
+        for ours, theirs in zip(session.over([count], lambda stop: frames[:stop]), expected, strict=True):
             np.testing.assert_allclose(ours, theirs[:count], atol=1e-4)
         np.testing.assert_allclose(session(frames[:count])[1], expected[1][:count], atol=1e-4)
     assert len(set(gpu)) == 1
