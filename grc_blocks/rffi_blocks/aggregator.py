@@ -7,7 +7,7 @@ import numpy as np
 import pmt
 
 from rffi.decisions import aggregator as engine
-from rffi.decisions.decision import Decision, StreamEvent, TrackState
+from rffi.decisions.decision import StreamEvent, TrackState, only_decisions
 from rffi.decisions.rules import DEFAULT_RULE
 from rffi.decisions.tracking.strangers import Saved
 from rffi.decisions.tracking.tracks import MIN_SILENCE_S
@@ -15,7 +15,7 @@ from rffi.framing.wire import Unpacker
 from rffi.models.classifier import Scored
 from rffi.receiver.monitor import Monitor
 from rffi_blocks.base.block import Block
-from rffi_blocks.base.messages import decision_message, track_message
+from rffi_blocks.base.messages import decision_messages, track_message
 
 DECISIONS, TRACKS = "decisions", "tracks"
 _DECISIONS, _TRACKS = pmt.intern(DECISIONS), pmt.intern(TRACKS)
@@ -65,8 +65,8 @@ class Aggregator(Block):
     def _publish(self, events: list[StreamEvent]) -> None:
         for listener in self.listeners:
             listener(events)
-        if self._is_heard(_DECISIONS):
-            self._post(_DECISIONS, [decision_message(event) for event in events if type(event) is Decision])
+        if events and self._is_heard(_DECISIONS):
+            self._post(_DECISIONS, decision_messages(only_decisions(events)))
         if self._is_heard(_TRACKS):
             self._post(_TRACKS, [track_message(event) for event in events if isinstance(event, TrackState)])
 

@@ -1,27 +1,33 @@
 """Events as PMT dictionaries, with the keys of their JSON form. Null is PMT's nil, and `time` is in seconds.
 
-Each call into PMT takes a third of a microsecond, and a decision has over thirty entries. But a PMT dictionary is a
-linked list, so decisions share the entries that they have in common, and only the others are made anew.
+A call into PMT takes about a microsecond, and a decision has over thirty entries. So those that differ from burst to
+burst are written in PMT's serialised form, and read in one call. The others are shared between decisions, as the tail
+of the linked list that a PMT dictionary is. `dict_add` and `dict_delete` leave it alone, since they return a copy.
 """
 
+import struct
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 import pmt
-from pmt import PMT_NIL, acons, dcons, from_double, from_long
 
 from rffi.decisions.decision import Decision, Parts, TrackState
 from rffi.system.times import epoch_s
 
-_UNIQUE = ("start_sample", "time", "frequency_offset_hz", "frequency_hz", "evidence", "candidates")
-_START, _TIME, _OFFSET, _FREQUENCY, _EVIDENCE, _CANDIDATES = map(pmt.intern, _UNIQUE)
+_INTEGERS, _DOUBLES = ("start_sample", "sample_count"), ("frequency_offset_hz", "frequency_hz")
+_OWN = (*_INTEGERS, *_DOUBLES, "time", "evidence", "candidates", "distance")
 _VARYING = ("claimed", "clipped", "confidence", "bandwidth_hz", "snr_db")
-_STEADY = [name for name in Decision.__struct_fields__ if name not in (*_UNIQUE, *_VARYING, "sample_count", "distance")]
-_SHARED = (*_STEADY, *_VARYING)
-_shared_values = attrgetter(*_SHARED)
+_SHARED = (*(name for name in Decision.__struct_fields__ if name not in _OWN + _VARYING), *_VARYING)
 
+# The tags of gnuradio's pmt_serial_tags.h. A dictionary is its entries, and then nil.
+_ENTRY, _NIL, _DOUBLE, _INTEGER = b"\x09\x07", b"\x06", b"\x04", b"\x0d"
+_pack_double, _pack_integer = struct.Struct(">cd").pack, struct.Struct(">cq").pack
+
+_CACHED = 4096
 _MAX_CLAIMS = 100_000
 _claims: set[str] = set()
 
@@ -31,17 +37,62 @@ def track_message(event: TrackState) -> Any:
     return pmt.to_pmt({name: _plain(name, value) for name, value in entries.items()})
 
 
-def decision_message(decision: Decision) -> Any:
-    time, frequency_hz = decision.time, decision.frequency_hz
-    message = _shared(_shared_values(decision))
-    message = dcons(_count(decision.sample_count), message)
-    message = dcons(_distance(decision.distance), message)
-    message = acons(_CANDIDATES, _by_label(decision.candidates), message)
-    message = acons(_EVIDENCE, _parts(decision.evidence), message)
-    message = acons(_FREQUENCY, PMT_NIL if frequency_hz is None else from_double(frequency_hz), message)
-    message = acons(_OFFSET, from_double(decision.frequency_offset_hz), message)
-    message = acons(_TIME, PMT_NIL if time is None else from_double(epoch_s(time)), message)
-    return acons(_START, from_long(decision.start_sample), message)
+def decision_messages(decisions: Sequence[Decision]) -> list[Any]:
+    def column(*names: str) -> list[Any]:
+        return list(map(attrgetter(*names), decisions))
+
+    own = {
+        **{name: map(_pack_integer, repeat(_INTEGER), column(name)) for name in _INTEGERS},
+        **{name: _doubles(column(name)) for name in _DOUBLES},
+        "time": _doubles([time and epoch_s(time) for time in column("time")]),
+        "evidence": _dictionaries({part: _doubles(column(f"evidence.{part}")) for part in Parts.__struct_fields__}),
+        "candidates": map(_rounded_numbers, column("candidates")),
+    }
+    messages = list(map(pmt.deserialize_str, _dictionaries(own)))
+    tails = map(pmt.dcons, map(_distance, column("distance")), map(_shared, column(*_SHARED)))
+    for message, tail in zip(messages, tails, strict=True):
+        pmt.set_cdr(pmt.nthcdr(len(own) - 1, message), tail)
+    return messages
+
+
+def _dictionaries(columns: dict[str, Iterable[bytes]]) -> Iterator[bytes]:
+    """One serialised dictionary for each row of `columns` of serialised values."""
+    pieces = [piece for name, values in columns.items() for piece in (repeat(_key(name)), values)]
+    return map(b"".join, zip(*pieces, repeat(_NIL)))
+
+
+def _doubles(values: Iterable[float | None]) -> list[bytes]:
+    return [_NIL if value is None else _pack_double(_DOUBLE, value) for value in values]
+
+
+def _rounded_numbers(numbers: Mapping[str, float | None]) -> bytes:
+    """A serialised dictionary whose entries will be needed again."""
+    return b"".join(map(_entry, numbers.items())) + _NIL
+
+
+@lru_cache(_CACHED)
+def _entry(item: tuple[str, float | None]) -> bytes:
+    name, value = item
+    return _key(name) + _doubles([value])[0]
+
+
+@lru_cache(_CACHED)
+def _key(name: str) -> bytes:
+    return _ENTRY + bytes(pmt.serialize_str(pmt.intern(name)))
+
+
+@lru_cache(_CACHED)
+def _distance(parts: Parts) -> Any:
+    return pmt.cons(pmt.intern("distance"), pmt.deserialize_str(_rounded_numbers(msgspec.structs.asdict(parts))))
+
+
+@lru_cache(_CACHED)
+def _shared(values: tuple[Any, ...]) -> Any:
+    """The first entries of `_SHARED`. Each dictionary builds on a shorter one, so those that vary most come last."""
+    if not values:
+        return pmt.to_pmt({"event": Decision.__struct_config__.tag})
+    others, name, value = _shared(values[:-1]), _SHARED[len(values) - 1], values[-1]
+    return others if value is msgspec.UNSET else pmt.acons(pmt.intern(name), pmt.to_pmt(_plain(name, value)), others)
 
 
 def _plain(name: str, value: Any) -> Any:
@@ -53,45 +104,3 @@ def _plain(name: str, value: Any) -> Any:
             _claims.add(value)
         return value if value in _claims else None
     return value
-
-
-@lru_cache(4096)
-def _shared(values: tuple[Any, ...]) -> Any:
-    """The first entries of `_SHARED`. Each dictionary builds on a shorter one, so those that vary most come last."""
-    if not values:
-        return pmt.to_pmt({"event": Decision.__struct_config__.tag})
-    others, name, value = _shared(values[:-1]), _SHARED[len(values) - 1], values[-1]
-    return others if value is msgspec.UNSET else acons(pmt.intern(name), pmt.to_pmt(_plain(name, value)), others)
-
-
-@lru_cache(4096)
-def _count(sample_count: int) -> Any:
-    return pmt.cons(pmt.intern("sample_count"), from_long(sample_count))
-
-
-@lru_cache(4096)
-def _distance(parts: Parts) -> Any:
-    return pmt.cons(pmt.intern("distance"), _parts(parts))
-
-
-def _parts(parts: Parts) -> Any:
-    return dcons(_number("shape", parts.shape), _numbers(("carrier", parts.carrier), ("signalling", parts.signalling)))
-
-
-def _by_label(values: dict[str, float]) -> Any:
-    entries = [*values.items()]
-    dictionary = _numbers(*entries[:2])
-    for label, value in entries[2:]:
-        dictionary = dcons(_number(label, value), dictionary)
-    return dictionary
-
-
-@lru_cache(4096)
-def _numbers(*entries: tuple[str, float | None]) -> Any:
-    """A dictionary of so few rounded numbers that it will be needed again."""
-    return dcons(_number(*entries[-1]), _numbers(*entries[:-1])) if entries else PMT_NIL
-
-
-@lru_cache(4096)
-def _number(name: str, value: float | None) -> Any:
-    return pmt.cons(pmt.intern(name), PMT_NIL if value is None else from_double(value))
