@@ -108,13 +108,16 @@ class Recording:
     def read_bytes(self, position: int, out: np.ndarray) -> np.ndarray:
         """Fill `out` with what is stored from byte `position` on."""
         # A file object makes twice the system calls, and after each this thread must wait for the interpreter.
+        rest = out.reshape(-1).view(np.uint8).data
         with reading(self.name):
             descriptor = os.open(self.data_path, os.O_RDONLY)
             try:
-                count = os.preadv(descriptor, [out.reshape(-1).view(np.uint8).data], position)
+                # A network file system may give less than it was asked for.
+                while rest and (count := os.preadv(descriptor, [rest], position)):
+                    rest, position = rest[count:], position + count
             finally:
                 os.close(descriptor)
-        if count != out.nbytes:
+        if rest:
             raise RecordingError(f"{self.name}: shrank while it was read. Run again when it is complete.")
         return out
 

@@ -1,4 +1,5 @@
 import json
+import os
 import tracemalloc
 
 import numpy as np
@@ -101,3 +102,14 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_file_system_that_gives_less_than_it_is_asked_for_is_read_whole(tmp_path, monkeypatch):
+    path, real = tmp_path / "air_250k.cf32", os.preadv
+    STORED["cf32"].tofile(path)
+    recording = open_recording(path)
+    monkeypatch.setattr(os, "preadv", lambda descriptor, buffers, at: real(descriptor, [buffers[0][:100]], at))
+    np.testing.assert_array_equal(read(recording).view("f4"), STORED["cf32"])
+    os.truncate(path, 150)
+    with pytest.raises(RecordingError, match="shrank"):
+        read(recording)
