@@ -83,7 +83,7 @@ class _Process:
     def __init__(self, program: str, rate_hz: float) -> None:
         self.rate_hz = rate_hz
         code = secrets.token_hex(_MARKER_BITS // 8)  # so that no transmitter can send it
-        bits = np.unpackbits(np.frombuffer(bytes.fromhex(code), np.uint8))
+        bits = np.unpackbits(np.frombuffer(bytes.fromhex(code), np.uint8)).astype(np.int16)
         self._marker = np.stack([np.ones_like(bits), 1 - bits, np.zeros_like(bits)], axis=1).repeat(_CHIP) * _LEVEL
         chip_us = _CHIP * 1e6 / rate_hz
         flex = f"n={_MARKER},m=OOK_PWM,s={chip_us:.0f},l={2 * chip_us:.0f},r={6 * chip_us:.0f},match={{32}}{code}"
