@@ -15,7 +15,9 @@ from rffi.events.sockets import attach, open_socket
 
 _QUEUE = 20_000
 _QUEUE_PER_SUBSCRIBER = 4000
-"""One that has stalled holds this many events in the publisher's memory, about 3 MB, until it disconnects."""
+"""One that has stalled holds this many events in the publisher's memory: 3 MB of decisions, or far more of health."""
+_PING_MS, _STALLED_MS = 250, 30_000
+"""So it is disconnected, and connects again when it reads. A ping must go out before its socket has filled up."""
 _PARTING_MS = 200
 _JOINING_S = 0.3
 """A subscriber that was there first tries to connect every 0.1 to 0.2 s, and would miss what is sent before."""
@@ -26,6 +28,7 @@ class Publisher:
 
     def __init__(self, endpoint: str, receiver: str) -> None:
         self._socket = open_socket(zmq.PUB, _QUEUE_PER_SUBSCRIBER)
+        self._socket.heartbeat_ivl, self._socket.heartbeat_timeout = _PING_MS, _STALLED_MS
         attach(self._socket, endpoint, bind=True)
         time.sleep(_JOINING_S)
         self._receiver, self._run, self._published = receiver, secrets.token_hex(4), Counter[str]()
