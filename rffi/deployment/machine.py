@@ -50,11 +50,15 @@ def check_gnuradio(probe: Probe) -> Iterator[Finding]:
     if probe.arrays_pass:
         yield Finding("numpy", "ok", f"{np.__version__} passes samples through a Python block")
     else:
-        other = "numpy<2" if int(np.__version__.split(".")[0]) >= 2 else "numpy>=2"
-        remedy = f"Install the release that it was built for: `{sys.executable} -m pip install '{other}'`."
-        yield Finding("numpy", "failed", f"{np.__version__} does not work with this GNU Radio ({cause}). {remedy}")
+        yield Finding("numpy", "failed", cause.removeprefix("numpy ") if "pip install" in cause else wrong_numpy(cause))
     if probe.version:
         yield _block_path(probe.block_paths)
+
+
+def wrong_numpy(cause: str) -> str:
+    other = "numpy<2" if int(np.__version__.split(".")[0]) >= 2 else "numpy>=2"
+    remedy = f"Install the release that it was built for: `{sys.executable} -m pip install '{other}'`."
+    return f"{np.__version__} does not work with this GNU Radio ({cause}). {remedy}"
 
 
 def find_radios() -> Iterator[Finding]:

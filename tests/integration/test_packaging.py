@@ -66,6 +66,16 @@ def test_wheel_works_without_gnu_radio_and_identifies_without_torch(installed):
     assert refused.returncode == 2 and "[train]" in refused.stderr
 
 
+def test_gnu_radio_that_was_built_for_another_numpy_gives_the_remedy(tmp_path):
+    (tmp_path / "gnuradio").mkdir()
+    (tmp_path / "gnuradio/__init__.py").touch()
+    (tmp_path / "gnuradio/gr.py").write_text(
+        'raise ImportError("initialization failed") from ImportError("numpy.core.multiarray failed to import")'
+    )
+    refused = subprocess.run([sys.executable, "-m", "rffi_cli", "demo"], cwd=tmp_path, capture_output=True, text=True)
+    assert refused.returncode == 2 and "pip install 'numpy" in refused.stderr and "Traceback" not in refused.stderr
+
+
 def test_read_only_install_compiles_once_for_each_user_and_doctor_says_when_it_cannot(read_only):
     folder, user = read_only
 
