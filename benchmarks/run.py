@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ROWS = ["tagger", "classifier", "flowgraph", "duty", "idle", "identify", "scaling", "live", "live_ism"]
+ROWS = ["tagger", "classifier", "flowgraph", "duty", "idle", "identify", "scaling", "features", "live", "live_ism"]
 
 
 def parse() -> argparse.Namespace:
