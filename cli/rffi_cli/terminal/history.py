@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timezone
 from itertools import starmap
 from operator import attrgetter
@@ -50,25 +50,28 @@ def write_table(records: Sequence[Record], columns: Sequence[str]) -> None:
         print("* It was still on the air when the receiver stopped.")
 
 
-def _utc(time_s: float) -> str:
-    return datetime.fromtimestamp(time_s, timezone.utc).isoformat("T", "microseconds")[:-6] + "Z"
+def _utc(times_s: Iterable[float]) -> list[str]:
+    texts = msgspec.to_builtins([datetime.fromtimestamp(time_s, timezone.utc) for time_s in times_s])
+    return [text if "." in text else text.replace("Z", ".000000Z") for text in texts]
 
 
-def _local(time_s: float) -> str:
-    return datetime.fromtimestamp(time_s).isoformat(" ", "seconds")
+def _local(times_s: Iterable[float]) -> list[str]:
+    return [datetime.fromtimestamp(time_s).isoformat(" ", "seconds") for time_s in times_s]
 
 
 def _rows(
-    records: Sequence[Record], columns: Sequence[str], written: Callable[[float], str] = _utc
+    records: Sequence[Record], columns: Sequence[str], written: Callable[[Iterable[float]], list[str]] = _utc
 ) -> Iterator[tuple[Any, ...]]:
     """It works a column at a time, which is several times as fast."""
 
     def values(field: str) -> Iterator[Any]:
         return map(attrgetter(field), records)
 
-    last = list(map(written, values("time_s")))
-    times = {"time": last, "last_heard": last, "arrived": map(written, values("arrived_s"))}
-    times["left"] = (ended and time for ended, time in zip(values("ended"), last, strict=True))
+    last = written(values("time_s"))
+    times: dict[str, Iterable[str | None]] = {"time": last, "last_heard": last}
+    if "arrived" in columns:
+        times["arrived"] = written(values("arrived_s"))
+        times["left"] = (ended and time for ended, time in zip(values("ended"), last, strict=True))
     return zip(*(times[column] if column in times else values(column) for column in columns), strict=True)
 
 
