@@ -57,7 +57,7 @@ def decision_messages(decisions: Sequence[Decision]) -> list[Any]:
 
 
 def _each(function: Callable[..., T], *columns: Iterable[Any]) -> list[T]:
-    """One step for all decisions. That keeps its code in the cache, and saves a fifth of the time."""
+    """One step for all decisions. That keeps its code in the cache."""
     return list(map(function, *columns))
 
 
