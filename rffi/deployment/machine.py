@@ -57,7 +57,10 @@ def check_gnuradio(probe: Probe) -> Iterator[Finding]:
 
 def wrong_numpy(cause: str) -> str:
     other = "numpy<2" if int(np.__version__.split(".")[0]) >= 2 else "numpy>=2"
-    remedy = f"Install the release that it was built for: `{sys.executable} -m pip install '{other}'`."
+    # Changing numpy alone would leave libraries that need the other one.
+    remedy = (
+        f"Install gr-rffi again with '{other}' added, as in `{sys.executable} -m pip install '{other}' '.[train]'`."
+    )
     return f"{np.__version__} does not work with this GNU Radio ({cause}). {remedy}"
 
 
