@@ -20,7 +20,7 @@ from .extraction.channels import Channels
 from .scan.components import Component
 from .scan.grouping import MARGINAL
 from .scan.scanner import Scanner
-from .scan.spectra import CELL
+from .scan.spectra import CELL, PAST
 from .scan.surroundings import DISTURBING
 
 _MIN_HANG_SAMPLES = 128
@@ -41,19 +41,19 @@ class EnergyDetector(Detector):
         self._bins = max(MIN_BINS, 1 << round(math.log2(max(rate_hz * settings.spectrum_s(model_hz), 1))))
         self._bin_hz = rate_hz / self._bins
         self._reach = model_hz / self._bin_hz * (1 if profile.centre == "model" else 0.5)
-        self._channels = Channels(self._history, rate_hz, model_hz)
-        self._extractor = Extractor(stream, settings, self._channels.rate_hz, self._ddc.shift_hz, 1 / self._bin_hz)
-        per_sample = self._channels.decimation / self._bins
+        channels = self._channels = Channels(self._history, self._bins, rate_hz, model_hz)
+        per_s = rate_hz / channels.spectra.hop
+        self._extractor = Extractor(stream, settings, channels.rate_hz, self._ddc.shift_hz, 1 / per_s)
         self._scanner = Scanner(
             self._history,
-            self._bins,
-            max(min(round(_WARM_UP_S * self._bin_hz), _MAX_WARM_UP_SAMPLES // self._bins), CELL),
+            channels.spectra,
+            max(min(round(_WARM_UP_S * per_s), _MAX_WARM_UP_SAMPLES // self._bins), CELL),
             self._skipped,
             threshold=10 ** (settings.threshold_db / 10),
-            hang=max(round(max(settings.hang_s, _MIN_HANG_SAMPLES / model_hz) * self._bin_hz), 2),
-            settle=max(round(settings.settle_s * self._bin_hz), 2 * CELL),
-            longest=max(round(min(profile.max_burst_s * self._bin_hz, _MAX_BURST_SAMPLES * per_sample)), CELL),
-            budget=round(_MAX_HELD_SAMPLES * per_sample) if self._channels.decimation > 1 else 1 << 60,
+            hang=max(round(max(settings.hang_s, _MIN_HANG_SAMPLES / model_hz) * per_s), 2),
+            settle=max(round(settings.settle_s * per_s), 2 * CELL),
+            longest=max(round(min(profile.max_burst_s * per_s, _MAX_BURST_SAMPLES / channels.hop)), CELL),
+            budget=_MAX_HELD_SAMPLES // channels.hop if channels.decimation > 1 else 1 << 60,
         )
 
     def continue_from(self, earlier: Detector) -> None:
@@ -62,22 +62,26 @@ class EnergyDetector(Detector):
 
     def push(self, samples: Samples, last: bool = False) -> Cuts:
         self._history.append(samples)
+        found = [self._none]
         with np.errstate(all="ignore"):
-            found = [self._burst(*entry, last) for entry in self._scanner.finished(last, self._reach)]
-        needs = [(self._channel_hz(entry), self._first(entry)) for entry in self._scanner.open_components()]
-        self._channels.keep(needs, self._known)
-        self._history.keep_from((self._scanner.now - 2 * _PADDING) * self._bins - self._channels.reach)
+            for entry in self._scanner.finished(last, self._reach):
+                if entry is None:
+                    self._keep_channels()
+                elif cuts := self._burst(*entry):
+                    found.append(cuts)
+        if self._channels.decimation == 1:  # then they read the history, and not the spectra
+            self._keep_channels()
+        self._history.keep_from((self._scanner.now - PAST) * self._channels.spectra.hop)
         if self._scanner.floor is not None:
             self.noise_floor = float(self._scanner.floor.mean())
-        return Cuts.join([self._none, *filter(None, found)])
+        return Cuts.join(found)
 
-    @property
-    def _known(self) -> int:
-        """How far the channels can be read without samples that have not been scanned."""
-        return max(self._scanner.now * self._bins - self._channels.reach, 0) // self._channels.decimation
+    def _keep_channels(self) -> None:
+        needs = [(self._channel_hz(entry), self._first(entry)) for entry in self._scanner.open_components()]
+        self._channels.keep(needs, self._scanner.now)
 
     def _first(self, component: Component) -> int:
-        return max(int(component["start"] - _PADDING) * self._bins // self._channels.decimation, 0)
+        return max(int(component["start"]) - _PADDING, 0)
 
     def _hz(self, place: float) -> float:
         return math.remainder(place, self._bins) * self._bin_hz
@@ -86,19 +90,20 @@ class EnergyDetector(Detector):
         origin_hz = self._hz(component["origin"])
         return self._ddc.shift_hz if self._extractor.cuts_as_tuned(origin_hz) else self._channels.nearest_hz(origin_hz)
 
-    def _burst(self, component: Component, around: list[list[float]], last: bool) -> Cuts | None:
-        step, bins = self._channels.decimation, self._bins
-        first, start, stop = self._first(component), int(component["start"]) * bins, int(component["stop"]) * bins
-        wanted = (stop + _PADDING * bins) // step + self._extractor.frame_reach
-        known = self._known if self._scanner.now * bins <= self._history.end or not last else self._history.end // step
-        samples, raw = self._channels.read(self._channel_hz(component), first, min(wanted, known))
+    def _burst(self, component: Component, around: list[list[float]]) -> Cuts | None:
+        channels, bins, first = self._channels, self._bins, self._first(component)
+        start, stop = (component["start"] - first) * channels.hop, (component["stop"] - first) * channels.hop
+        origin = first * channels.spectra.hop + channels.lead
+        known = min((self._scanner.now - first) * channels.hop, (self._history.end - origin) // channels.decimation)
+        wanted = stop + _PADDING * channels.hop + self._extractor.frame_reach
+        samples, raw = channels.read(self._channel_hz(component), first, min(wanted, known))
         width = min(component["high"] - component["low"], bins)
         centre_hz = self._hz((component["low"] + component["high"]) / 2) if width < bins else 0.0
         duty = component["on_count"] / (component["last"] + 1 - component["first"])
         marginal = component["strength"] < MARGINAL * width * component["noise"]
         sighting = Sighting(
-            start=start // step - first,
-            stop=stop // step - first,
+            start=start,
+            stop=stop,
             band=Band(centre_hz, width * self._bin_hz),
             density=component["noise"] / (bins * self._bin_hz),
             power=component["strength"] / bins,
@@ -110,7 +115,7 @@ class EnergyDetector(Detector):
         cuts = self._extractor(samples, raw, sighting)
         if cuts:
             bursts: Records = cuts.bursts
-            bursts["start"] += first * step
+            bursts["start"] += origin
             bursts["count"] = np.minimum(bursts["count"], self._history.end - bursts["start"])
         return cuts
 

@@ -13,7 +13,6 @@ from .components import OPEN, half_width
 from .spectra import CELL, around, power
 from .state import State
 
-DC_BINS = [0, 1, -1]
 _STRONG = 10.0
 """Times the floor. Weaker DC is left to the floor, and so a signal at exactly 0 Hz is not taken for DC."""
 _NEAR = 12.0
@@ -36,7 +35,7 @@ def first_dc(spectra: Frames) -> complex:
 
 @inner
 def cancel_dc(state: State, cell: Frames) -> None:
-    """Take the DC out of `cell`, and follow it. A change of gain moves it at once, and that step was no burst."""
+    """Take the DC out of the `DC_BINS` of a `cell`, and follow it. A step of gain moves it at once, and is no burst."""
     dc = state.dc
     if not dc[0]:
         return

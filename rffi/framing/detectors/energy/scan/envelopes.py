@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Frames
+from rffi.dsp.arrays import Floats
 from rffi.dsp.compiled import inner
 
 from .components import TICK_SPECTRA, half_width
 from .floor import noise_limit
 from .pedestal import SEGMENT
-from .spectra import CELL, power
+from .spectra import CELL
 
 _NARROW_BINS = 12
 _SIDE_BINS = 4
@@ -19,7 +19,7 @@ _BROAD_OVER_PEDESTAL = 3.0
 
 @inner
 def measure_narrow(
-    cell: Frames, floor: Floats, lifts: Floats, centre: float, variance: float, least: float, run: int, out: Floats
+    cell: Floats, floor: Floats, lifts: Floats, centre: float, variance: float, least: float, run: int, out: Floats
 ) -> int:
     """The band is on at `least` times its noise, which is the floor times the pedestal, and no less than its sides.
 
@@ -30,19 +30,19 @@ def measure_narrow(
     count, lift = high - low + 1, lifts[(int(np.rint(centre)) & mask) // SEGMENT]
     limit = max(least, noise_limit(np.float64(count))) * lift[CELL]
     for row in range(CELL):
-        level = excess = left = right = 0.0
+        level = excess = left = right = np.float32(0)
         for k in range(low, high + 1):
-            level += power(cell[row, k & mask]) / floor[k & mask] / count
-            excess += power(cell[row, k & mask]) - floor[k & mask]
+            level += cell[row, k & mask]
+            excess += (cell[row, k & mask] - np.float32(1)) * floor[k & mask]
+        level /= np.float32(count)
         pedestal = lift[row] * (_BROAD_OVER_PEDESTAL if count > _NARROW_BINS and lift[row] > 1 else 1.0)
         stands_out = level > limit * pedestal
         if stands_out and count <= _NARROW_BINS:
             for k in range(2, 2 + _SIDE_BINS):
-                left += power(cell[row, (low - k) & mask]) / floor[(low - k) & mask] / _SIDE_BINS
-                right += power(cell[row, (high + k) & mask]) / floor[(high + k) & mask] / _SIDE_BINS
+                left, right = left + cell[row, (low - k) & mask], right + cell[row, (high + k) & mask]
         run = run + 1 if level > max(least * lift[CELL], _OVER_PEDESTAL * pedestal) else min(run, 0)
-        is_on = run > TICK_SPECTRA or (stands_out and level > _OVER_SIDES * min(left, right))
-        out[row] = max(excess, 0.0) if is_on else 0.0
+        is_on = run > TICK_SPECTRA or (stands_out and level > _OVER_SIDES / _SIDE_BINS * min(left, right))
+        out[row] = excess if is_on and excess > 0 else 0
     return run
 
 

@@ -32,9 +32,8 @@ def first_floor(powers: Floats, least: float) -> Floats:
     # A signal may be in those too. Then the bin's quietest slice shows its floor, or the gaps between pulses do.
     quietest = slices.min(axis=0)
     if len(live) >= 8 * CELL:
-        few = live[:: len(live) // (8 * CELL)].T.copy()
-        few.sort()
-        quietest = np.minimum(quietest, few[:, len(few.T) // 4] / -np.log(0.75))
+        few = live[:: len(live) // (8 * CELL)]
+        quietest = np.minimum(quietest, _ranked(few, len(few) // 4) / -np.log(0.75))
     quietest *= np.median(calm / quietest)
     floor = np.where(calm > _SIGNAL * quietest, quietest, calm)
     return np.maximum(floor, live.min(axis=0)).astype(np.float32)  # averaging bins has smeared the spurs
@@ -69,8 +68,28 @@ def _average(powers: Floats, rows: Indices, out: Floats) -> None:
 
 
 def _median(rows: Floats) -> Floats:
-    ordered = np.sort(rows.T)
-    return (ordered[:, len(rows) // 2] + ordered[:, (len(rows) - 1) // 2]) / 2
+    return (_ranked(rows, len(rows) // 2) + _ranked(rows, (len(rows) - 1) // 2)) / 2
+
+
+def _ranked(powers: Floats, rank: int) -> Floats:
+    """What would be row `rank` if each column were sorted."""
+    found = np.zeros((2, powers.shape[1]), np.int32)
+    _select(np.ascontiguousarray(powers, np.float32).view(np.int32), rank, *found)
+    return found[0].view(np.float32)
+
+
+@kernel
+def _select(bits: Indices, rank: int, found: Indices, below: Indices) -> None:
+    """Positive floats are ordered as their `bits` are. Counting vectorises, so finding each bit beats a sort."""
+    for place in range(30, -1, -1):
+        bit = np.int32(1 << place)
+        for k in range(len(found)):
+            found[k], below[k] = found[k] | bit, 0
+        for row in range(len(bits)):
+            for k in range(len(found)):
+                below[k] += bits[row, k] < found[k]
+        for k in range(len(found)):
+            found[k] ^= bit * (below[k] > rank)
 
 
 @inner

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Frames
+from rffi.dsp.arrays import Floats
 from rffi.dsp.compiled import inner
 
 from .closing import close, discard
@@ -33,7 +33,7 @@ _OTHER = 3.0  # likewise, either way, after a pause that is longer than all befo
 
 
 @inner
-def follow_peaks(state: State, cell: Frames) -> None:
+def follow_peaks(state: State) -> None:
     """Those of the bins, against the pedestal, and then those of the pedestal itself."""
     levels, lifts, coarse = state.levels, state.lifts, state.coarse
     for segment in range(len(lifts)):
@@ -51,14 +51,14 @@ def follow_peaks(state: State, cell: Frames) -> None:
                 break
             if wide:
                 weight, centre, variance = weight * SEGMENT, (centre + 0.5) * SEGMENT, (variance + 1 / 16) * SEGMENT**2
-            _follow_peak(state, cell, weight, centre, variance, wide)
+            _follow_peak(state, weight, centre, variance, wide)
         claimed[:] = False
     for segment in range(len(lifts)):
         _scale(levels[segment * SEGMENT : (segment + 1) * SEGMENT], lifts[segment, CELL])
 
 
 @inner
-def measure_components(state: State, cell: Frames) -> None:
+def measure_components(state: State) -> None:
     """Fill the row of each open component. Two that have grown into one band become one."""
     for slot in range(state.status[0].slots):
         one = state.components[slot]
@@ -71,13 +71,13 @@ def measure_components(state: State, cell: Frames) -> None:
                 join(one, owner, len(state.floor))
             discard(state, one)
         else:
-            one.run = _measure(state, cell, one.centre, one.variance, one.wide, one.run, state.rows[slot, :CELL])
+            one.run = _measure(state, one.centre, one.variance, one.wide, one.run, state.rows[slot, :CELL])
 
 
 @inner
-def _follow_peak(state: State, cell: Frames, weight: float, centre: float, variance: float, wide: bool) -> None:
+def _follow_peak(state: State, weight: float, centre: float, variance: float, wide: bool) -> None:
     envelope = state.rows[-1, :CELL]
-    _measure(state, cell, centre, variance, wide, np.int64(0 if wide else -CELL), envelope)
+    _measure(state, centre, variance, wide, np.int64(0 if wide else -CELL), envelope)
     if is_tick(envelope, variance) and not (wide and envelope[-1]):  # a pedestal may only be starting
         return
     slot = _owner(state, centre, variance, wide)
@@ -92,11 +92,11 @@ def _follow_peak(state: State, cell: Frames, weight: float, centre: float, varia
 
 
 @inner
-def _measure(state: State, cell: Frames, centre: float, variance: float, wide: bool, run: int, out: Floats) -> int:
+def _measure(state: State, centre: float, variance: float, wide: bool, run: int, out: Floats) -> int:
     least = state.status[0].threshold
     if wide:
         return measure_wide(state.coarse[1], state.lifts, centre, variance, least, run, out)
-    return measure_narrow(cell, state.floor, state.lifts, centre, variance, least, run, out)
+    return measure_narrow(state.cell, state.floor, state.lifts, centre, variance, least, run, out)
 
 
 @inner

@@ -1,4 +1,4 @@
-"""The loop over cells of spectra. docs/tasks/detection.md describes the method."""
+"""The loop over cells of spectra."""
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from .components import OPEN, extend, half_width, strength
 from .dc import cancel_dc
 from .floor import follow
 from .following import follow_peaks, measure_components
-from .pedestal import SEGMENT, mean_levels, measure_lifts
-from .spectra import CELL, around
+from .pedestal import SEGMENT, lifted_count, mean_levels, measure_lifts
+from .spectra import CELL, around, power
 from .state import State
+from .window import fill_middle, fill_powers
 
 
 @kernel
@@ -24,12 +25,12 @@ def scan(state: State, spectra: Frames, last: bool) -> int:
     status = state.status[0]
     status.finished = 0
     for first in range(0, len(spectra), CELL):
-        cell, busy = spectra[first : first + CELL], False
-        cancel_dc(state, cell)
-        if mean_levels(cell, state.floor, state.levels) or status.open:
-            measure_lifts(cell, state.floor, state.levels, state.lifts, state.rows[-2])
-            follow_peaks(state, cell)
-            measure_components(state, cell)
+        busy = False
+        _fill_cell(state, spectra[first : first + CELL])
+        if mean_levels(state.cell, state.levels) or status.open:
+            measure_lifts(state.cell, state.levels, state.lifts, state.rows[-2])
+            follow_peaks(state)
+            measure_components(state)
             _extend_envelopes(state)
             _settle(state)
             busy = _mark_taken(state)
@@ -46,12 +47,16 @@ def scan(state: State, spectra: Frames, last: bool) -> int:
 
 
 @inner
-def _has_gap(cell: Frames) -> bool:
-    """Whether a spectrum is empty, as where a dropout was filled with zeros. The cell then shows too little noise."""
-    empty = 0
+def _fill_cell(state: State, spectra: Frames) -> None:
+    fill_middle(spectra, state.middle)
+    cancel_dc(state, state.middle)
+    inverses = state.levels
+    for k in range(len(inverses)):
+        inverses[k] = np.float32(1) / state.floor[k]
+    fill_powers(spectra, inverses, state.cell)
     for row in range(CELL):
-        empty += cell[row, 2] == 0
-    return empty > 0
+        for k in (0, 1, -1):
+            state.cell[row, k] = power(state.middle[row, k]) * inverses[k]
 
 
 @inner
@@ -77,6 +82,9 @@ def _settle(state: State) -> None:
     status, bins = state.status[0], len(state.floor)
     for segment in range(len(state.lifts)):
         lifted = state.lifted[segment]
+        if not lifted_count(state.lifts, segment):
+            lifted[0] = lifted[1] = 0
+            continue
         for lift in state.lifts[segment, :CELL]:
             lifted[0], lifted[1] = (lifted[0] + 1, lifted[1] + np.log(lift)) if lift > 1 else (0.0, 0.0)
         if lifted[0] < status.settle:

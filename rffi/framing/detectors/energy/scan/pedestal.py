@@ -2,15 +2,16 @@
 
 Ticks, the splatter of a pulse's edges, noisy neighbours, a step in gain and wide signals all do. Narrow signals must
 stand out of it. It is the median over a window of bins, and is kept as a factor for each segment of half a window.
+Loops here take their lengths from the arrays, since the compiler unrolls a fixed one and then does not vectorise it.
 """
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Frames
+from rffi.dsp.arrays import Floats
 from rffi.dsp.compiled import inner
 
 from .floor import STANDS_OUT
-from .spectra import CELL, power
+from .spectra import CELL
 
 SEGMENT = 32
 _WINDOW = 2 * SEGMENT
@@ -21,45 +22,40 @@ _MEDIAN_OF_NOISE = np.float32(np.log(2))
 
 
 @inner
-def mean_levels(cell: Frames, floor: Floats, levels: Floats) -> int:
-    """Set `levels` to each bin's mean power in `cell` over its floor. Returns how many stand out."""
+def mean_levels(cell: Floats, levels: Floats) -> int:
+    """Set `levels` to each bin's mean in `cell`. Returns how many stand out."""
+    count = np.int32(0)
     for k in range(len(levels)):
-        levels[k] = power(cell[0, k])
-    for row in range(1, CELL):
-        for k in range(len(levels)):
-            levels[k] += power(cell[row, k])
-    count = 0
-    for k in range(len(levels)):
-        levels[k] /= np.float32(CELL) * floor[k]
-        count += levels[k] > STANDS_OUT
-    return count
+        total = np.float32(0)
+        for row in range(CELL):
+            total += cell[row, k]
+        levels[k] = total * np.float32(1 / CELL)
+        count += np.int32(levels[k] > STANDS_OUT)
+    return int(count)
 
 
 @inner
-def measure_lifts(cell: Frames, floor: Floats, levels: Floats, lifts: Floats, scratch: Floats) -> None:
+def measure_lifts(cell: Floats, levels: Floats, lifts: Floats, scratch: Floats) -> None:
     """Set `lifts` ([segments, CELL + 1]), and take them out of `levels`.
 
     A lift is 1 unless it is plainly more. The last is what remains in the whole cell: too little for one spectrum.
     """
-    segments, mask = len(lifts), len(floor) - 1
+    segments = len(lifts)
     for segment in range(segments):
         for row in range(CELL + 1):
             lifts[segment, row] = 1
     for window in range(segments if segments > 2 else 1):
-        if _is_restless(levels, window):
+        _gather(levels, window, scratch)
+        if _is_restless(scratch):
             for row in range(CELL):
-                for k in range(_WINDOW):
-                    place = (window * SEGMENT + k) & mask
-                    scratch[k] = power(cell[row, place]) / floor[place]
+                _gather(cell[row], window, scratch)
                 _lift(lifts, window, row, _median_above(scratch, _LIFTED * _MEDIAN_OF_NOISE) / _MEDIAN_OF_NOISE)
     for segment in range(segments):
         if lifted_count(lifts, segment):
-            part = slice(segment * SEGMENT, (segment + 1) * SEGMENT)
-            _weighted_levels(cell, part, floor[part], lifts[segment], levels[part])
+            _weighted_levels(cell, segment * SEGMENT, lifts[segment], levels[segment * SEGMENT :][:SEGMENT])
     for window in range(segments if segments > 2 else 1):
-        if _is_restless(levels, window):
-            for k in range(_WINDOW):
-                scratch[k] = levels[(window * SEGMENT + k) & mask]
+        _gather(levels, window, scratch)
+        if _is_restless(scratch):
             _lift(lifts, window, CELL, _median_above(scratch, _RESTLESS))
 
 
@@ -73,23 +69,30 @@ def lifted_count(lifts: Floats, segment: int) -> int:
 
 
 @inner
-def _weighted_levels(cell: Frames, part: slice, floor: Floats, lifts: Floats, levels: Floats) -> None:
-    levels[:] = 0
+def _weighted_levels(cell: Floats, first: int, lifts: Floats, levels: Floats) -> None:
+    for k in range(len(levels)):
+        levels[k] = 0
     for row in range(CELL):
-        spectrum, weight = cell[row][part], np.float32(1 / CELL) / lifts[row]
-        for k in range(SEGMENT):
-            levels[k] += weight * power(spectrum[k])
-    for k in range(SEGMENT):
-        levels[k] /= floor[k]
+        spectrum, weight = cell[row, first:], np.float32(1 / CELL) / lifts[row]
+        for k in range(len(levels)):
+            levels[k] += weight * spectrum[k]
 
 
 @inner
-def _is_restless(levels: Floats, window: int) -> bool:
+def _gather(values: Floats, window: int, out: Floats) -> None:
+    """The last window goes on at the other edge."""
+    half = len(out) // 2
+    lower, upper, rest = values[window * half :], values[(window + 1) * half & (len(values) - 1) :], out[half:]
+    for k in range(half):
+        out[k], rest[k] = lower[k], upper[k]
+
+
+@inner
+def _is_restless(levels: Floats) -> bool:
     total = np.float32(0)
-    for segment in (window, (window + 1) % (len(levels) // SEGMENT)):
-        for level in levels[segment * SEGMENT : (segment + 1) * SEGMENT]:
-            total += level if level < np.float32(2) else np.float32(2)
-    return total > _RESTLESS * _WINDOW
+    for k in range(len(levels)):
+        total += levels[k] if levels[k] < np.float32(2) else np.float32(2)
+    return bool(total > _RESTLESS * _WINDOW)
 
 
 @inner
@@ -113,7 +116,7 @@ def _median_above(values: Floats, least: float) -> float:
 
 @inner
 def _most_above(values: Floats, limit: float) -> bool:
-    count, single = np.int32(0), np.float32(limit)
-    for k in range(_WINDOW):
-        count += np.int32(values[k] > single)
-    return 2 * count >= _WINDOW
+    count, single = np.float32(0), np.float32(limit)
+    for k in range(len(values)):
+        count += np.float32(1) if values[k] > single else np.float32(0)
+    return bool(2 * count >= _WINDOW)

@@ -11,12 +11,16 @@ from rffi.dsp.arrays import Floats, Records, Samples
 from rffi.framing.history import History
 
 from .components import COMPONENT, OPEN, TICK_SPECTRA
-from .dc import DC_BINS, first_dc
+from .dc import first_dc
 from .floor import first_floor
 from .loop import scan
-from .spectra import CELL, Transform, fill_powers
+from .spectra import CELL, Spectra
 from .state import MAX_COMPONENTS, SKIPS, State
 from .surroundings import keying, surroundings
+from .window import DC_BINS, fill_windowed
+
+Finished = tuple[dict[str, Any], list[list[float]]]
+"""A burst, as the fields of a COMPONENT, and its surroundings."""
 
 _FIELDS = COMPONENT.names or ()
 _TONE_HANG = 64
@@ -28,12 +32,12 @@ _FLICKER = 0.35
 
 
 class Scanner:
-    """Reads `history` in spectra of `bins`. The first floor takes `warm_up` spectra. `rules` are those of `STATUS`."""
+    """Reads the `spectra` of `history`. The first floor takes `warm_up` of them. `rules` are those of `STATUS`."""
 
-    def __init__(self, history: History, bins: int, warm_up: int, skipped: Counter[str], **rules: float) -> None:
-        self._history, self.bins, self._warm_up, self._skipped, self._rules = history, bins, warm_up, skipped, rules
+    def __init__(self, history: History, spectra: Spectra, warm_up: int, skipped: Counter[str], **rules: float) -> None:
+        self._history, self._spectra, self.bins = history, spectra, spectra.bins
+        self._warm_up, self._skipped, self._rules = warm_up, skipped, rules
         self._hang, self._rules["hang"] = rules["hang"], max(rules["hang"], _TONE_HANG)
-        self._transform = Transform(bins)
         self.floor: Floats | None = None
         self.dc = np.zeros(1, np.complex64)
         """These two are learnt in the warm-up, unless they are set beforehand."""
@@ -41,9 +45,9 @@ class Scanner:
         self.now = 0
         """The next spectrum."""
 
-    def finished(self, last: bool, reach: float) -> Iterator[tuple[dict[str, Any], list[list[float]]]]:
-        """Each burst that has ended, as the fields of a COMPONENT, with its `surroundings` within `reach` bins."""
-        whole = self._history.end // self.bins
+    def finished(self, last: bool, reach: float) -> Iterator[Finished | None]:
+        """Each burst that has ended, with its `surroundings` within `reach` bins. None says: spectra are full."""
+        whole = self._spectra.whole
         if not self.state and not (whole and (last or self.floor is not None or whole >= self._warm_up)):
             return
         state = self.state = self.state or self._start(min(whole, self._warm_up))
@@ -51,7 +55,7 @@ class Scanner:
         if last:
             # The last cell is filled up with zeros, which must not lower the floor that the next stretch starts from.
             self.floor, self.dc = np.copy(self.floor), self.dc.copy()
-            yield from self._scan(state, math.ceil(self._history.end / self.bins / CELL) * CELL, reach)
+            yield from self._scan(state, math.ceil(self._history.end / self._spectra.hop / CELL) * CELL, reach)
             scan(state, np.zeros((0, self.bins), np.complex64), True)
             yield from self._described(state, reach)
         self._count_skips(state)
@@ -60,14 +64,17 @@ class Scanner:
         components = self.state.components[: self.state.status["slots"][0]] if self.state else np.zeros(0)
         return components[components["state"] == OPEN] if len(components) else components
 
-    def _scan(self, state: State, stop: int, reach: float) -> Iterator[tuple[dict[str, Any], list[list[float]]]]:
-        for spectra in self._spectra(self.now, stop):
+    def _scan(self, state: State, stop: int, reach: float) -> Iterator[Finished | None]:
+        while self.now < stop:
+            spectra = self._spectra.transform(self.now, min(self.now + self._spectra.lot, stop))
             while len(spectra):
                 taken = scan(state, spectra, False)
                 spectra, self.now = spectra[taken:], self.now + taken
                 yield from self._described(state, reach)
+            if self._spectra.full:
+                yield None
 
-    def _described(self, state: State, reach: float) -> Iterator[tuple[dict[str, Any], list[list[float]]]]:
+    def _described(self, state: State, reach: float) -> Iterator[Finished]:
         for index in range(self._finished[0]):
             count = surroundings(state, index, reach, self._around)
             burst = dict(zip(_FIELDS, state.finished[index].item(), strict=True))
@@ -85,24 +92,18 @@ class Scanner:
         spans = np.stack([np.append(on[:1], on[breaks + 1]), np.append(on[breaks], on[-1:]) + 1], axis=1)
         return spans[spans[:, 1] - spans[:, 0] > TICK_SPECTRA].tolist()
 
-    def _spectra(self, first: int, stop: int) -> Iterator[np.ndarray]:
-        """In whole cells, each lot valid until the next."""
-        step, stop = self._transform.cells * CELL, first + math.ceil((stop - first) / CELL) * CELL
-        for row in range(first, stop, step):
-            yield self._transform(self._history.view(row * self.bins, min(row + step, stop) * self.bins))
-
     def _learn_floor(self, count: int, least: float) -> None:
-        powers, middle, row = np.empty((count, self.bins), np.float32), np.empty((count, 3), np.complex64), 0
-        for lot in self._spectra(0, count):
-            fill_powers(lot, powers[row : row + len(lot)])
-            middle[row : row + len(lot)], row = lot[: count - row, DC_BINS], row + len(lot)
+        powers, middle = np.empty((count, self.bins), np.float32), np.empty((count, 3), np.complex64)
+        for first in range(0, count, self._spectra.lot):
+            stop = min(first + self._spectra.lot, count)
+            spectra = self._spectra.transform(first, stop, keep=False)
+            fill_windowed(spectra, np.ones(self.bins, np.float32), powers[first:stop], middle[first:stop])
         self.dc[0] = first_dc(middle)
         powers[:, DC_BINS] = np.square(middle.real) + np.square(middle.imag)
         self.floor = first_floor(powers, least)
-        self._transform.not_finite = 0  # they come again
 
     def _start(self, count: int) -> State:
-        stride, stop = self.bins // 4 + 1, count * self.bins
+        stride, stop = self.bins // 4 + 1, count * self._spectra.hop
         lot = 256 * stride  # since a view of all would be a copy
         some = [self._history.view(first, min(first + lot, stop))[::stride] for first in range(0, stop, lot)]
         least = max(_rounding_floor(np.concatenate(some)), _LEAST_FLOOR)
@@ -115,8 +116,8 @@ class Scanner:
 
     def _count_skips(self, state: State) -> None:
         counts = zip(SKIPS, state.status[0].item()[-len(SKIPS) :], strict=True)
-        self._skipped.update(dict(counts), samples_not_finite=self._transform.not_finite)
-        state.status.view(np.int64)[-len(SKIPS) :] = self._transform.not_finite = 0
+        self._skipped.update(dict(counts), samples_not_finite=self._spectra.not_finite)
+        state.status.view(np.int64)[-len(SKIPS) :] = self._spectra.not_finite = 0
 
 
 def _rounding_floor(samples: Samples) -> float:

@@ -1,65 +1,96 @@
-"""The short-time Fourier transform: Hann windows, end to end."""
+"""The short-time Fourier transform, which the scan and the channels share.
+
+It has no window, since the channels filter by overlap-save. The scan applies its Hann window to the spectra.
+"""
 
 import numpy as np
 import pyfftw
 
-from rffi.dsp.arrays import Floats, Frames, Samples
+from rffi.dsp.arrays import Floats, Frames
 from rffi.dsp.compiled import inner, kernel
+from rffi.framing.history import History
 
 CELL = 16
 """Spectra that are averaged to find peaks, and to follow the floor."""
-_CACHED_SAMPLES = 1 << 15
+PAST = 8
+"""Spectra that outlast `Spectra.forget`."""
+_CACHED_SAMPLES, _KEPT_SAMPLES = 1 << 15, 1 << 19
 
 
-class Transform:
-    """Spectra of `bins` bins, in FFT order. White noise has the same power in each bin as it has per sample."""
+class Spectra:
+    """Of `history`, in `bins` bins in FFT order. Each shares `overlap` samples with the next.
 
-    def __init__(self, bins: int) -> None:
-        self.bins, self.cells = bins, max(1, _CACHED_SAMPLES // (bins * CELL))
-        """The most cells in one call."""
+    If they overlap they are kept for the channels, with one in `probe_step` samples as it came, until they are `full`.
+    """
+
+    def __init__(self, history: History, bins: int, overlap: int = 0, probe_step: int = 1) -> None:
+        self.bins, self.overlap, self.hop, self._history = bins, overlap, bins - overlap, history
+        self.lot = max(1, _CACHED_SAMPLES // (bins * CELL)) * CELL
+        """The most spectra that are transformed at once."""
         self.not_finite = 0
         """A count of the samples that were taken as 0."""
-        window = np.hanning(bins + 1)[:-1]
-        self._window = np.repeat(window / np.linalg.norm(window), 2).astype(np.float32)
-        self._windowed, self._spectra = (
-            pyfftw.zeros_aligned((self.cells * CELL, bins), np.complex64, n=64) for _ in "io"
-        )
+        room = PAST + self.lot + (_KEPT_SAMPLES // bins if overlap else 0)
+        self._input, self._rows = (pyfftw.zeros_aligned((n, bins), np.complex64, n=64) for n in (self.lot, room))
         # A measured plan is no faster at these sizes, and would round differently from run to run.
-        self._plan = pyfftw.FFTW(self._windowed, self._spectra, flags=("FFTW_ESTIMATE",))
-        self._values = self._windowed.view(np.float32)
+        self._plan = pyfftw.FFTW(self._input, self._rows[PAST:][: self.lot], flags=("FFTW_ESTIMATE",))
+        self._values = self._input.view(np.float32)
+        self._probed = self._input[:, overlap // 2 : bins - overlap // 2 : probe_step]
+        self._probes = np.zeros((room, self._probed.shape[1] if overlap else 0), np.complex64)
+        self._first, self._stop = -PAST, 0
 
-    def __call__(self, samples: Samples) -> Frames:
-        """The spectra of `samples`, valid until the next call."""
-        rows = samples.view(np.float32).reshape(-1, 2 * self.bins)
-        self.not_finite += _apply_window(rows, self._window, self._values)
+    @property
+    def whole(self) -> int:
+        """How many the history has all the samples for."""
+        return max(self._history.end - self.overlap, 0) // self.hop
+
+    @property
+    def full(self) -> bool:
+        return bool(self.overlap) and self._stop - self._first + self.lot > len(self._rows)
+
+    def transform(self, first: int, stop: int, keep: bool = True) -> Frames:
+        """The spectra from `first` to `stop`, one `lot` at most, valid until the next call."""
+        samples = self._history.view(first * self.hop, stop * self.hop + self.overlap).view(np.float32)
+        not_finite = _fill_rows(samples, 2 * self.hop, self._values[: stop - first])
+        row = self._stop - self._first
+        if self.overlap:
+            self._plan.update_arrays(self._input, self._rows[row : row + self.lot])
+            self._probes[row : row + self.lot] = self._probed
         self._plan.execute()
-        return self._spectra[: len(rows)]
+        if keep:
+            self.not_finite += not_finite
+            self._stop = stop if self.overlap else 0
+        return self._rows[row : row + stop - first]
+
+    def kept(self, first: int, stop: int) -> tuple[Frames, Frames]:
+        """Of those from `first` to `stop`, the last that are still there, and their probes."""
+        rows = slice(max(first - self._first, 0), max(stop - self._first, 0))
+        return self._rows[rows], self._probes[rows]
+
+    def forget(self) -> None:
+        """Make room, if it is full."""
+        if self.full:
+            self._rows[:PAST], self._probes[:PAST] = self.kept(self._stop - PAST, self._stop)
+            self._first = self._stop - PAST
 
 
 @kernel
-def _apply_window(rows: Floats, window: Floats, out: Floats) -> int:
-    broken = 0
-    for row in range(len(rows)):
-        energy = np.float32(0)
-        for k in range(len(window)):
-            out[row, k] = rows[row, k] * window[k]
-            energy += rows[row, k] * rows[row, k]
-        if _is_constant(rows[row]):  # a radio that is starting up, or a gap that was filled in
-            for k in range(len(window)):
+def _fill_rows(values: Floats, hop: int, out: Floats) -> int:
+    """Copy I and Q `values` to rows that start `hop` apart. Returns how many samples were not finite."""
+    broken, length = 0, out.shape[1]
+    for row in range(len(out)):
+        source, energy = values[row * hop : row * hop + length], np.float32(0)
+        for k in range(length):
+            out[row, k] = source[k]
+            energy += source[k] * source[k]
+        if _is_constant(source):  # a radio that is starting up, or a gap that was filled in
+            for k in range(length):
                 out[row, k] = 0
         if not energy < np.inf:
-            for k in range(0, len(window), 2):
-                if not rows[row, k] * rows[row, k] + rows[row, k + 1] * rows[row, k + 1] < 1e30:
+            for k in range(0, length, 2):
+                if not source[k] * source[k] + source[k + 1] * source[k + 1] < 1e30:
                     out[row, k] = out[row, k + 1] = 0
-                    broken += 1
+                    broken += k < hop
     return broken
-
-
-@kernel
-def fill_powers(spectra: Frames, out: Floats) -> None:
-    for row in range(len(out)):
-        for k in range(out.shape[1]):
-            out[row, k] = power(spectra[row, k])
 
 
 @inner

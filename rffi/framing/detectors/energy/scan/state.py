@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Indices, Mask, Records, Samples
+from rffi.dsp.arrays import Floats, Frames, Indices, Mask, Records, Samples
 
 from .components import COMPONENT
 from .pedestal import SEGMENT
@@ -46,6 +46,10 @@ class State(NamedTuple):
     lifted: Floats
     """[segments, 2]: for how many spectra the pedestal has been up, and the sum of its logarithm."""
     # The rest is room to work in.
+    cell: Floats
+    """[CELL, bins]: each power over its floor."""
+    middle: Frames
+    """[CELL, 3]: the `DC_BINS`."""
     levels: Floats
     lifts: Floats
     coarse: Floats
@@ -69,6 +73,8 @@ class State(NamedTuple):
             envelopes=np.zeros((MAX_COMPONENTS, kept), np.float32),
             finished=np.zeros(3 * MAX_COMPONENTS, COMPONENT),
             lifted=np.zeros((segments, 2)),
+            cell=np.zeros((CELL, bins), np.float32),
+            middle=np.zeros((CELL, 3), np.complex64),
             levels=np.zeros(bins, np.float32),
             lifts=np.ones((segments, CELL + 1), np.float32),
             coarse=np.zeros((2, segments), np.float32),
