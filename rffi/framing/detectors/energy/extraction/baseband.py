@@ -13,7 +13,7 @@ from rffi.dsp.compiled import inner, kernel
 _EDGE = 0.02
 """Of the model's rate: how wide a filter's edge is."""
 _PADDING = 64
-_SIZES = [factor << power for power in range(2, 26) for factor in (9, 10, 12, 15, 16)]
+_SIZES = [factor << power for power in range(24) for factor in (100, 125, 150, 175)]
 """Transforms of these sizes are fast, and are few enough for their plans to be kept."""
 _SHARED_SAMPLES = 1 << 18
 """Plans up to this size are kept, and work in the same memory."""
@@ -75,7 +75,7 @@ class Spectrum:
         """Of the next few sizes from index `least`, the one that resamples most exactly. Usual rates have no error."""
         if transform := self._transforms.get(least):
             return transform
-        size = min(_SIZES[least : least + 3], key=lambda n: round(abs(round(n * self._ratio) / n - self._ratio), 12))
+        size = min(_SIZES[least : least + 4], key=lambda n: round(abs(round(n * self._ratio) / n - self._ratio), 12))
         sizes = size, round(size * self._ratio)
         if size > _SHARED_SAMPLES:
             return _Transform.within(_memory(*sizes), *sizes)

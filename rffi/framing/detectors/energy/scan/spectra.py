@@ -14,7 +14,7 @@ CELL = 16
 """Spectra that are averaged to find peaks, and to follow the floor."""
 PAST = 8
 """Spectra that outlast `Spectra.forget`."""
-_CACHED_SAMPLES, _KEPT_SAMPLES = 1 << 15, 1 << 19
+_CACHED_SAMPLES, _KEPT_SAMPLES = 1 << 15, 1 << 18
 
 
 class Spectra:
