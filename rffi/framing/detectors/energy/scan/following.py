@@ -123,9 +123,10 @@ def _makes_way(state: State, slot: int, envelope: Floats) -> bool:
     if component.on_count < CELL // 2 or component.wide:
         return False
     is_carrier = component.on_count > 0.9 * (state.status[0].now - component.first) and component.variance < 1
+    shows_level = on_count > TICK_SPECTRA or (envelope[-2] > 0 and envelope[-1] > 0)  # it may only be starting
     if ratio > (_LOUDER if is_carrier else _LEAK):
         discard(state, component)
-    elif ratio > _LOUDER or (paused and on_count > TICK_SPECTRA and not 1 / _OTHER < ratio < _OTHER):
+    elif ratio > _LOUDER or (paused and shows_level and not 1 / _OTHER < ratio < _OTHER):
         close(state, slot)
     return component.state != OPEN
 

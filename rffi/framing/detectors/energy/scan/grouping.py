@@ -48,6 +48,8 @@ def is_product(weak: Component, strong: Component, of_weak: Floats, of_strong: F
         is_inside &= 8 * weak.energy < strong.energy  # it may hold both tones of FSK, and has no total while it is open
     if ratio > WEAKER and not is_inside:
         return False
+    if strong.wide and not weak.wide and gap >= 2 and strength(weak) / _noise(weak) > strength(strong) / _noise(strong):
+        return False  # a skirt is no denser than its signal
     marginal = strength(weak) < MARGINAL * _noise(weak)
     shared = min(weak.last, strong.last + RECOVERY) - max(weak.first, strong.first)
     if marginal and ratio < WEAKER / 5 and gap < _NEARBY_BINS and 2 * shared > weak.last - weak.first:
@@ -123,7 +125,9 @@ def alternation(one: Component, other: Component, of_one: Floats, of_other: Floa
     # A loose correlation can be chance. It takes neighbouring tones, as of 4-FSK, or noise that explains it.
     is_noisy = max(strength(one) / _noise(one), strength(other) / _noise(other)) < 2 * MARGINAL
     is_near = _gap(one, other, bins) < _MAX_SHIFT_BINS / (4 if is_noisy else 32)
-    least = -2 / np.sqrt(count) if is_near else min(TWO_TONES, -4 / np.sqrt(count + 8))
+    # Leaving the gaps out makes any two senders of OOK seem to take turns, and the more so the more gaps there are.
+    clear = TWO_TONES if is_noisy else TWO_TONES - 2 * pauses / count
+    least = -2 / np.sqrt(count) if is_near else min(clear, -4 / np.sqrt(count + 8))
     is_alone = not is_near and (_began_alone(one, other, of_one) or _began_alone(other, one, of_other))
     return correlation if correlation < least and not is_alone else 0.0
 

@@ -36,7 +36,7 @@ def scan(state: State, spectra: Frames, last: bool) -> int:
             busy = _mark_taken(state)
         else:
             state.lifted[:] = 0
-        follow(state.floor, state.levels, state.marked, busy or _has_gap(cell), status.least_floor)
+        follow(state.floor, state.levels, state.marked, busy or _has_gap(state.cell), status.least_floor)
         state.marked[:] = False
         status.now += CELL
         if status.finished:
@@ -57,6 +57,15 @@ def _fill_cell(state: State, spectra: Frames) -> None:
     for row in range(CELL):
         for k in (0, 1, -1):
             state.cell[row, k] = power(state.middle[row, k]) * inverses[k]
+
+
+@inner
+def _has_gap(cell: Floats) -> bool:
+    """Whether a spectrum is empty, as where a dropout was filled with zeros. The cell then shows too little noise."""
+    empty = 0
+    for row in range(CELL):
+        empty += cell[row, 2] == 0
+    return empty > 0
 
 
 @inner
