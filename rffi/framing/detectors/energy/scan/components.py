@@ -110,8 +110,8 @@ def span(component: Component, envelope: Floats) -> tuple[int, int]:
 def summarise(component: Component, envelope: Floats, pause: int, bins: int) -> None:
     """Take the component itself into the fields that describe all that is joined to it."""
     first, last = span(component, envelope)
-    first = _past_blip(envelope, first, last, pause)
-    last = _past_blip(envelope, last, first, pause)
+    first = past_blip(envelope, first, last, pause)
+    last = past_blip(envelope, last, first, pause)
     component.start = first if component.start == component.first else min(component.start, first)
     component.stop = max(component.stop, last + 1)
     reach, centre = half_width(component.variance), component.origin + around(component.centre - component.origin, bins)
@@ -132,7 +132,7 @@ def join(part: Component, whole: Component, bins: int) -> None:
 
 
 @inner
-def _past_blip(envelope: Floats, edge: int, other_edge: int, pause: int) -> int:
+def past_blip(envelope: Floats, edge: int, other_edge: int, pause: int) -> int:
     """`edge`, or where the signal goes on if there is only a blip at `edge` and then a `pause`."""
     step = 1 if other_edge > edge else -1
     now = edge + step * (TICK_SPECTRA + 1)

@@ -14,6 +14,7 @@ from .components import (
     half_width,
     join,
     level,
+    past_blip,
     summarise,
 )
 from .envelopes import is_tick, measure_narrow, measure_wide
@@ -119,14 +120,15 @@ def _makes_way(state: State, slot: int, envelope: Floats) -> bool:
     component, top, on_count = state.components[slot], 0.0, 0
     for value in envelope:
         top, on_count = max(top, value), on_count + (value > 0)
-    ratio, paused = top / level(component), state.status[0].now - component.last > component.last - component.first
+    # The peak may have begun at the very end of the last cell, with too little to tell its level.
+    last = past_blip(state.envelopes[slot], component.last, component.first, state.status[0].hang // 2)
+    ratio, paused = top / level(component), state.status[0].now - last > last - component.first
     if component.on_count < CELL // 2 or component.wide:
         return False
     is_carrier = component.on_count > 0.9 * (state.status[0].now - component.first) and component.variance < 1
-    shows_level = on_count > TICK_SPECTRA or (envelope[-2] > 0 and envelope[-1] > 0)  # it may only be starting
     if ratio > (_LOUDER if is_carrier else _LEAK):
         discard(state, component)
-    elif ratio > _LOUDER or (paused and shows_level and not 1 / _OTHER < ratio < _OTHER):
+    elif ratio > _LOUDER or (paused and on_count > TICK_SPECTRA and not 1 / _OTHER < ratio < _OTHER):
         close(state, slot)
     return component.state != OPEN
 
