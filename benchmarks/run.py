@@ -9,7 +9,19 @@ import tempfile
 import time
 from pathlib import Path
 
-ROWS = ["tagger", "classifier", "flowgraph", "duty", "idle", "identify", "scaling", "features", "live", "live_ism"]
+ROWS = [
+    "tagger",
+    "decoding",
+    "classifier",
+    "flowgraph",
+    "duty",
+    "idle",
+    "identify",
+    "scaling",
+    "features",
+    "live",
+    "live_ism",
+]
 
 
 def parse() -> argparse.Namespace:

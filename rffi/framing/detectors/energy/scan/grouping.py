@@ -127,7 +127,9 @@ def alternation(one: Component, other: Component, of_one: Floats, of_other: Floa
     is_near = _gap(one, other, bins) < _MAX_SHIFT_BINS / (4 if is_noisy else 32)
     # Leaving the gaps out makes any two senders of OOK seem to take turns, and the more so the more gaps there are.
     clear = TWO_TONES if is_noisy else TWO_TONES - 2 * pauses / count
-    least = -2 / np.sqrt(count) if is_near else min(clear, -4 / np.sqrt(count + 8))
+    if max(abs(one.first - other.first), abs(one.last - other.last)) > 1:  # or starting and ending together is proof
+        clear = min(clear, -4 / np.sqrt(count + 8))
+    least = -2 / np.sqrt(count) if is_near else clear
     is_alone = not is_near and (_began_alone(one, other, of_one) or _began_alone(other, one, of_other))
     return correlation if correlation < least and not is_alone else 0.0
 

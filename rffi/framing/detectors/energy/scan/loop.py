@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rffi.dsp.arrays import Frames
+from rffi.dsp.arrays import Floats, Frames
 from rffi.dsp.compiled import inner, kernel
 
 from .closing import close_ended, discard, has_ended
