@@ -13,6 +13,7 @@ from rffi.models.file import load_model
 from rffi.models.providers import ProviderError
 from rffi.models.watcher import ModelWatcher
 from rffi.store.models import KEPT_VERSIONS, Store
+from services import eventually
 
 
 @pytest.fixture
@@ -77,6 +78,7 @@ def test_killing_a_writer_at_random_moments_never_damages_the_store(wifi, store)
     for _ in range(25):
         writer = context.Process(target=publish_forever, args=(store.folder, wifi.model_path))
         writer.start()
+        eventually(lambda: store.state().rounds, "a first round")
         time.sleep(rng.uniform(0.02, 0.08))
         writer.kill()
         writer.join()
