@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import numpy as np
+
 from rffi.deployment.findings import Finding
 from rffi.deployment.machine import unwritable
 from rffi.dsp.tuning import Tuning
@@ -10,6 +12,7 @@ from rffi.framing import detectors
 from rffi.framing.framer import Framer
 from rffi.framing.profile import load_profile
 from rffi.models.modes import load_kernel
+from rffi.recordings.datatypes import FORMATS, to_full_scale
 
 
 def load_kernels() -> None:
@@ -17,6 +20,8 @@ def load_kernels() -> None:
     Framer(load_profile("ism"), Tuning(2e6), Tuning(250e3))
     Framer(load_profile("wifi"), Tuning(20e6))
     load_kernel()
+    for name in ("cu8", "cs8", "cs16"):
+        to_full_scale(np.zeros(2, FORMATS[name]), np.empty(2, np.float32))
 
 
 def check_cache() -> Finding:

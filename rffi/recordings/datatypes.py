@@ -52,13 +52,14 @@ def to_full_scale(stored: np.ndarray, out: np.ndarray) -> np.ndarray:
         packed = io.BytesIO(stored.tobytes())
         soundfile.read(packed, out=out, samplerate=1, channels=1, format="RAW", subtype="PCM_24", endian="LITTLE")
         return out
-    with np.errstate(over="ignore", invalid="ignore"):
-        if stored.dtype.kind == "u" and stored.itemsize == 4:  # float32 is too coarse around 2³¹
-            stored = (stored ^ np.uint32(1 << 31)).view(np.int32)
-        out[:] = stored
-    if stored.dtype.kind != "f":
-        half_range = 2.0 ** (8 * stored.itemsize - 1)
-        if stored.dtype.kind == "u":
-            out -= np.float32(half_range - 0.5)
-        out *= np.float32(1 / half_range)
+    if stored.dtype.kind == "f":
+        with np.errstate(over="ignore", invalid="ignore"):
+            out[:] = stored
+        return out
+    from rffi.recordings.scaling import scale  # numba is slow to load
+
+    stored, half_range = stored.astype(stored.dtype.newbyteorder("="), copy=False), 2.0 ** (8 * stored.itemsize - 1)
+    if stored.dtype == np.uint32:  # float32 is too coarse around 2³¹
+        stored = (stored ^ np.uint32(1 << 31)).view(np.int32)
+    scale(stored, half_range - 0.5 if stored.dtype.kind == "u" else 0.0, half_range, out)
     return out

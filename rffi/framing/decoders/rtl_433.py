@@ -4,6 +4,7 @@ It reads whole blocks, and says nothing of a burst that it cannot decode. So eac
 with a marker: a few pulses that only a decoder of our own reads. When the marker comes back, the answer is complete.
 """
 
+import fcntl
 import json
 import logging
 import os
@@ -14,6 +15,7 @@ import subprocess
 import time
 import weakref
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 
@@ -39,6 +41,8 @@ _TIMEOUT_S = 3.0
 _MAX_REST = 64
 """Bursts to pass over before the next try, when it fails again and again."""
 _MAX_ANSWER_BYTES = 1 << 22
+_PIPE_BYTES = 1 << 20
+"""Most bursts then fit, and the two programs take one turn each."""
 
 
 class Rtl433(Decoder):
@@ -100,6 +104,8 @@ class _Process:
         assert process.stdin and process.stdout
         self._input, self._output = process.stdin.fileno(), process.stdout.fileno()
         os.set_blocking(self._input, False)
+        with suppress(PermissionError):  # a user's pipes have a limit
+            fcntl.fcntl(self._input, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self.stop = weakref.finalize(self, _stop, process)
 
     def decode(self, burst: Samples) -> str:

@@ -15,7 +15,7 @@ _EDGE = 0.02
 _PADDING = 64
 _SIZES = [factor << power for power in range(24) for factor in (100, 125, 150, 175)]
 """Transforms of these sizes are fast, and are few enough for their plans to be kept."""
-_SHARED_SAMPLES = 1 << 18
+_SHARED_SAMPLES = 1 << 19
 """Plans up to this size are kept, and work in the same memory."""
 
 
