@@ -46,6 +46,7 @@ def measure(suite: Suite) -> Iterator[Figure]:
         )
     yield Figure.at_least("decoding: per CPU-second, against rtl_433 alone", seconds[1] / seconds[0], 1)
     yield Figure.at_least("decoding: further captures decoded", decoded[0] - decoded[1], 1, "{:d}")
+    path.unlink()
 
 
 def _write_traffic(path: Path, captures: list[Path], rng: np.random.Generator) -> list[int]:

@@ -15,6 +15,7 @@ from rffi.framing.bursts import Framed
 from rffi.framing.decoders import backlog, open_decoder
 from rffi.framing.decoders import rtl_433 as module
 from rffi.framing.decoders.base import DecoderFailure, Packet
+from rffi.framing.decoders.rtl_433_input import PulseLengths
 from rffi.framing.framer import Framer
 from rffi.framing.profile import load_profile
 from rffi.simulation import packets
@@ -69,6 +70,21 @@ def test_real_captures_get_the_ids_that_rtl_433_alone_prints(rtl_433, captures):
         for path in sorted((captures / "ism433/train" / folder).iterdir())[:3]:
             samples = ((np.fromfile(path, np.uint8).astype(np.float32) - 127.5) / 128).view(np.complex64)
             assert identity in frame(samples, "ism", Tuning(250e3), decoder="rtl_433").cuts.bursts["claimed"]
+
+
+def test_pulses_are_parted_into_packets_at_long_gaps_and_lose_their_glitches():
+    packet_us = np.arange(0, 4000, 500)
+    edges_us = np.concatenate([packet_us, [3700, 3710], 12_000 + packet_us, 40_000 + packet_us, [200_000, 200_500]])
+    *packets, _marker, _ = bytes(PulseLengths()(edges_us.reshape(-1, 2) * 1e-6)).decode().split(";end\n")
+    lengths = [np.array(packet.split(), int) for packet in packets]
+    for found, expected in zip(lengths, ([500] * 7 + [8500] + [500] * 7, [500] * 7, [500]), strict=True):
+        np.testing.assert_allclose(found, [*expected, 10_000], atol=1)
+
+
+def test_burst_without_a_pulse_is_answered(rtl_433):
+    decoder = module.Rtl433()
+    assert decoder(Packet(np.zeros(99, np.complex64), 250e3, snr_db=0, pulses=np.zeros((0, 2)))) == ""
+    decoder.close()
 
 
 def test_it_reads_a_pipe_and_none_of_the_users_configuration(rtl_433, tmp_path, monkeypatch):

@@ -15,8 +15,10 @@ class Packet(NamedTuple):
     rate_hz: float
     carrier_hz: float = 0.0
     snr_db: float = math.inf
+    pulses: np.ndarray | None = None
+    """If it is keyed on and off: [count, 2], the samples at which each pulse starts and stops."""
     regenerate: Callable[[], "Packet"] | None = None
-    """What gives it without its noise."""
+    """If it is FSK: what gives it without its noise."""
 
 
 class DecoderFailure(Exception):

@@ -1,14 +1,9 @@
-"""The program rtl_433, fed one extracted burst at a time through a pipe. It never opens a radio.
-
-It reads whole blocks, and says nothing of a burst that it cannot decode. So each burst is padded to a block, and ends
-with a marker: a few pulses that only a decoder of our own reads. When the marker comes back, the answer is complete.
-"""
+"""The program rtl_433, fed one extracted burst at a time through a pipe. It never opens a radio."""
 
 import fcntl
 import json
 import logging
 import os
-import secrets
 import selectors
 import shutil
 import subprocess
@@ -22,21 +17,12 @@ import numpy as np
 from rffi.dsp.arrays import Samples
 from rffi.errors import RffiError
 from rffi.framing.decoders.base import Decoder, DecoderFailure, Packet
+from rffi.framing.decoders.rtl_433_input import MARKER, Input, Iq, PulseLengths
 
 log = logging.getLogger(__name__)
 
-_BLOCK = 1 << 16
-"""Samples that it reads at once."""
-_LEAD = 2048
-_LEVEL = 1 << 14
-"""Of a pulse, in 16 bits."""
-_GAP_S, _LAST_GAP_S = 0.105, 0.011
-"""The silences after which it takes any packet for finished, and one of short pulses."""
 _STRONG_DB = 10.0
-"""Below this SNR, it would find more wrong identities than right ones that it missed in the regenerated burst."""
-_CHIP = 32
-"""Samples. A bit of the marker is one or two of them on, and the rest of three off."""
-_MARKER, _MARKER_BITS = "rffi-marker", 32
+"""Below this SNR, it would find more wrong identities than right ones that it missed in the burst's keying."""
 _TIMEOUT_S = 3.0
 _MAX_REST = 64
 """Bursts to pass over before the next try, when it fails again and again."""
@@ -53,7 +39,8 @@ class Rtl433(Decoder):
                 "`sudo apt install rtl-433`, or see https://github.com/merbanan/rtl_433."
             )
         self._program = program
-        self._processes: dict[float, _Process] = {}
+        self._processes: dict[float | None, _Process] = {}
+        """One for each rate of IQ, of which there are two at most, and one for pulses."""
         self._failures = self._resting = 0
 
     def __call__(self, packet: Packet) -> str:
@@ -61,9 +48,9 @@ class Rtl433(Decoder):
             self._resting -= 1
             raise DecoderFailure("decoder_down")
         try:
-            identity = self._decode(packet.regenerate()) if packet.regenerate else ""
+            identity = self._decode_keying(packet)
             if not identity and packet.snr_db >= _STRONG_DB:
-                identity = self._decode(packet._replace(values=_levelled(packet.values)))
+                identity = self._process(packet.rate_hz).decode(_levelled(packet.values))
         except OSError as error:
             self.close()
             if not self._failures:
@@ -77,22 +64,25 @@ class Rtl433(Decoder):
         while self._processes:
             self._processes.popitem()[1].stop()
 
-    def _decode(self, packet: Packet) -> str:
-        if packet.rate_hz not in self._processes:  # there are two rates at most
-            self._processes[packet.rate_hz] = _Process(self._program, packet.rate_hz)
-        return self._processes[packet.rate_hz].decode(packet.values)
+    def _decode_keying(self, packet: Packet) -> str:
+        if packet.pulses is not None:
+            return self._process(None).decode(packet.pulses / packet.rate_hz)
+        if packet.regenerate:  # as pulse lengths, it would take FSK for OOK
+            clean = packet.regenerate()
+            return self._process(clean.rate_hz).decode(clean.values)
+        return ""
+
+    def _process(self, rate_hz: float | None) -> "_Process":
+        if rate_hz not in self._processes:
+            self._processes[rate_hz] = _Process(self._program, Iq(rate_hz) if rate_hz else PulseLengths())
+        return self._processes[rate_hz]
 
 
 class _Process:
-    def __init__(self, program: str, rate_hz: float) -> None:
-        self.rate_hz = rate_hz
-        code = secrets.token_hex(_MARKER_BITS // 8)  # so that no transmitter can send it
-        bits = np.unpackbits(np.frombuffer(bytes.fromhex(code), np.uint8)).astype(np.int16)
-        self._marker = np.stack([np.ones_like(bits), 1 - bits, np.zeros_like(bits)], axis=1).repeat(_CHIP) * _LEVEL
-        chip_us = _CHIP * 1e6 / rate_hz
-        flex = f"n={_MARKER},m=OOK_PWM,s={chip_us:.0f},l={2 * chip_us:.0f},r={6 * chip_us:.0f},match={{32}}{code}"
+    def __init__(self, program: str, form: Input) -> None:
+        self._form = form
         # Without the empty configuration it would read the user's, which may name a radio or a server.
-        options = ["-c", os.devnull, "-s", f"{rate_hz:.0f}", "-r", "cs16:-", "-X", flex, "-F", "json"]
+        options = ["-c", os.devnull, *form.options, "-F", "json"]
         process = subprocess.Popen(
             [program, *options],
             bufsize=0,
@@ -108,13 +98,13 @@ class _Process:
             fcntl.fcntl(self._input, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self.stop = weakref.finalize(self, _stop, process)
 
-    def decode(self, burst: Samples) -> str:
+    def decode(self, burst: np.ndarray) -> str:
         """The identity that it finds most often in `burst`. Raises `OSError` if it dies or takes too long."""
-        unsent, answer, deadline_s = self._blocks(burst), b"", time.monotonic() + _TIMEOUT_S
+        unsent, answer, deadline_s = self._form(burst), b"", time.monotonic() + _TIMEOUT_S
         with selectors.PollSelector() as pipes:
             pipes.register(self._input, selectors.EVENT_WRITE)
             pipes.register(self._output, selectors.EVENT_READ)
-            while unsent or _MARKER.encode() not in answer or not answer.endswith(b"\n"):
+            while unsent or MARKER.encode() not in answer or not answer.endswith(b"\n"):
                 ready = pipes.select(deadline_s - time.monotonic())
                 if time.monotonic() > deadline_s or len(answer) > _MAX_ANSWER_BYTES:
                     raise TimeoutError(f"no answer within {_TIMEOUT_S:g} s")
@@ -126,17 +116,8 @@ class _Process:
                         answer += more
                     else:
                         raise BrokenPipeError("it has ended")
-        votes = Counter(filter(None, map(_identity, answer.partition(_MARKER.encode())[0].splitlines()[:-1])))
+        votes = Counter(filter(None, map(_identity, answer.partition(MARKER.encode())[0].splitlines()[:-1])))
         return max(votes, key=votes.__getitem__, default="")
-
-    def _blocks(self, burst: Samples) -> memoryview:
-        gap = round(_GAP_S * self.rate_hz)
-        marked = _LEAD + len(burst) + gap
-        end = marked + len(self._marker) + max(round(_LAST_GAP_S * self.rate_hz), 32 * _CHIP)
-        values = np.zeros((end + -end % _BLOCK, 2), np.int16)
-        values[_LEAD:][: len(burst)] = burst.view(np.float32).reshape(-1, 2) * np.float32(_LEVEL)
-        values[marked:][: len(self._marker), 0] = self._marker
-        return values.data.cast("B")
 
 
 def _levelled(burst: Samples) -> Samples:

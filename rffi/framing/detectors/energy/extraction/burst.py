@@ -144,7 +144,10 @@ class Extractor:
         return float(keyed_offset_hz(few, spectral_offset_hz(few, self._model_hz), self._model_hz)[0])
 
     def _packet(self, whole: Samples, keying: Keying, snr_db: float) -> Packet:
-        return Packet(whole, self._model_hz, 0, snr_db, partial(regenerated, keying, len(whole), self._model_hz))
+        packet = Packet(whole, self._model_hz, 0, snr_db)
+        if keying.pulses is None:
+            return packet._replace(pulses=keying.runs)
+        return packet._replace(regenerate=partial(regenerated, keying.runs, keying.pulses, len(whole), self._model_hz))
 
     def _as_tuned(self, samples: Samples, seen: Sighting, starts: Indices) -> Frames | None:
         """Cuts of all the model's band, less what would disturb it."""
