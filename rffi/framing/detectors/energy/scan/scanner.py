@@ -46,7 +46,10 @@ class Scanner:
         """The next spectrum."""
 
     def finished(self, last: bool, reach: float) -> Iterator[Finished | None]:
-        """Each burst that has ended, with its `surroundings` within `reach` bins. None says: spectra are full."""
+        """Each burst that has ended, with its `surroundings` within `reach` bins.
+
+        Between them it yields None whenever the spectra are full. The caller must then use them, and make room.
+        """
         whole = self._spectra.whole
         if not self.state and not (whole and (last or self.floor is not None or whole >= self._warm_up)):
             return

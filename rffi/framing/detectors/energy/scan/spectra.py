@@ -15,12 +15,15 @@ CELL = 16
 PAST = 8
 """Spectra that outlast `Spectra.forget`."""
 _CACHED_SAMPLES, _KEPT_SAMPLES = 1 << 15, 1 << 18
+_MOST_POWER = 1e30
+"""A stronger sample counts as not finite, since its spectrum might not be."""
 
 
 class Spectra:
     """Of `history`, in `bins` bins in FFT order. Each shares `overlap` samples with the next.
 
-    If they overlap they are kept for the channels, with one in `probe_step` samples as it came, until they are `full`.
+    Spectra that overlap are kept for the channels until the room is `full`. So are their probes: one in `probe_step`
+    samples, as it came.
     """
 
     def __init__(self, history: History, bins: int, overlap: int = 0, probe_step: int = 1) -> None:
@@ -48,7 +51,7 @@ class Spectra:
         return bool(self.overlap) and self._stop - self._first + self.lot > len(self._rows)
 
     def transform(self, first: int, stop: int, keep: bool = True) -> Frames:
-        """The spectra from `first` to `stop`, one `lot` at most, valid until the next call."""
+        """The spectra from `first` to `stop`, one `lot` at most. Those to `keep` must be asked for in order."""
         samples = self._history.view(first * self.hop, stop * self.hop + self.overlap).view(np.float32)
         not_finite = _fill_rows(samples, 2 * self.hop, self._values[: stop - first])
         row = self._stop - self._first
@@ -85,9 +88,9 @@ def _fill_rows(values: Floats, hop: int, out: Floats) -> int:
         if _is_constant(source):  # a radio that is starting up, or a gap that was filled in
             for k in range(length):
                 out[row, k] = 0
-        if not energy < np.inf:
+        if not energy < _MOST_POWER:
             for k in range(0, length, 2):
-                if not source[k] * source[k] + source[k + 1] * source[k + 1] < 1e30:
+                if not source[k] * source[k] + source[k + 1] * source[k + 1] < _MOST_POWER:
                     out[row, k] = out[row, k + 1] = 0
                     broken += k < hop
     return broken
