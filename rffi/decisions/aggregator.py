@@ -1,5 +1,6 @@
 """The third stage: scores in; one decision per burst out, with news of who came, left and drifted."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -54,6 +55,7 @@ class Aggregator:
         self._follow_models(batch)
         if "emitter" in self._open_sets:
             self.tracker.use(self._open_sets["emitter"], events)
+            self.tracker.reach_hz = batch.progress.rate_hz if batch.progress.live else math.inf
         if len(batch.cuts):
             predictions = {
                 task: open_set.of_scores(batch.cuts, scores.logits, scores.embeddings)

@@ -36,6 +36,7 @@ BURST = np.dtype(
         ("offset_error_hz", "<f4"),  # the standard error of `offset_hz`
         ("followed_hz", "<f4"),  # the drift that was taken out of `offset_hz`, for a second hearing
         ("features", "<f4", FEATURES),  # signalling and start-up; all 0 unless the burst was measured whole
+        ("partial", "?"),  # it touches a gap in a live stream, so some of it may be missing
     ]
 )
 """Add fields at the end. Stored cuts name theirs, and get those that they lack from `new_bursts`."""
@@ -125,6 +126,7 @@ class Progress(Struct):
     """`time.monotonic` when the last sample reached the Framer."""
     fault: str | None = None
     """Why the stream cannot be used at present."""
+    live: bool = False
 
 
 class Framed(Struct):
@@ -140,7 +142,7 @@ class Framed(Struct):
         total = Progress()
         for progress in (batch.progress for batch in batches):
             total.stream_s, total.end, total.clock_s = progress.stream_s, progress.end, progress.clock_s
-            total.rate_hz, total.fault = progress.rate_hz, progress.fault
+            total.rate_hz, total.fault, total.live = progress.rate_hz, progress.fault, progress.live
             total.samples += progress.samples
             total.lost_samples += progress.lost_samples
             if progress.noise_floor_db is not None:

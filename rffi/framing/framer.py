@@ -22,6 +22,7 @@ class Framer:
     """Finds the bursts of `profile` in input at `source`, and cuts them for a model at `target`.
 
     A `decoder` gives bursts their claims. If the input is `live`, they may then come out of a later call.
+    Live bursts that touch a gap are marked `partial`. A recording is often trimmed to its bursts, so its own are not.
     Raises `BandError` if the input does not cover the model's band.
     """
 
@@ -37,7 +38,7 @@ class Framer:
         self.profile, self.target = profile, target or profile.tuning_for(source)
         self.position = 0
         """How many input samples have been pushed."""
-        self._clock_s = time.monotonic()
+        self._live, self._clock_s = live, time.monotonic()
         self._skipped: Counter[str] = Counter()
         self._backlog = Backlog(open_decoder(decoder, profile), self._skipped, live) if decoder else None
         self._packets: list[Packet] = []
@@ -65,7 +66,8 @@ class Framer:
         """
         source = source or self.source
         detector = self._start(source)  # first, so that a `BandError` changes nothing
-        batch = self._finish(self._detector.push(_NO_SAMPLES, last=True), Progress(lost_samples=lost_samples))
+        cuts = self._detector.push(_NO_SAMPLES, last=True)
+        batch = self._finish(cuts, Progress(lost_samples=lost_samples), last=True)
         lost_s = lost_samples / self.source.rate_hz + gap_s
         if time_ns is None and self.time_ns is not None:
             time_ns = self.time_ns + round(lost_s * 1e9)
@@ -112,8 +114,10 @@ class Framer:
     def _elapsed_s(self) -> float:
         return (self.position - self._origin) / self.source.rate_hz
 
-    def _finish(self, cuts: Cuts, progress: Progress) -> Framed:
+    def _finish(self, cuts: Cuts, progress: Progress, last: bool = False) -> Framed:
         if len(cuts):
+            if self._live:
+                self._mark_partial(cuts.bursts, last)
             self._stamp(cuts.bursts)
         if self._backlog:
             if len(cuts):
@@ -121,12 +125,18 @@ class Framer:
                 self._packets.clear()
             cuts = Cuts.join([cuts.between(0, 0), *self._backlog.take()])
         progress.stream_s, progress.clock_s = self._stream_s + self._elapsed_s, self._clock_s
-        progress.rate_hz = self.source.rate_hz
+        progress.rate_hz, progress.live = self.source.rate_hz, self._live
         if self._detector.noise_floor:
             progress.noise_floor_db = 10 * math.log10(self._detector.noise_floor)
         progress.skipped = dict(+self._skipped)
         self._skipped.clear()
         return Framed(cuts, progress)
+
+    def _mark_partial(self, bursts: Records, last: bool) -> None:
+        """A gap may fall in a pause between pulses, so a burst touches it from as far as the longest pause."""
+        pause = self.profile.detector.closing_s * self.source.rate_hz
+        after = self.position - self._origin - bursts["start"] - bursts["count"]
+        bursts["partial"] = (bursts["start"] <= pause) | (last & (after <= pause))
 
     def _stamp(self, bursts: Records) -> None:
         """Detectors count from the start of their stretch. Give `bursts` their place in the whole stream."""

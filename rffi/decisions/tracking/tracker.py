@@ -1,5 +1,9 @@
 """One stream's memory: it passes each decision on to the tracks, the strangers and the drifting carriers."""
 
+import math
+
+import numpy as np
+
 from rffi.decisions.claims import CONFIRMED, MISMATCH, VERDICTS, Claims, verify
 from rffi.decisions.decision import Decision, StreamEvent
 from rffi.decisions.open_set import OpenSetClassifier
@@ -8,6 +12,7 @@ from rffi.decisions.tracking.drift import DriftFollower
 from rffi.decisions.tracking.mismatches import Mismatches
 from rffi.decisions.tracking.strangers import Saved, Strangers
 from rffi.decisions.tracking.tracks import Tracks
+from rffi.dsp.arrays import Records
 from rffi.framing.bursts import Cuts
 
 _NEAR_MISS = 3.0, 1.5
@@ -21,6 +26,8 @@ class Tracker:
     def __init__(self, min_silence_s: float, strangers: Saved | None = None) -> None:
         self.tracks, self.strangers, self._drift = Tracks(min_silence_s), Strangers(strangers), DriftFollower()
         self._mismatches, self._model_id = Mismatches(), ""
+        self.reach_hz = math.inf
+        """A burst further than this from every emitter was heard while the radio was tuned to another band."""
 
     def use(self, open_set: OpenSetClassifier, out: list[StreamEvent]) -> None:
         """Go on with this emitter model, which may be a new one."""
@@ -55,13 +62,18 @@ class Tracker:
                 tracks.hear(decision.emitter, decision, time_s, decision.confidence, out)
             elif decision.reason == "unknown":
                 far = predictions.distance[row] > _NEAR_MISS[self._open_set.manifest.statistics.modes is not None]
-                decision.track, bursts = self.strangers.hear(cuts, row, predictions.whitened[row], far)
+                may_be_new = far and self._is_whole_and_in_band(cuts.bursts[row])
+                decision.track, bursts = self.strangers.hear(cuts, row, predictions.whitened[row], may_be_new)
                 if decision.track:
                     tracks.hear(decision.track, decision, time_s, bursts, out)
                 if bursts > 1:  # it was just named, perhaps in place of another
                     self._forget_the_gone(out)
                 if not far:
                     tracks.note_near_miss(decision.nearest)
+
+    def _is_whole_and_in_band(self, burst: Records) -> bool:
+        apart_hz = np.abs(self._open_set.manifest.statistics.offsets_hz - burst["offset_hz"]).min()
+        return not burst["partial"] and bool(apart_hz <= self.reach_hz)
 
     def _note_claim(self, claims: Claims, row: int, decision: Decision, time_s: float, out: list[StreamEvent]) -> None:
         verdict, label = claims.verdicts[row], self._open_set.labels[claims.classes[row]]
