@@ -118,6 +118,17 @@ def test_no_frame_spans_a_gap_and_time_moves_on():
     assert np.abs((frames * other_tone).mean(axis=1)).max() < 0.01
 
 
+@pytest.mark.parametrize("live", [True, False])
+@pytest.mark.parametrize("pause", [0, 2000], ids=["in a pulse", "between pulses"])
+def test_only_live_bursts_that_touch_a_gap_are_partial(live, pause):
+    before = with_tones(noise(60_000), [(20_000, 5000), (55_000 - pause, 5000)])
+    after = with_tones(noise(60_000), [(pause, 5000), (30_000, 5000)])
+    framer = Framer(load_profile("ism"), ISM, live=live)
+    batch = Framed.join([framer.push(before), framer.restart(lost_samples=100), framer.push(after), framer.flush()])
+    assert batch.cuts.bursts["partial"].tolist() == [False, live, live, False]
+    assert batch.progress.live == live
+
+
 @pytest.mark.parametrize("profile", ["wifi", "ism", "continuous"])
 def test_nan_is_counted_and_reaches_no_frame(profile):
     samples, tuning = stream("ism" if profile == "ism" else "wifi")

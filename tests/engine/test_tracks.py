@@ -80,6 +80,23 @@ def test_strangers_keep_their_names_over_a_restart_and_a_swap(wifi):
     assert restarted.tracker.strangers.names == {"unknown-1", "unknown-2"}
 
 
+def test_partial_bursts_found_no_stranger_but_count_for_those_who_have_a_name(wifi):
+    known, whole, parts = sent(wifi, 0, np.arange(9)), sent(wifi, 5, np.arange(20)), sent(wifi, 5, 20 + np.arange(20))
+    known.bursts["partial"] = parts.bursts["partial"] = True
+    assert news(hear(wifi.model, [known, parts], 50)) == [(Arrived, "tx0")]
+    tracks = [decision.track for decision in only_decisions(hear(wifi.model, [whole, parts], 50))]
+    assert tracks[20:].count("unknown-1") >= 18
+
+
+@pytest.mark.parametrize(("live", "away_hz", "named"), [(True, 50e3, 1), (True, 434e6, 0), (False, 434e6, 1)])
+def test_radio_that_is_tuned_to_another_band_names_no_stranger(ism, live, away_hz, named):
+    cuts, aggregator = sent(ism, 0, np.arange(12)), Aggregator()
+    cuts.bursts["offset_hz"] += away_hz
+    batch = Framed(cuts, Progress(rate_hz=ism.tuning.rate_hz, live=live))
+    assert [d.reason for d in only_decisions(aggregator.push(Classifier([ism.model]).push(batch)))] == ["unknown"] * 12
+    assert len(aggregator.tracker.strangers.names) == named
+
+
 def test_aggregator_scores_again_in_the_classifiers_session(wifi, monkeypatch):
     cuts = shift_cuts(sent(wifi, 0, np.arange(200) * 30.0), np.linspace(0, 40e3, 200), 25e6)
     opened, real = [], onnxruntime.InferenceSession
