@@ -77,6 +77,26 @@ def test_model_is_replaced_by_one_that_has_its_enrolment_too(tmp_path):
     assert load_model(out).manifest.labels == ("tx1", "tx2", "gate")
 
 
+def test_names_and_identities_change_in_place_as_discover_and_the_manual_advise(tmp_path):
+    home = shutil.copy(FROZEN / "enrolled.rffi", tmp_path / "home.rffi")
+    rffi("enroll", "--model", home, "--out", home, "--rename", "gate=porch", "--identity", "Oregon-SL109H-77=porch")
+    manifest = load_model(home).manifest
+    assert manifest.labels == ("tx0", "tx1", "tx2", "porch") and manifest.identities["Oregon-SL109H-77"] == "porch"
+
+
+@pytest.mark.parametrize("change", ["--remove tx0", "ism --name gate"])
+def test_no_fingerprint_changes_in_place(tmp_path, change):
+    home = shutil.copy(FROZEN / "enrolled.rffi", tmp_path / "home.rffi")
+    line = "enroll", *change.split(), "--rename", "tx1=shed", "--model", home, "--out", home, "--force"
+    assert "is an input" in refusal(*line, cwd=FROZEN)
+    assert home.read_bytes() == (FROZEN / "enrolled.rffi").read_bytes()
+
+
+def test_names_do_not_change_in_place_in_a_store(tmp_path):
+    current = shutil.copytree(FROZEN / "state/models", tmp_path / "models", symlinks=True) / "current.rffi"
+    assert "models import" in refusal("enroll", "--model", current, "--out", current, "--rename", "tx1=shed")
+
+
 def test_experiment_checks_its_folder_before_it_starts(tmp_path):
     (tmp_path / "file").touch()
     assert "cannot be written" in refusal("experiment", "transfer", "--out", tmp_path / "file/results")

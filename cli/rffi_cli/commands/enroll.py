@@ -12,7 +12,9 @@ from rffi_cli.arguments import hint_options, options
 def command(
     data: Annotated[list[str] | None, typer.Argument(metavar="[DATA...]", help="Labelled recordings.")] = None,
     model_path: Annotated[Path | None, typer.Option("--model", help="The model file to start from.")] = None,
-    out: Annotated[Path | None, typer.Option(help="The model file to write.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The model file to write. It may be --model if only names or identities change.")
+    ] = None,
     config: Annotated[Path | None, typer.Option(help="Change this receiver's model instead, while it runs.")] = None,
     name: Annotated[str | None, typer.Option(help="The name for --track, or for all of DATA.")] = None,
     track: Annotated[str | None, typer.Option(help="A stranger of the receiver, like unknown-1.")] = None,
@@ -57,7 +59,8 @@ def command(
         store = open_store(settings)
         model = store.load(store.state().current)
     elif model_path and out:
-        check_output(out, [*(data or []), model_path], force)
+        only_names = not (data or remove)  # which loses no fingerprint, so the model may be changed in place
+        check_output(out, [] if only_names else [*(data or []), model_path], force)
         model = rffi.load_model(model_path)
     changes = rffi.plan_enrolment(data or None, model, name=name, remove=remove or (), force=force, hints=hints)
     if track and name:
