@@ -33,6 +33,7 @@ class Hub:
             self._registry = stack.enter_context(closing(ReceiverRegistry(load_configs(config.receivers))))
             self._engine = opening.connect(config.database)
             stack.callback(self._engine.dispose)
+            self.database = opening.described(self._engine)
             listener = stack.enter_context(listen(config))  # first, so that a refusal leaves no database
             if path := opening.sqlite_path(config.database):
                 with writing(path):
@@ -43,7 +44,7 @@ class Hub:
             with opening.explained(self._engine):
                 self.fleet = storing.load(self._engine)
                 for name, local in self._registry.configs.items():
-                    self.fleet.receiver(as_name(name)).report.config = str(local.file)
+                    self._assign_config(name, str(local.file))
                 storing.store(self._engine, self.fleet)
             stack.enter_context(serving(self._engine, self._status, config, listener.dup()))
             self._broker = BrokerIntake(config.mqtt, f"rffi-hub-{self.fleet.totals.id}") if config.mqtt else None
@@ -77,6 +78,18 @@ class Hub:
             self._receive(0)
             self._decide(time.time() + 2 * HOLD_S)
 
+    def _assign_config(self, name: str, file: str) -> None:
+        """The database knows a receiver by its name alone, which a second setup may share."""
+        report = self.fleet.receiver(as_name(name)).report
+        if report.config not in (None, file):
+            log.warning(
+                "%s: the page also shows what the %r of %s heard. To keep them apart, give another --database.",
+                file,
+                name,
+                report.config,
+            )
+        report.config = file
+
     def _receive(self, timeout_s: float) -> None:
         self.fleet.take(self._registry.receive(timeout_s), time.time())
         self.fleet.totals.bad_messages += self._registry.bad_messages - self._local_bad
@@ -93,7 +106,7 @@ class Hub:
             self._on_pooled(pooled)
 
     def _store(self) -> None:
-        problem, name = "", opening.described(self._engine)
+        problem = ""
         try:
             if time.monotonic() >= self._prune_s:
                 self._prune_s, now_s = time.monotonic() + _PRUNE_S, time.time()
@@ -103,7 +116,7 @@ class Hub:
         except DBAPIError as error:
             problem = opening.cause(error)
         if problem and not self._status.unstored:
-            log.warning("%s: cannot be written (%s). Events wait in memory.", name, problem)
+            log.warning("%s: cannot be written (%s). Events wait in memory.", self.database, problem)
         elif self._status.unstored and not problem:
-            log.warning("%s: can be written again.", name)
+            log.warning("%s: can be written again.", self.database)
         self._status.unstored = problem

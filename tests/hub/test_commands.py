@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import time
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -10,12 +11,13 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from fleets import stay
+from fleets import Sender, stay
 from rffi.config.file import load_config
 from rffi.errors import RffiError
 from rffi.history.writer import HistoryWriter
 from rffi_cli.commands import history, hub
-from services import health
+from rffi_hub.service import Hub
+from services import free_port, health
 from support import refusal
 
 RECEIVER = 'state_dir = "state"\n[model]\npath = "m"\n'
@@ -88,3 +90,16 @@ def test_a_port_in_use_leaves_nothing_behind(run, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(RffiError, match="the port is in use"):
         run(f"hub hub.toml --listen 127.0.0.1:{taken.getsockname()[1]}")
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_the_hub_names_its_database_and_warns_of_another_setup_of_the_same_name(run, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(Hub, "run", lambda self: self.fleet.take(Sender("attic", "run")(health()), time.time()))
+    Path("real").mkdir()
+    Path("real/attic.toml").write_text(RECEIVER)
+    hub_of = f"hub --listen 127.0.0.1:{free_port()} --config"
+    for _ in range(2):
+        assert f"The database is {tmp_path}/home/rffi-hub/hub.sqlite" in run(f"{hub_of} attic.toml")
+    assert "The database is real.sqlite" in run(f"{hub_of} real/attic.toml --database real.sqlite")
+    assert "also shows" not in caplog.text
+    run(f"{hub_of} real/attic.toml")
+    assert f"also shows what the 'attic' of {tmp_path}/attic.toml heard" in caplog.text

@@ -47,5 +47,6 @@ def command(
     with suppress(KeyboardInterrupt), closing(Hub(config, write_json if as_json else None)) as hub:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: hub.stop())
+        note(f"The database is {hub.database}")
         note(f"The page is at http://{config.listen}/")
         hub.run()
