@@ -130,6 +130,11 @@ def _in_folder(folder: Path, hints: Hints) -> list[Found]:
     with reading(str(folder)):
         files = list(_visible_files(folder, frozenset()))
     found = [path for path in files if is_recording(path, bool(hints.format))] or list(filter(is_dataset, files))
+    if not found and is_file(hidden := metadata_path(str(folder))):
+        raise RecordingError(
+            f"{folder}: is a folder without recordings, and hides the recording of the same name. "
+            f"Name {hidden}, or remove the folder."
+        )
     if not found:
         raise RecordingError(
             f"{folder}: holds no recordings. Use SigMF, .wav or {', '.join(EXTENSIONS)} files, or give --format."

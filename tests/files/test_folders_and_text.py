@@ -29,6 +29,19 @@ def put(path, content):
     return path
 
 
+def test_empty_folder_that_hides_a_recording_says_so(air, tmp_path):
+    heap = tmp_path / "heap"
+    heap.mkdir()
+    with pytest.raises(RffiError, match="holds no recordings"):
+        list(find_recordings([heap]))
+    sigmf_pair(tmp_path, air.samples.tobytes(), metadata(), stem="heap")
+    with pytest.raises(RffiError, match=r"hides the recording.*heap\.sigmf-meta, or remove"):
+        list(find_recordings([heap]))
+    assert len(list(find_recordings([tmp_path / "heap.sigmf-meta"]))) == 1
+    heap.rmdir()
+    assert len(list(find_recordings([heap]))) == 1
+
+
 def test_untidy_folder_labels_as_a_tidy_one(air, tmp_path, caplog):
     put(tmp_path / "front door" / f"{STEM}.CS8", air.stored("i1"))
     put(tmp_path / unicodedata.normalize("NFD", "café") / "day 1" / "a_433.92M.WAV", wav(air.stored("<i2")))
