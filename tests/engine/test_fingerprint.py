@@ -21,6 +21,7 @@ from rffi.models.statistics import CARRIER, SHAPE, SIGNALLING
 from rffi_adaptation.auto.round import adapt
 from rffi_adaptation.training.recipes import Recipe
 from rffi_adaptation.training.trainer import Options, train
+from rffi_cli.terminal.scores import show_evaluation
 from support import Lab, decisions, events, hear
 
 
@@ -131,12 +132,14 @@ def test_decisions_give_each_parts_evidence_and_distance(ism, wifi):
     assert packet.evidence.signalling is None and packet.distance.signalling is None and packet.distance.shape > 0
 
 
-def test_evaluation_names_the_pair_that_only_the_carrier_separates(ism):
+def test_evaluation_names_the_pair_that_only_the_carrier_separates(ism, capsys):
     twin = moved(ism, sent(ism, 1, 24), 30e3)
     model, corpus = enrol(ism.model, "twin", twin, force=True), ism.corpus([12] * 4, seed=4).labelled()
     result = rffi.evaluate(corpus, model)
     scores = {score.label: score for score in result.labels}
     assert result.only_carrier_separates == [("tx1", "twin")]
+    show_evaluation(result, as_json=False)
+    assert "Too alike to stop an impostor: tx1 and twin." in capsys.readouterr().out
     assert scores["tx0"].accuracy_without_carrier == 1 and scores["tx0"].impostor_accepted == 0
     (printed,) = events("evaluate", ism.air, "--model", ism.model_path)
     assert printed["accuracy_without_carrier"] > 0.9 and printed["only_carrier_separates"] == []

@@ -31,7 +31,8 @@ def show_evaluation(result: Evaluation, as_json: bool) -> None:
         print(f"\n Claims: {', '.join(f'{count:,} {verdict}' for verdict, count in sorted(result.claims.items()))}.")
     if pairs := [" and ".join(map(printable, pair)) for pair in result.only_carrier_separates]:
         more = f", and {len(pairs) - _PAIRS_SHOWN} more pairs (see --json)" if pairs[_PAIRS_SHOWN:] else ""
-        print(f"\n Only the carrier separates {'; '.join(pairs[:_PAIRS_SHOWN])}{more}.")
+        print(f"\n Too alike to stop an impostor: {'; '.join(pairs[:_PAIRS_SHOWN])}{more}.")
+        print(" Even if the nearest is always right, one retuned onto the other's carrier usually passes for it.")
 
 
 def totals(result: Evaluation) -> dict[str, float]:
