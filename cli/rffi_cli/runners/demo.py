@@ -61,6 +61,7 @@ def tour() -> None:
             print(line, flush=True)
         processes.close()
         finish("The stream never stopped. The store keeps both models.", "models list --config roof.toml", folder)
+    print("\nThe demo is done, and its files are deleted. To make your own receiver, follow docs/start/walkthrough.md.")
 
 
 @contextmanager
