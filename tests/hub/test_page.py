@@ -79,6 +79,14 @@ def test_an_empty_page_says_what_to_do_fills_by_itself_and_shows_a_dead_hub(page
     expect(page.locator("#stale")).to_be_visible()
 
 
+def test_the_chart_keeps_the_ids_of_long_names(page, hub):
+    names = ["Fineoffset-WH51-3a01f2", "Fineoffset-WH51-3a01f7", "Acurite-Tower-7652"]
+    hub.tell("roof", *(track_event(Arrived, name, time.time()) for name in names))
+    page.goto("/")
+    expect(ticks := page.locator("#timeline .ytick")).to_have_count(3)
+    assert set(ticks.all_text_contents()) == {"Fineoff…H51-3a01f2", "Fineoff…H51-3a01f7", "Acurite-Tower-7652"}
+
+
 def test_hostile_names_stay_text_and_fit_a_phone(page, hub):
     now_s, receiver = time.time(), HOSTILE[1]
     news = [track_event(Arrived, name, now_s) for name in [*HOSTILE, "unknown-1"]]
@@ -88,10 +96,10 @@ def test_hostile_names_stay_text_and_fit_a_phone(page, hub):
         expect(page.locator("main")).to_contain_text(receiver)
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
         assert page.locator("main img, main script, main svg a").count() == 0
-    assert {HOSTILE[2], "<img src=x onerro…"} <= set(page.locator("#timeline .ytick").all_text_contents())
+    assert {HOSTILE[2], "<img sr…=alert(1)>"} <= set(page.locator("#timeline .ytick").all_text_contents())
     page.get_by_role("link", name=HOSTILE[3]).click()
     expect(page.locator("h1")).to_have_text(HOSTILE[3])
-    expect(page.locator("#signal .legendtext")).to_have_text(receiver[:17] + "…")
+    expect(page.locator("#signal .legendtext")).to_have_text(f"{receiver[:7]}…{receiver[-10:]}")
     page.goto("/emitter?name=stranger-1")
     command = shlex.split(page.locator("pre").inner_text())
     assert command[-7:] == [

@@ -2,7 +2,8 @@
 "use strict";
 
 const REFRESH_MS = 3000;
-const LABEL_LENGTH = 18;
+const LABEL_HEAD = 7;
+const LABEL_TAIL = 10; // the id that tells sensors of one make apart comes last
 const COLOURS = ["#2f7ed8", "#e07b00", "#2a9d5c", "#c2418f", "#7c62d6", "#7f8b96"];
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
@@ -13,8 +14,9 @@ const local = (seconds) => seconds * 1000 - new Date(seconds * 1000).getTimezone
 // Plotly reads tags in its labels.
 function label(name) {
   const letters = [...name];
-  const short = letters.length > LABEL_LENGTH ? letters.slice(0, LABEL_LENGTH - 1).join("") + "…" : name;
-  return short.replace(/[&<>%]/g, (character) => `&#${character.charCodeAt(0)};`);
+  const excess = letters.length - LABEL_HEAD - LABEL_TAIL;
+  if (excess > 1) letters.splice(LABEL_HEAD, excess, "…");
+  return letters.join("").replace(/[&<>%]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
 const FIGURES = {
