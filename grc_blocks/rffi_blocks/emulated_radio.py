@@ -36,6 +36,8 @@ class EmulatedRadio(RecordingSource):
     ) -> None:
         super().__init__(recording, sample_format, rate_hz, frequency_hz, channel)
         self.lost_samples = 0
+        self.closing_s = 0.0
+        """Of its reader's detector. It sets the length of a packet, as it does for a USRP."""
         self._repeat, self._speed, self._buffer_s = repeat, speed, buffer_s
         self._gap_s = 0.0  # of the recording, since the last packet
         self._taken = 0  # delivered or lost
@@ -58,10 +60,11 @@ class EmulatedRadio(RecordingSource):
             self._started_s, self._epoch_ns = time.monotonic(), time.time_ns()
         # A source that returns nothing is put to sleep for 250 ms, so it waits for a packet itself.
         per_s = rate_hz * self._speed
-        time.sleep(max(self._started_s + self._taken / per_s + pace_s(per_s) - time.monotonic(), 0))
+        packet_s = pace_s(per_s, self.closing_s / self._speed)
+        time.sleep(max(self._started_s + self._taken / per_s + packet_s - time.monotonic(), 0))
         waiting = max(int((time.monotonic() - self._started_s) * per_s) - self._taken, 1)
         lost = sum(self._injected.popleft() for _ in range(len(self._injected)))
-        if waiting > (self._buffer_s + pace_s(per_s)) * per_s + 1:
+        if waiting > (self._buffer_s + packet_s) * per_s + 1:
             lost += waiting - 1
             waiting = 1
         if lost:

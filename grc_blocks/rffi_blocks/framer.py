@@ -68,7 +68,8 @@ class Framer(Tunable, BatchBlock):
         self._tuning = source.tuning
         self._stage = engine.Framer(manifest.profile, self._tuning, manifest.tuning, decoder=decoder, live=live)
         self.tag_reader = TagReader(source, live, settle_s)
-        self._pacer, self._unsent, self._rng = Pacer(), Gatherer(), np.random.default_rng()
+        self._pacer = Pacer(manifest.profile.detector.closing_s)
+        self._unsent, self._rng = Gatherer(), np.random.default_rng()
         self._direct, self._draining = direct, False
         self._off_band: str | None = None
         self._not_finite: str | None = None

@@ -15,6 +15,7 @@ from rffi.errors import RffiError
 from rffi.system.shipped import shipped
 from rffi_blocks.radios import hardware
 from rffi_blocks.radios.opening import open_radio
+from rffi_blocks.stream.pacing import pace_s
 
 USRP, SOAPY = uhd.usrp_source, soapy.source
 MODEL = Tuning(250e3, 433.92e6)
@@ -180,6 +181,13 @@ def test_every_usrp_setting_reaches_the_call_that_companion_makes_for_it(usrp, o
     text = template("uhd_usrp_source")
     ours_alone = {name for name in calls if name.startswith("set_") and f".{name}(" not in text}
     assert ours_alone <= {"set_recv_timeout", "set_max_noutput_items"}
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "closing_s", "gather_s"), [(2e6, 0, 0.01), (2e6, 0.019, 0.08), (25e6, 0.019, 0.021)]
+)
+def test_samples_gather_for_longer_where_bursts_must_wait_for_a_hang_time(rate_hz, closing_s, gather_s):
+    assert pace_s(rate_hz, closing_s) == pytest.approx(gather_s, abs=1e-4)
 
 
 def test_usrp_without_settings_takes_the_models_tuning_and_half_its_gain(usrp, opened):

@@ -20,7 +20,7 @@ class Usrp(emulated_radio.EmulatedRadio):
         os.abort()
 
 assert opening.open_usrp  # if it has moved, stop here: the real one would search the network for radios
-opening.open_usrp = lambda _, *tuning: (Usrp(sys.argv[1]), Tuning(*tuning))
+opening.open_usrp = lambda _, rate, frequency, __: (Usrp(sys.argv[1]), Tuning(rate, frequency))
 main(sys.argv[2:])
 """
 

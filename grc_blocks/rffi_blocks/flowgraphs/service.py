@@ -36,7 +36,8 @@ class Service(Graph):
             config
         )  # first, for its lock: a second receiver must touch neither the store nor the radio
         try:
-            self.source = open_radio(radio, session.models[0].manifest.input_tuning)
+            manifest = session.models[0].manifest
+            self.source = open_radio(radio, manifest.input_tuning, manifest.profile.detector.closing_s)
         except BaseException:
             session.close()
             raise

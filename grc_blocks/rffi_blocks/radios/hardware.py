@@ -18,7 +18,7 @@ _RF_AMPLIFIER = "AMP"
 """A HackRF's, which half its gain would turn on. A transmitter nearby can overload or damage it."""
 
 
-def open_usrp(radio: UhdRadio, rate_hz: float, frequency_hz: float) -> tuple[Any, Tuning]:
+def open_usrp(radio: UhdRadio, rate_hz: float, frequency_hz: float, closing_s: float = 0.0) -> tuple[Any, Tuning]:
     """The source block, and the tuning that the USRP really has. Its clock is set to the host's time."""
     from gnuradio import uhd
 
@@ -49,7 +49,7 @@ def open_usrp(radio: UhdRadio, rate_hz: float, frequency_hz: float) -> tuple[Any
     tuning = Tuning(usrp.get_samp_rate(), usrp.get_center_freq(0))
     # Reading packet by packet wakes the Framer too often. Filling its whole buffer would delay decisions.
     usrp.set_recv_timeout(_READ_TIMEOUT_S, False)
-    usrp.set_max_noutput_items(max(round(pace_s(tuning.rate_hz) * tuning.rate_hz), 1024))
+    usrp.set_max_noutput_items(max(round(pace_s(tuning.rate_hz, closing_s) * tuning.rate_hz), 1024))
     usrp.set_time_now(uhd.time_spec(time.time()), uhd.ALL_MBOARDS)  # last: a new rate may change the tick rate
     return usrp, tuning
 

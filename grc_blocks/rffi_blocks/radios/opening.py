@@ -32,16 +32,19 @@ class Source:
     """Whether samples are lost if they are not taken in time."""
 
 
-def open_radio(radio: Radio | None, model_tuning: Tuning | None) -> Source:
-    """`model_tuning` stands in for a rate or frequency that neither `radio` nor its recording gives."""
+def open_radio(radio: Radio | None, model_tuning: Tuning | None, closing_s: float = 0.0) -> Source:
+    """`model_tuning` stands in for a rate or frequency that neither `radio` nor its recording gives.
+
+    `closing_s` is that of the model's detector, and sets how much is read at once.
+    """
     if radio is None:
         raise RffiError("The configuration has no [radio] table. Add one: see docs/tasks/radios.md.")
     if isinstance(radio, FileRadio):
-        return _open_file(radio)
+        return _open_file(radio, closing_s)
 
     kind = str(radio.__struct_config__.tag)
     try:
-        return _open_stream(radio, _wanted(radio, model_tuning))
+        return _open_stream(radio, _wanted(radio, model_tuning), closing_s)
     except ImportError as error:
         raise RffiError(f"[radio]: this GNU Radio lacks gr-{kind} ({error}). Install gnuradio-{kind}.") from error
     except (RuntimeError, ValueError, LookupError, OSError) as error:  # what the drivers' C++ exceptions become
@@ -49,11 +52,12 @@ def open_radio(radio: Radio | None, model_tuning: Tuning | None) -> Source:
         raise RffiError(f"[radio]: the {kind} radio cannot be opened ({cause}). {_REMEDIES[kind]}") from error
 
 
-def _open_file(radio: FileRadio) -> Source:
+def _open_file(radio: FileRadio, closing_s: float) -> Source:
     recording = radio.open()
     tuning = recording.segments[0].tuning
     if isinstance(radio, EmulatedRadio):
         block = emulated_radio.EmulatedRadio(recording, repeat=radio.repeat, speed=radio.speed, buffer_s=radio.buffer_s)
+        block.closing_s = closing_s
         return Source(block, tuning)
     return Source(RecordingSource(recording), tuning, live=False)
 
@@ -66,7 +70,7 @@ def _wanted(radio: Radio, model_tuning: Tuning | None) -> Tuning:
     return Tuning(float(rate_hz), float(frequency_hz) if frequency_hz else None)
 
 
-def _open_stream(radio: Radio, wanted: Tuning) -> Source:
+def _open_stream(radio: Radio, wanted: Tuning, closing_s: float) -> Source:
     if isinstance(radio, ZeromqRadio):
         from gnuradio import zeromq
 
@@ -75,7 +79,7 @@ def _open_stream(radio: Radio, wanted: Tuning) -> Source:
     if not wanted.frequency_hz:
         raise RffiError("[radio]: has no frequency, and no model says it. Give one, like 433.92M.")
     if isinstance(radio, UhdRadio):
-        block, tuning = open_usrp(radio, wanted.rate_hz, wanted.frequency_hz)
+        block, tuning = open_usrp(radio, wanted.rate_hz, wanted.frequency_hz, closing_s)
     else:
         assert isinstance(radio, SoapyRadio)
         block, tuning = open_soapy(radio, wanted.rate_hz, wanted.frequency_hz)

@@ -6,6 +6,7 @@ from rffi.dsp.tuning import Tuning
 from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
 
 _LIVE_BUFFER_S = 0.1
+_CLOSINGS = 5
 
 
 def buffer_decimation(tuning: Tuning, live: bool) -> int:
@@ -13,22 +14,27 @@ def buffer_decimation(tuning: Tuning, live: bool) -> int:
     return max(CHUNK_SAMPLES, round(_LIVE_BUFFER_S * tuning.rate_hz / 2)) if live else FLAT_OUT_SAMPLES
 
 
-def pace_s(rate_hz: float) -> float:
-    """How long to let live samples gather. Slow bands have long bursts, whose decisions can wait a little."""
-    return min(max(20_000 / rate_hz, 0.004), 0.08)
+def pace_s(rate_hz: float, closing_s: float = 0.0) -> float:
+    """How long to let live samples gather, for a detector that takes `closing_s` to see that a burst has ended.
+
+    Slow bands have long bursts, whose decisions can wait a little. So can those that have to wait anyway.
+    """
+    patience_s = min(_CLOSINGS * closing_s, CHUNK_SAMPLES / 2 / rate_hz)
+    return min(max(20_000 / rate_hz, patience_s, 0.004), 0.08)
 
 
 class Pacer:
     """Keeps a block from working on each small packet of a radio."""
 
-    def __init__(self) -> None:
-        self._due_s = 0.0
+    def __init__(self, closing_s: float) -> None:
+        self._closing_s, self._due_s = closing_s, 0.0
 
     def waited(self, samples: int, rate_hz: float) -> bool:
         """If only a few `samples` have come since the last work, sleep until the next is due, and say so."""
-        few = samples < min(CHUNK_SAMPLES, pace_s(rate_hz) * rate_hz / 2)
+        gather_s = pace_s(rate_hz, self._closing_s)
+        few = samples < min(CHUNK_SAMPLES, gather_s * rate_hz / 2)
         if few and (early_s := self._due_s - time.monotonic()) > 0:
             time.sleep(early_s)
             return True
-        self._due_s = time.monotonic() + pace_s(rate_hz)
+        self._due_s = time.monotonic() + gather_s
         return False
