@@ -92,7 +92,8 @@ def are_one_spectrum(one: Component, other: Component, of_one: Floats, of_other:
         return False
     within = _coincidence(one, other, of_one, of_other, _EDGES)[0] > _WITHIN
     contains = _coincidence(other, one, of_other, of_one, _EDGES)[0] > _WITHIN
-    together = (within or contains) if gap < 0 else (within and contains)
+    # A broad peak is off in many a spectrum in which one of its tones is on, but they end together.
+    together = (within or contains or abs(one.last - other.last) <= 1) if gap < 0 else (within and contains)
     return together and WEAKER < strength(one) / strength(other) < 1 / WEAKER
 
 
