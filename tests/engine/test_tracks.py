@@ -83,7 +83,7 @@ def test_strangers_keep_their_names_over_a_restart_and_a_swap(wifi):
 def test_partial_bursts_found_no_stranger_but_count_for_those_who_have_a_name(wifi):
     known, whole, parts = sent(wifi, 0, np.arange(9)), sent(wifi, 5, np.arange(20)), sent(wifi, 5, 20 + np.arange(20))
     known.bursts["partial"] = parts.bursts["partial"] = True
-    assert news(hear(wifi.model, [known, parts], 50)) == [(Arrived, "tx0")]
+    assert news(hear(wifi.model, [known, whole.between(0, 2), parts], 50)) == [(Arrived, "tx0")]
     tracks = [decision.track for decision in only_decisions(hear(wifi.model, [whole, parts], 50))]
     assert tracks[20:].count("unknown-1") >= 18
 

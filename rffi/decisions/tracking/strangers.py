@@ -109,6 +109,12 @@ class Strangers:
             return self._give_name(slot)
         return stranger.name, 1
 
+    def recognise(self, cuts: Cuts, row: int, whitened: Floats) -> str | None:
+        """The name of the stranger that burst `row` is like, if any. Nothing is learnt from it."""
+        distances = self._distances(whitened, float(cuts.bursts["offset_hz"][row]), cuts.bursts[row : row + 1])
+        names = (self._at(slot).name for slot in sorted(np.flatnonzero(distances < 1), key=distances.item))
+        return next(filter(None, names), None)
+
     def _give_name(self, slot: int) -> tuple[str | None, int]:
         stranger = self._at(slot)
         named = [other for other, entry in enumerate(self._slots) if entry and entry.name]

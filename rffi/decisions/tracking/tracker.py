@@ -62,8 +62,10 @@ class Tracker:
                 tracks.hear(decision.emitter, decision, time_s, decision.confidence, out)
             elif decision.reason == "unknown":
                 far = predictions.distance[row] > _NEAR_MISS[self._open_set.manifest.statistics.modes is not None]
-                may_be_new = far and self._is_whole_and_in_band(cuts.bursts[row])
-                decision.track, bursts = self.strangers.hear(cuts, row, predictions.whitened[row], may_be_new)
+                if self._is_whole_and_in_band(cuts.bursts[row]):
+                    decision.track, bursts = self.strangers.hear(cuts, row, predictions.whitened[row], far)
+                else:
+                    decision.track, bursts = self.strangers.recognise(cuts, row, predictions.whitened[row]), 1
                 if decision.track:
                     tracks.hear(decision.track, decision, time_s, bursts, out)
                 if bursts > 1:  # it was just named, perhaps in place of another
