@@ -190,6 +190,10 @@ class Statistics(Struct, frozen=True, kw_only=True):
             best = np.maximum(best, (freedom + 1) / -2 * np.log1p(squared / freedom) - np.log(sigmas_hz))
         return best
 
+    def apart_hz(self, bursts: Records) -> Floats:
+        """How far each burst lies from the nearest of the emitters' commonest carriers."""
+        return np.abs(bursts["offset_hz"][..., None] - self.offsets_hz).min(axis=-1)
+
     def widening(self, bursts: Records, classes: Indices) -> Floats:
         """The factor by which extra noise would widen each burst's spread. At least 1."""
         extra = np.maximum(noise_ratio(bursts) - self.noise_ratios[classes], 0)

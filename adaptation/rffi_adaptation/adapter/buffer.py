@@ -1,6 +1,7 @@
 """The adapter's memory of recent bursts."""
 
 import logging
+import math
 from collections import deque
 from collections.abc import Hashable
 from pathlib import Path
@@ -22,6 +23,8 @@ FORMAT = 1
 MAX_BYTES = 64 << 20
 
 _BIN_SIGMAS = 6
+_BAND = 0.01
+"""Of the frequency. No receiver errs by so much: a burst further from every emitter was heard in another band."""
 
 
 class _Saved(msgspec.Struct):
@@ -42,6 +45,7 @@ class Buffer:
         self._open_set, self._capacity, self._max_age_s = OpenSetClassifier(model), capacity, max_age_s
         self.tuning = model.manifest.tuning
         self.cut_samples = model.manifest.profile.cut_samples(self.tuning.rate_hz)
+        self._reach_hz = max(_BAND * abs(self.tuning.frequency_hz or math.inf), model.manifest.input_tuning.rate_hz)
         self._shelves: dict[Hashable, deque[tuple[float, Cuts]]] = {}
         self._count = self._bytes = 0
 
@@ -49,10 +53,14 @@ class Buffer:
         return self._count
 
     def add(self, cuts: Cuts, times_s: float | np.ndarray) -> None:
-        """Take `cuts`, heard at `times_s` since the Unix epoch."""
+        """Take `cuts`, heard at `times_s` since the Unix epoch, but no partial burst and none of another band."""
+        kept = ~cuts.bursts["partial"] & (self._open_set.manifest.statistics.apart_hz(cuts.bursts) <= self._reach_hz)
+        if not kept.any():
+            return
+        cuts, times_s = cuts.select(kept), np.broadcast_to(times_s, len(cuts))[kept]
         bins = np.floor(cuts.bursts["offset_hz"] / (_BIN_SIGMAS * self._open_set.manifest.statistics.drift_hz))
         keys = zip(bins.tolist(), self._open_set.of_cuts(cuts).nearest.tolist(), strict=True)
-        for key, time_s, burst in zip(keys, np.broadcast_to(times_s, len(cuts)), cuts.split(1), strict=False):
+        for key, time_s, burst in zip(keys, times_s, cuts.split(1), strict=False):
             self._shelves.setdefault(key, deque()).append((time_s, Cuts(burst.bursts.copy(), burst.samples.copy())))
             self._count += 1
             self._bytes += burst.samples.nbytes

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from rffi.decisions.claims import CONFIRMED, MISMATCH, VERDICTS, Claims, verify
 from rffi.decisions.decision import Decision, StreamEvent
 from rffi.decisions.open_set import OpenSetClassifier
@@ -62,7 +60,7 @@ class Tracker:
                 tracks.hear(decision.emitter, decision, time_s, decision.confidence, out)
             elif decision.reason == "unknown":
                 far = predictions.distance[row] > _NEAR_MISS[self._open_set.manifest.statistics.modes is not None]
-                if self._is_whole_and_in_band(cuts.bursts[row]):
+                if self._is_whole_and_in_band(cuts.bursts[row : row + 1]):
                     decision.track, bursts = self.strangers.hear(cuts, row, predictions.whitened[row], far)
                 else:
                     decision.track, bursts = self.strangers.recognise(cuts, row, predictions.whitened[row]), 1
@@ -74,8 +72,7 @@ class Tracker:
                     tracks.note_near_miss(decision.nearest)
 
     def _is_whole_and_in_band(self, burst: Records) -> bool:
-        apart_hz = np.abs(self._open_set.manifest.statistics.offsets_hz - burst["offset_hz"]).min()
-        return not burst["partial"] and bool(apart_hz <= self.reach_hz)
+        return not burst["partial"][0] and self._open_set.manifest.statistics.apart_hz(burst)[0] <= self.reach_hz
 
     def _note_claim(self, claims: Claims, row: int, decision: Decision, time_s: float, out: list[StreamEvent]) -> None:
         verdict, label = claims.verdicts[row], self._open_set.labels[claims.classes[row]]
