@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -150,6 +151,28 @@ def test_buffer_keeps_the_rare_and_the_recent_and_survives_a_restart(wifi, tmp_p
     assert sorted(restarted.contents()[0].bursts["start"]) == sorted(cuts.bursts["start"])
     restarted.expire(1000.5)
     assert len(restarted) == 90
+
+
+def test_buffer_takes_no_partial_burst_and_none_of_another_band(ism):
+    buffer, cuts = Buffer(ism.model, 100, max_age_s=1000), ism.corpus([9]).cuts
+    cuts.bursts["partial"][:3] = True
+    cuts.bursts["offset_hz"][3:] += np.repeat([434e6, 1e6], 3)
+    for first, stop in [(0, 2), (2, 9)]:
+        buffer.add(cuts.between(first, stop), np.arange(first, stop))
+    assert buffer.contents()[1].tolist() == [6, 7, 8]
+
+
+def test_jammed_bursts_are_not_learnt_from_if_their_sender_is_heard_clean_too(ism):
+    clean, jammed = ism.corpus([6] * 4).cuts, ism.corpus([12] * 4, seed=1, snr_db=0).cuts
+    touchy = msgspec.structs.replace(ism.model.manifest.statistics, noise_gain=20.0)  # noise moves its embeddings far
+    scorer = Scorer(ism.model.derive("test", statistics=touchy))
+
+    def named(raw):
+        return cluster_and_assign(scorer, raw, np.full(len(raw), FREE)).guesses >= 0
+
+    both = named(Cuts.join([clean, jammed]))
+    assert both[: len(clean)].mean() > 0.8 and both[len(clean) :].mean() < 0.1
+    assert named(jammed).mean() > 0.5
 
 
 def test_command_writes_the_model_unchanged_when_it_hears_only_noise(wifi, tmp_path):

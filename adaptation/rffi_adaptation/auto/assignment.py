@@ -7,12 +7,13 @@ from itertools import product
 import numpy as np
 from msgspec.structs import replace
 
-from rffi.dsp.arrays import Floats, Indices, Mask
+from rffi.dsp.arrays import Floats, Indices, Mask, Records
 from rffi.enrolment.emitters import enrolled_labels
 from rffi.framing.bursts import Cuts, burst_mean
 from rffi.models.correction import Correction
 from rffi.models.fitting import fit_carriers, members
 from rffi.models.inference import Scorer
+from rffi.models.statistics import MAX_WIDENING, Statistics, noise_ratio
 from rffi_adaptation.auto.clustering import MIN_BURSTS, NO_GROUP, find_groups, squared_distances
 from rffi_adaptation.auto.matching import FREE, STRANGER, UNSURE, Heard, explain
 from rffi_adaptation.auto.receiver_error import fit_filter, fit_mixer
@@ -27,6 +28,8 @@ SAME_CARRIER = 3.0
 _HELD_OUT = 0.3
 _BURSTS_PER_GROUP = 24
 _SHIFTS = 12
+_JAMMED = 30.0
+"""How many times as noisy as its transmitter's cleanest a burst is, when more than fading is to blame."""
 _EXPANSIONS = (0.0, 0.1, 0.2, 0.4)
 
 
@@ -107,7 +110,10 @@ class _Groups:
 
     def __init__(self, base: Scorer, raw: Cuts, correction: Correction, anchors: Indices) -> None:
         self._base, self._raw, self._anchors = base, raw, anchors
-        self.of_bursts = find_groups(whitened_by(base, raw, correction), raw, base.manifest.statistics)
+        statistics = base.manifest.statistics
+        self.of_bursts = find_groups(whitened_by(base, raw, correction), raw, statistics)
+        if statistics.modes is not None:
+            self.of_bursts = _without_jammed(self.of_bursts, raw.bursts, statistics)
         if (self.of_bursts == NO_GROUP).all():
             raise TooEarly(f"no transmitter has been heard {MIN_BURSTS} times")
         self._rows = members(self.of_bursts + 1)[1:]
@@ -139,6 +145,17 @@ class _Groups:
         samples = [self._samples[group] for group in groups]
         whitened = whitened_by(self._base, Cuts.join(samples), correction)
         return np.array([part.mean(axis=0) for part in np.split(whitened, np.cumsum(list(map(len, samples)))[:-1])])
+
+
+def _without_jammed(groups: Indices, bursts: Records, statistics: Statistics) -> Indices:
+    """Signalling groups bursts that noise hides from the network. They would pull a fingerprint off the clean ones."""
+    noise, kept = noise_ratio(bursts), np.full(len(groups), NO_GROUP)
+    blinding = statistics.noise_gain * noise > MAX_WIDENING * np.median(statistics.spreads)
+    for rows in members(groups + 1)[1:]:
+        clear = rows[~blinding[rows] | (noise[rows] <= _JAMMED * noise[rows].min())]
+        if len(clear) >= min(MIN_BURSTS, len(rows)):
+            kept[clear] = kept.max() + 1
+    return kept
 
 
 def _evenly(rows: Indices, count: int) -> Indices:
