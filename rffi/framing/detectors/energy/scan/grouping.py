@@ -25,7 +25,7 @@ _HARMONICS = ((-1, 1 / 20), (-3, 1 / 6), (5, 1 / 16), (-7, 1 / 32))
 _SPURIOUS = 1 / 100
 MARGINAL = 32.0
 """Times its noise. With less, a product comes and goes."""
-_NEARBY_BINS = 64
+_NEARBY_BINS, _ADJACENT_BINS = 64, 4
 _SPANNING = 6
 RECOVERY = 128
 """Spectra, in which a gain control comes back after a strong signal."""
@@ -44,16 +44,19 @@ def is_product(weak: Component, strong: Component, of_weak: Floats, of_strong: F
     if is_under and strong.energy > WEAKER * weak.energy:
         return True  # the pedestal of its splatter
     is_inside = gap < 2 and 8 * weak.total < strong.energy  # what lies in its own band may be as strong: its start-up
-    if half_width(weak.variance) > _SPANNING * half_width(strong.variance) and not weak.wide:
-        is_inside &= 8 * weak.energy < strong.energy  # it may hold both tones of FSK, and has no total while it is open
+    if not weak.wide:  # it has no total while it is open, and a broad peak may hold both tones of FSK
+        is_broad = half_width(weak.variance) > _SPANNING * half_width(strong.variance)
+        is_inside &= (8 if is_broad else 1) * weak.energy < strong.energy
     if ratio > WEAKER and not is_inside:
         return False
     if strong.wide and not weak.wide and gap >= 2 and strength(weak) / _noise(weak) > strength(strong) / _noise(strong):
         return False  # a skirt is no denser than its signal
     marginal = strength(weak) < MARGINAL * _noise(weak)
     shared = min(weak.last, strong.last + RECOVERY) - max(weak.first, strong.first)
-    if marginal and ratio < WEAKER / 5 and gap < _NEARBY_BINS and 2 * shared > weak.last - weak.first:
-        return True  # beside a strong signal, the noise and the spurs are restless
+    is_restless = marginal and ratio < WEAKER / 5 and gap < _NEARBY_BINS  # as noise and spurs are, beside a signal
+    is_skirt = ratio < 2 * _SPURIOUS and gap < _ADJACENT_BINS
+    if (is_restless or is_skirt) and 2 * shared > weak.last - weak.first:
+        return True
     within, chance = _coincidence(weak, strong, of_weak, of_strong, _EDGES)
     if within < _WITHIN:
         return False
