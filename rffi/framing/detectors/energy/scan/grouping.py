@@ -159,7 +159,10 @@ def _gap(one: Component, other: Component, bins: int) -> float:
 
 @inner
 def _coincidence(one: Component, other: Component, of_one: Floats, of_other: Floats, spare: int) -> tuple[float, float]:
-    """The share of the energy of `one` that comes while `other` is on, and the share of its span for which that is."""
+    """The share of the energy of `one` that comes while `other` is on, and the share of the time for which that is.
+
+    The time counts only until `other` ends, or a later blip would make any two bursts seem to pause together.
+    """
     size, first = len(of_one), one.first
     within = total = on_count = 0.0
     for now in range(first, one.last + 1):
@@ -168,4 +171,4 @@ def _coincidence(one: Component, other: Component, of_one: Floats, of_other: Flo
             is_on |= of_other[near % size] > 0
         value = of_one[now % size]
         within, total, on_count = within + value * is_on, total + value, on_count + is_on
-    return within / (total + 1e-300), on_count / max(one.last + 1 - first, 1)
+    return within / (total + 1e-300), on_count / max(min(one.last, other.last + spare) + 1 - first, 1)
