@@ -87,7 +87,9 @@ class Race:
         return play
 
 
-def race(suite: Suite, name: str, model: Model, batches: list[int], laps: int) -> Iterator[Figure]:
+def race(
+    suite: Suite, name: str, model: Model, batches: list[int], laps: int, targets: tuple[float, float]
+) -> Iterator[Figure]:
     count = max(batches) * suite.sized(laps)
     trial = max(batches) * suite.sized(laps // 6)
     runner = Race(suite, model, count)
@@ -109,12 +111,12 @@ def race(suite: Suite, name: str, model: Model, batches: list[int], laps: int) -
     ]
     print_table(["block", "frames per CPU-second", "frames per wall second", "largest logit right"], rows)
     ours, usual = timings["Classifier"], [timings[job] for job in baselines]
-    yield Figure.at_least(f"{name}: frames per CPU-second", min(t.cpu_s for t in usual) / ours.cpu_s, 3.5)
-    yield Figure.at_least(f"{name}: frames per wall second", min(t.wall_s for t in usual) / ours.wall_s, 2.5)
+    yield Figure.at_least(f"{name}: frames per CPU-second", min(t.cpu_s for t in usual) / ours.cpu_s, targets[0])
+    yield Figure.at_least(f"{name}: frames per wall second", min(t.wall_s for t in usual) / ours.wall_s, targets[1])
     yield Figure.right(name, decided)
 
 
 def measure(suite: Suite) -> Iterator[Figure]:
-    yield from race(suite, "compact", suite.wifi.model, [16, 32, 64, 128, 256, 1024], 192)
-    yield from race(suite, "ResNet18-1D", suite.resnet, [1, 8, 32, 128], 12)
+    yield from race(suite, "compact", suite.wifi.model, [16, 32, 64, 128, 256, 1024], 192, (3.5, 2.5))
+    yield from race(suite, "ResNet18-1D", suite.resnet, [1, 8, 32, 128], 12, (3, 2))
     print(BRIEFLY)

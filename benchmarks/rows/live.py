@@ -62,7 +62,9 @@ def listen(name: str, bench: Bench, recording: Recording, seconds: float) -> Ite
         first = last = session.next()
         before, started_s, scrapes = session.cpu_s(), time.monotonic(), 0
         while time.monotonic() < started_s + seconds:
-            last = session.next()
+            lost, last = last.lost_samples, session.next()
+            if last.lost_samples > lost:
+                print(f"At {last.stream_s:.0f} s, {last.lost_samples - lost:,} samples were lost.")
             scrapes += "rffi_" in fetch(metrics, "/metrics") and "rffi hub" in fetch(page, "/")
         used_s, seconds = session.cpu_s() - before, time.monotonic() - started_s
         lap = next_lap(session, recording)

@@ -5,13 +5,15 @@ import time
 from rffi.dsp.tuning import Tuning
 from rffi.recordings.recording import CHUNK_SAMPLES, FLAT_OUT_SAMPLES
 
-_LIVE_BUFFER_S = 0.1
+_LIVE_BUFFER_S, _LEAST_BUFFER_S, _AMPLE_SAMPLES = 0.4, 0.1, 1 << 23
+"""What a live block may fall behind by. At high rates it is less, to save memory."""
 _CLOSINGS = 5
 
 
 def buffer_decimation(tuning: Tuning, live: bool) -> int:
     """GNU Radio sizes the buffer before a block by its decimation. Its default holds Python to 55 MS/s."""
-    return max(CHUNK_SAMPLES, round(_LIVE_BUFFER_S * tuning.rate_hz / 2)) if live else FLAT_OUT_SAMPLES
+    samples = max(min(_LIVE_BUFFER_S * tuning.rate_hz, _AMPLE_SAMPLES), _LEAST_BUFFER_S * tuning.rate_hz)
+    return max(CHUNK_SAMPLES, round(samples / 2)) if live else FLAT_OUT_SAMPLES
 
 
 def pace_s(rate_hz: float, closing_s: float = 0.0) -> float:
