@@ -54,7 +54,7 @@ def is_product(weak: Component, strong: Component, of_weak: Floats, of_strong: F
     marginal = strength(weak) < MARGINAL * _noise(weak)
     shared = min(weak.last, strong.last + RECOVERY) - max(weak.first, strong.first)
     is_restless = marginal and ratio < WEAKER / 5 and gap < _NEARBY_BINS  # as noise and spurs are, beside a signal
-    is_skirt = ratio < 2 * _SPURIOUS and gap < _ADJACENT_BINS
+    is_skirt = ratio < 2 * _SPURIOUS and gap < _ADJACENT_BINS and weak.last <= strong.last + 1
     if (is_restless or is_skirt) and 2 * shared > weak.last - weak.first:
         return True
     within, chance = _coincidence(weak, strong, of_weak, of_strong, _EDGES)
