@@ -175,6 +175,14 @@ def test_one_sender_that_scatters_and_wanders_is_never_taken_for_two(seed, sigma
     assert not any(recent.add(k * period_s, ppm, rng.normal(20, 3), sigma) for k, ppm in enumerate(carriers))
 
 
+def test_sender_that_chatters_has_no_schedule_to_be_off():
+    for seed in range(40):
+        rng, recent = np.random.default_rng(seed), Recent()
+        slots, levels_db = np.flatnonzero(rng.random(60) < 0.46), rng.normal(20, 2, 60)
+        heard = [(30.0 * lap + slot / 2, levels_db[slot] + rng.normal(0, 0.05)) for lap in range(30) for slot in slots]
+        assert not any(recent.add(time_s, 0.0, level_db, 0.3) for time_s, level_db in heard if rng.random() > 0.02)
+
+
 @pytest.mark.parametrize(("ppm", "verdict", "claim"), [(95, "--accept", "confirmed"), (45, "--refuse", "mismatch")])
 def test_one_command_accepts_or_refuses_and_the_receiver_obeys_at_its_start(ism, sent, tmp_path, ppm, verdict, claim):
     path = tmp_path / "home.toml"

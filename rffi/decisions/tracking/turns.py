@@ -42,6 +42,8 @@ class Sighting(NamedTuple):
     carrier: float
     level_db: float
     on_schedule: bool
+    quiet_s: float
+    """For how long its identity had been silent until then, in all. A pause within a transmission does not count."""
 
 
 class Split(NamedTuple):
@@ -93,17 +95,18 @@ class Recent:
     def __init__(self) -> None:
         self.sightings: deque[Sighting] = deque(maxlen=max(_WINDOWS))
         self._period_s, self._reported_s, self._heard_s = 0.0, -math.inf, -math.inf
+        self._quiet_s = 0.0
 
     def add(self, time_s: float, carrier: float, level_db: float, jitter: float) -> Split | None:
         """The two senders that this burst shows, if it does. `jitter` is the carrier's least scatter."""
         last = self.sightings[-1] if self.sightings else None
+        self._quiet_s += max(time_s - self._heard_s - _REPEAT_S, 0) if last else 0
         is_repeat, self._heard_s = time_s - self._heard_s < _REPEAT_S, time_s
         moved = last and abs(carrier - last.carrier) >= _LEAST_PPM
         if last and is_repeat and not moved and (last.on_schedule or not self._is_due(time_s)):
             return None
-        self.sightings.append(
-            Sighting(time_s, carrier, level_db, self._is_due(time_s) or bool(is_repeat and last and last.on_schedule))
-        )
+        on_schedule = self._is_due(time_s) or bool(is_repeat and last and last.on_schedule)
+        self.sightings.append(Sighting(time_s, carrier, level_db, on_schedule, self._quiet_s))
         if self._is_due(time_s):
             self._reported_s = time_s
         if time_s - self._reported_s >= _UNLOCK * self._period_s:
@@ -121,14 +124,19 @@ class Recent:
     def _find_period(self, time_s: float) -> None:
         """One that the latest burst has kept with earlier ones. Without any, no burst is off schedule."""
         ages_s = [time_s - each.time_s for each in reversed(self.sightings) if time_s - each.time_s > 2 * _REPEAT_S]
-        kept = (
-            p for p in ages_s[:_LOCK] if all(any(_near(age_s, k * p) for age_s in ages_s) for k in range(2, _LOCK + 1))
-        )
-        self._period_s, self._reported_s = next(kept, 0.0), time_s
+        self._period_s, self._reported_s = next(filter(self._has_kept, ages_s[:_LOCK]), 0.0), time_s
         for number, each in enumerate(list(self.sightings)):
             periods = (time_s - each.time_s) / (self._period_s or math.inf)
             is_kept = not 0 < periods < _LOCK + 0.5 or _near(time_s - each.time_s, round(periods) * self._period_s)
             self.sightings[number] = each._replace(on_schedule=is_kept)
+
+    def _has_kept(self, period_s: float) -> bool:
+        """It must be silent for most of the time, too. One that chatters has a burst near any time that is asked."""
+        last, report = self.sightings[-1], None
+        for k in range(2, _LOCK + 1):
+            if not (report := next((e for e in self.sightings if _near(last.time_s - e.time_s, k * period_s)), None)):
+                break
+        return bool(report and last.quiet_s - report.quiet_s > _LOCK * period_s / 2)
 
 
 def _by_carrier(recent: list[Sighting], count: int, jitter: float) -> Split | None:
