@@ -13,7 +13,7 @@ from rffi.datasets.corpus import Corpus
 from rffi.decisions.aggregator import Aggregator
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.evaluation.metrics import Outcome
-from rffi.fingerprint.grouping import group_cuts
+from rffi.fingerprint.grouping import NO_GROUP, group_cuts
 from rffi.fingerprint.likelihood import misfits
 from rffi.fingerprint.statistics import Threshold
 from rffi.framing.bursts import Framed, Progress
@@ -173,3 +173,13 @@ def test_forger_of_a_silent_emitter_is_not_learnt(wifi):
     later = Outcome(result.model, shifted(wifi, wifi.corpus([20] * 4 + [0, 20], seed=2))).summary()
     assert set(result.round.heard) == {"tx0", "tx1", "tx2"}
     assert later.accepted_and_right > 0.85 and later.strangers_rejected > 0.9
+
+
+def test_settled_model_is_not_doubted_because_few_bursts_are_grouped_wrongly(wifi, monkeypatch):
+    heard = wifi.corpus([3] * 5).labelled()
+    everyone_in_one = np.where(heard.labels == "tx4", NO_GROUP, 0)
+    monkeypatch.setattr("rffi_adaptation.auto.assignment.group_cuts", lambda *_: everyone_in_one)
+    as_tx0 = {"chances": np.eye(4)[:1], "risk": 0.1}
+    monkeypatch.setattr("rffi_adaptation.auto.assignment.match", lambda *given: replace(match(*given), **as_tx0))
+    result = adapt(wifi.model, heard.cuts, settled=True)
+    assert (result.round.verdict, result.model) == ("waiting", None)

@@ -195,6 +195,12 @@ def test_command_writes_the_model_unchanged_when_it_hears_only_noise(wifi, tmp_p
     assert "Waiting on 0 bursts" in rffi(*line).stdout
 
 
+def test_no_score_makes_up_for_rejecting_the_emitters():
+    before = Metrics(0.72, 0.97, None, None, 1.0, 0.3)
+    assert "fewer of the emitters'" in objection(Metrics(0.81, 0.90, None, None, 1.0, 0.3), before)
+    assert not objection(Metrics(0.81, 0.96, None, None, 1.0, 0.3), before)
+
+
 @pytest.mark.parametrize(("strangers_per_emitter", "is_refused"), [(1 / 5, False), (1, True)])
 def test_strangers_that_pass_are_weighed_against_emitters_by_their_number(strangers_per_emitter, is_refused):
     before = Metrics(-0.3, 0.05, None, None, 1.0, strangers_per_emitter)

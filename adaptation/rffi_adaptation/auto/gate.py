@@ -1,4 +1,4 @@
-"""Judging candidates without labels, on bursts that they did not learn from: by one score, and three vetoes."""
+"""Judging candidates without labels, on bursts that they did not learn from: by one score, and four vetoes."""
 
 from dataclasses import dataclass
 
@@ -85,7 +85,10 @@ def objection(candidate: Metrics, before: Metrics, only_shifted: bool = False) -
     let_in = (loss("strangers_rejected") - SLACK) * before.strangers_per_emitter
     if not only_shifted and let_in > max(-loss("accepted"), 0):
         return "lets in more of the strangers than it gains of the emitters"
-    return None if loss("score") < 0 else "scores no better"
+    if loss("score") >= 0:
+        return "scores no better"
+    # A threshold is set to reject about as many as the slack, and the model before may have rejected none.
+    return "recognises fewer of the emitters' bursts" if loss("accepted") > 2 * SLACK else None
 
 
 def _share(mask: Mask) -> float | None:

@@ -149,7 +149,8 @@ class _Round:
         """The model in use, marked as not fitting if that is likely. Where it has fitted, others are strangers."""
         groups, classes, report = members(assignment.groups + 1)[1:], assignment.classes, self._report
         recognised = any(np.mean(names[rows] >= 0) > 0.5 for rows in groups)
-        if assignment.risk < 0.5 and len(assignment.heard):
+        is_trusted = report.settled and np.mean(names >= 0) > 0.5  # among few bursts, it is the groups that are wrong
+        if assignment.risk < 0.5 and len(assignment.heard) and not is_trusted:
             recognised = np.mean([np.mean(names[classes == each] == each) for each in assignment.heard]) > 0.5
         elif not recognised and (report.settled or len(groups) < 2):
             return self._serving
