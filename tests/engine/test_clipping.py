@@ -3,8 +3,8 @@ import pytest
 
 from rffi.dsp.tuning import Tuning
 from rffi.framing.bursts import Framed
+from rffi.framing.clipping import clipped_share
 from rffi.framing.framer import Framer
-from rffi.framing.measure import clipped_share
 from rffi.framing.profile import load_profile
 
 

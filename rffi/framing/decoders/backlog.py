@@ -38,6 +38,8 @@ class Backlog:
         self._unused_s, self._cpu_s, self._clock_s = PATIENCE_S, 0.0, time.monotonic()
 
     def add(self, cuts: Cuts, packets: list[Packet]) -> None:
+        if self._worker:  # they may be views of the stream
+            packets = [packet._replace(values=packet.values.copy()) for packet in packets]
         size = cuts.samples.nbytes + sum(packet.values.nbytes for packet in packets)
         job = _Job(cuts, deque(packets), size, time.monotonic() + PATIENCE_S)
         self._jobs.append(job)

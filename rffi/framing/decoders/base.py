@@ -15,6 +15,7 @@ class Packet(NamedTuple):
     """One whole burst: its samples at `rate_hz` with the carrier at `carrier_hz`, or its bytes if those are known."""
 
     values: np.ndarray
+    """Valid only during the call that is given them, and not to be changed."""
     rate_hz: float
     carrier_hz: float = 0.0
     snr_db: float = math.inf

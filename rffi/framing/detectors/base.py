@@ -9,10 +9,10 @@ import numpy as np
 from rffi.dsp.arrays import Frames, Indices, Records, Samples, mean_power
 from rffi.dsp.tuning import Tuning
 from rffi.framing.bursts import Cuts, burst_mean, first_rows
+from rffi.framing.clipping import clipped_share
 from rffi.framing.decoders.base import Packet
 from rffi.framing.downconverter import Downconverter
 from rffi.framing.history import History
-from rffi.framing.measure import clipped_share
 from rffi.framing.profile import Profile
 
 
@@ -43,6 +43,7 @@ class Detector(ABC):
         self._ddc = Downconverter(stream.profile, stream.source, stream.target)
         self._history = History()
         self._none = Cuts.none(stream.profile.cut_samples(stream.target.rate_hz))
+        clipped_share(self._none.samples)  # it loads the kernel, for which a radio would not wait
 
     def continue_from(self, earlier: "Detector") -> None:  # noqa: B027
         """Take over what `earlier`, the detector of the stretch before a gap, has learnt about the band."""

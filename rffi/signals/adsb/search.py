@@ -1,4 +1,4 @@
-"""Finding Mode S frames in an envelope. Times count in chips, of which one lasts `step` samples.
+"""Finding Mode S frames in an envelope. A chip lasts `step` samples.
 
 At 2 MS/s a pulse that falls between two samples is shared by them, so each bit leaks into the next. Bits are
 therefore read by a Viterbi search over the two states that the bit before can have.
@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rffi.dsp.arrays import Floats, Records
+from rffi.dsp.arrays import Floats, Indices, Mask, Records
 from rffi.dsp.compiled import inner, kernel
 from rffi.dsp.mode_s import GENERATOR, LONG_BITS, PREAMBLE_CHIPS, PULSES, SHORT_BITS
 
@@ -17,7 +17,7 @@ FRAME = np.dtype([("start", "f8"), ("bits", "i8"), ("level", "f8"), ("octets", "
 
 SEEN_CHIPS = PREAMBLE_CHIPS - 1
 """Those that the first bit cannot leak into."""
-_PHASES = 8
+PHASES = 8
 _OVER_QUIET = 1.4
 _MIN_MATCH, _CLEAR_MATCH = 0.6, 0.85
 """The correlation of a preamble with the ideal one. Noise often reaches the first, so that takes louder bits too."""
@@ -34,46 +34,41 @@ _FORMAT_BITS, _FORMAT_SEARCH = 5, 8
 
 
 @lru_cache(8)
-def templates(step: float) -> Floats:
-    """[phases, samples]: the preamble as it starts at each of `_PHASES` times after a sample, of mean 0 and norm 1."""
-    times = (np.arange(int(SEEN_CHIPS * step)) - np.arange(_PHASES)[:, None] / _PHASES) / step
-    shapes = sum(np.vectorize(_pulse)(times - chip, step) for chip in PULSES)
+def _templates(step: float) -> Floats:
+    """[phases, samples]: the preamble as it starts at each of `PHASES` times after a sample, of mean 0 and norm 1."""
+    times = np.arange(int(SEEN_CHIPS * step)) - np.arange(PHASES)[:, None] / PHASES
+    shapes = sum(np.vectorize(_pulse)(times - chip * step, step) for chip in PULSES)
     shapes = shapes - np.mean(shapes, axis=1, keepdims=True)
     return (shapes / np.linalg.norm(shapes, axis=1, keepdims=True)).astype(np.float32)
 
 
-@kernel
-def search(
-    envelope: Floats,
-    first: int,
-    stop: int,
-    step: float,
-    shapes: Floats,
-    likely: np.ndarray,
-    paths: np.ndarray,
-    out: Records,
-) -> tuple[int, int]:
-    """Fill `out` with the frames that start from `first` to `stop`. Returns their number, and where to go on.
+def search(envelope: Floats, first: int, stop: int, step: float) -> tuple[Records, int]:
+    """The frames that start from `first` to `stop`, and where to go on."""
+    likely, frames = np.empty(max(stop - first, 0), bool), np.zeros(len(envelope) // (2 * SHORT_BITS) + 1, FRAME)
+    _screen(envelope[first:], step, likely)
+    places, paths = first + np.flatnonzero(likely), np.empty((LONG_BITS, 2), np.uint8)
+    count, free = _read_all(envelope, places, step, _templates(step), np.empty((len(places), 2)), paths, frames)
+    return frames[:count], max(free, stop)
 
-    `likely` and `paths` are room to work in.
-    """
-    _screen(envelope, step, likely[:stop])
-    count, n = 0, first
-    while n < stop and count < len(out):
-        if likely[n]:
-            near = envelope[n - 1 :]  # counting from here, rounding does not depend on the chunk
-            match, start = _best_match(near, 1, shapes)
-            is_likely = match > _CLEAR_MATCH or (match > _MIN_MATCH and _is_louder(envelope, n, step))
-            if is_likely and _read(near, start, step, paths, out[count]):
-                for sample in (0, 2):
-                    other = _best_match(near, sample, shapes)
-                    if other[0] > match:
-                        match, start = other
-                out[count]["start"] = n - 1 + start
-                n += int((PREAMBLE_CHIPS + 2 * out[count]["bits"] - 2) * step)
-                count += 1
-        n += 1
-    return count, n
+
+@kernel
+def _read_all(
+    envelope: Floats, places: Indices, step: float, shapes: Floats, matches: Floats, paths: np.ndarray, out: Records
+) -> tuple[int, int]:
+    """Fill `out` with the frames at `places`. Returns their number, and where the last has ended."""
+    for k in range(len(places)):  # apart from the branches below, which would each wait for one match
+        matches[k, 0], matches[k, 1] = _best_match(envelope[places[k] - 1 :], 1, shapes)
+    count = free = 0
+    for k in range(len(places)):
+        n, match, start = places[k], matches[k, 0], matches[k, 1]  # from n - 1, so that no chunk changes its rounding
+        is_likely = match > _CLEAR_MATCH or (match > _MIN_MATCH and _is_louder(envelope, n, step))
+        if is_likely and n >= free and _read(envelope[n - 1 :], start, step, paths, out[count]):
+            for sample in (0, 2):
+                other = _best_match(envelope[n - 1 :], sample, shapes)
+                match, start = other if other[0] > match else (match, start)
+            out[count]["start"] = n - 1 + start
+            count, free = count + 1, n + 1 + int((PREAMBLE_CHIPS + 2 * out[count]["bits"] - 2) * step)
+    return count, free
 
 
 @kernel
@@ -88,8 +83,8 @@ def fill_envelope(values: Floats, decimation: int, out: Floats) -> None:
             out[n] += np.sqrt(own[k] * own[k] + own[k + 1] * own[k + 1]) * np.float32(1 / decimation)
 
 
-@inner
-def _screen(envelope: Floats, step: float, out: np.ndarray) -> None:
+@kernel
+def _screen(envelope: Floats, step: float, out: Mask) -> None:
     """Mark each sample after which all four pulses of a preamble stand out of its gaps."""
     a, b = envelope[int(0.5 * step + 0.5) :], envelope[int(2.5 * step + 0.5) :]
     c, d = envelope[int(7.5 * step + 0.5) :], envelope[int(9.5 * step + 0.5) :]
@@ -113,8 +108,8 @@ def _is_louder(envelope: Floats, n: int, step: float) -> bool:
 
 @inner
 def _pulse(time: float, step: float) -> float:
-    """The height at `time` of a pulse from 0 to 1, in a sample that averages over its own period."""
-    return min(max((0.5 - abs(time - 0.5)) * step + 0.5, 0.0), 1.0)
+    """The height, `time` samples after its start, of a pulse of one chip. A sample averages over its own period."""
+    return min(max((step + 1) / 2 - abs(time - step / 2), 0.0), 1.0)
 
 
 @inner
@@ -124,12 +119,12 @@ def _best_match(envelope: Floats, n: int, shapes: Floats) -> tuple[float, float]
     for value in near:
         total, squares = total + value, squares + value * value
     best, start = 0.0, float(n)
-    for phase in range(_PHASES):
+    for phase in range(PHASES):
         product = np.float32(0)
         for k in range(len(near)):
             product += near[k] * shapes[phase, k]
         if product > best:
-            best, start = float(product), n + phase / _PHASES
+            best, start = float(product), n + phase / PHASES
     return best / math.sqrt(max(squares - total * total / len(near), 1e-6 * squares)), start
 
 
@@ -142,7 +137,7 @@ def _read(envelope: Floats, start: float, step: float, paths: np.ndarray, frame:
         floor += value / len(quiet)
     for chip in PULSES:
         for n in range(int(start + chip * step), int(start + (chip + 1) * step) + 2):
-            height = _pulse((n - start) / step - chip, step)
+            height = _pulse(n - start - chip * step, step)
             level, weight = level + height * envelope[n], weight + height * height
     level /= weight
     octets = frame["octets"]
@@ -177,12 +172,9 @@ def _demodulate(
     for bit in range(bits):
         e00, e01, e10, e11 = after_0, after_0, after_1, after_1
         while n < body - 0.5 + 2 * (bit + 1) * step:
-            time, value = (n - body) / step - 2 * bit, envelope[n] - floor
-            leak, early, late = (
-                swing * _pulse(time + 1, step),
-                swing * _pulse(time, step),
-                swing * _pulse(time - 1, step),
-            )
+            time, value = n - body - 2 * bit * step, envelope[n] - floor
+            leak = swing * _pulse(time + step, step)
+            early, late = swing * _pulse(time, step), swing * _pulse(time - step, step)
             e00, e01 = e00 + (value - leak - late) ** 2, e01 + (value - leak - early) ** 2
             e10, e11 = e10 + (value - late) ** 2, e11 + (value - early) ** 2
             total, squares, n = total + value, squares + value * value, n + 1

@@ -20,7 +20,7 @@ def regenerated(highs: Floats, pulses: Floats, count: int, rate_hz: float) -> Pa
     factor = FASTER if 4 * np.count_nonzero(lengths < _SHORTEST) > len(lengths) else 1
     turns = _keyed(factor * highs, factor * count, -_DEVIATION, _DEVIATION).cumsum()
     sizes = _keyed(factor * pulses, factor * count, 0, 1).astype(np.float32)
-    return Packet(sizes * unit_phasors(2 * np.pi * (turns % 1)), factor * rate_hz)
+    return Packet(sizes * unit_phasors(2 * np.pi * (turns - np.rint(turns))), factor * rate_hz)
 
 
 def interpolated(samples: Samples) -> Samples:

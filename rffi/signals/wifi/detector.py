@@ -84,4 +84,4 @@ class PreambleDetector(InBandDetector):
         stops, rate_hz = bursts["start"] + bursts["count"] + 2 * self._block, self._ddc.source.rate_hz
         spans = map(self._history.view, bursts["start"].tolist(), stops.tolist())
         carriers_hz = (bursts["offset_hz"].astype(float) + self._ddc.shift_hz).tolist()
-        return [Packet(span.copy(), rate_hz, hz) for span, hz in zip(spans, carriers_hz, strict=True)]
+        return [Packet(span, rate_hz, hz) for span, hz in zip(spans, carriers_hz, strict=True)]

@@ -12,11 +12,11 @@ import numpy as np
 from rffi.dsp.arrays import Samples, mean_power
 from rffi.dsp.tuner import Tuner
 from rffi.framing.bursts import MARGIN, Cuts, new_bursts
+from rffi.framing.clipping import clipped_share
 from rffi.framing.decoders.base import Packet
 from rffi.framing.detectors.base import Detector, Stream
 from rffi.framing.detectors.channels import ChannelEntry
 from rffi.framing.history import History
-from rffi.framing.measure import clipped_share
 
 _LEVEL_SAMPLES = 256
 """From a packet's start: enough to see clipping."""

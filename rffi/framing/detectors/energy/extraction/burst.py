@@ -7,12 +7,12 @@ import numpy as np
 
 from rffi.dsp.arrays import Frames, Indices, Records, Samples
 from rffi.framing.bursts import Cuts, new_bursts
+from rffi.framing.clipping import clipped_share
 from rffi.framing.decoders.base import Packet
 from rffi.framing.detectors.base import Stream
 from rffi.framing.detectors.energy import Energy
 from rffi.framing.detectors.energy.scan.patches import ALIKE
 from rffi.framing.downconverter import USABLE_SHARE
-from rffi.framing.measure import clipped_share, may_be_clipped
 from rffi.framing.profile import GUARD, MARGIN
 
 from .baseband import Band, Spectrum
@@ -132,9 +132,8 @@ class Extractor:
         burst = bursts[0]
         burst["start"], burst["count"] = round(pulses.start * to_input), round((pulses.stop - pulses.start) * to_input)
         burst["frames"], burst["silence"], burst["crowded"] = len(pulses.frames), pulses.silence, pulses.crowded
-        if may_be_clipped(raw):
-            frames = cut(raw, ((pulses.frames - MARGIN) * to_raw).astype(int), max(round(self._length * to_raw), 1))
-            burst["clipped"] = 0 if frames is None else clipped_share(frames).mean()
+        frames = cut(raw, ((pulses.frames - MARGIN) * to_raw).astype(int), max(round(self._length * to_raw), 1))
+        burst["clipped"] = 0 if frames is None else clipped_share(frames).mean()
         return bursts
 
     def _as_tuned(self, samples: Samples, seen: Sighting, starts: Indices) -> Frames | None:
