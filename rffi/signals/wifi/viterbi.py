@@ -20,10 +20,11 @@ def viterbi(soft: Floats, scores: Floats, octets: np.ndarray) -> None:
     """
     scores[0], scores[1:STATES], state, octets[:] = 0, -1e30, 0, 0
     for n in range(len(soft) // 2):
-        first, second, rows = soft[2 * n], soft[2 * n + 1], scores[STATES * n :]
+        first, second, old = soft[2 * n], soft[2 * n + 1], scores[STATES * n :]
+        zeros, ones = old[STATES:], old[STATES + _HALF :]  # written through one array, they would not be vectorised
         for k in range(_HALF):
-            match, even, odd = first * _SIGNS[0, k] + second * _SIGNS[1, k], rows[2 * k], rows[2 * k + 1]
-            rows[STATES + k], rows[STATES + _HALF + k] = max(even + match, odd - match), max(even - match, odd + match)
+            match, even, odd = first * _SIGNS[0, k] + second * _SIGNS[1, k], old[2 * k], old[2 * k + 1]
+            zeros[k], ones[k] = max(even + match, odd - match), max(even - match, odd + match)
     for n in range(len(soft) // 2 - 1, -1, -1):
         bit, k = state >> 5, state & _HALF - 1
         match = (soft[2 * n] * _SIGNS[0, k] + soft[2 * n + 1] * _SIGNS[1, k]) * np.float32(2 - 4 * bit)
