@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from rffi.dsp.arrays import Floats, Records
 from rffi.fingerprint.explanation import Comparison
-from rffi.framing.bursts import DETAIL, NO_TIME, VALUE, WEIGHT, claimed_texts, measured_in
+from rffi.framing.bursts import DETAIL, NO_TIME, VALUE, WEIGHT, all_readings, claimed_texts, places_in
 from rffi.framing.measurements import CARRIER_PPM
 
 
@@ -182,16 +182,16 @@ def burst_columns(bursts: Records) -> dict[str, Sequence[Any]]:
 
 def _measurements(bursts: Records) -> list[dict[str, float | None]]:
     """Where a burst lists several values of a quantity, the least of the common ones: which is commonest varies."""
-    offsets_hz = bursts["offset_hz"].astype(np.float64)
+    offsets_hz, places = bursts["offset_hz"].astype(np.float64), places_in(bursts.dtype)
     with np.errstate(all="ignore"):
-        columns = {CARRIER_PPM: _or_none(1e6 * offsets_hz / (bursts["frequency_hz"] - offsets_hz), 3)}
-    for name, _ in measured_in(bursts.dtype):
-        weights = bursts[name][..., WEIGHT]
-        common = np.where(4 * weights > weights[:, :1], bursts[name][..., VALUE], np.inf)
-        columns[name] = _or_none(common.min(axis=1), 5)
-    return list(map(dict, map(zip, repeat(list(columns)), zip(*columns.values(), strict=True))))
+        carriers_ppm = np.round(1e6 * offsets_hz / (bursts["frequency_hz"] - offsets_hz), 3)
+    table, firsts = all_readings(bursts), [each.start for each in places.values()]
+    commonest = table[:, [each.start for each in places.values() for _ in each], WEIGHT]
+    common = np.where(4 * table[..., WEIGHT] > commonest, table[..., VALUE], np.inf)
+    rows = _or_none(np.column_stack([carriers_ppm, np.minimum.reduceat(common, firsts, axis=1)]), 5)
+    return list(map(dict, map(zip, repeat([CARRIER_PPM, *places]), rows)))
 
 
-def _or_none(values: np.ndarray, decimals: int) -> list[float | None]:
+def _or_none(values: np.ndarray, decimals: int) -> list[Any]:
     rounded, unknown = values.astype(np.float64).round(decimals), ~np.isfinite(values)
     return (np.where(unknown, None, rounded) if unknown.any() else rounded).tolist()  # type: ignore[call-overload]

@@ -8,7 +8,7 @@ import numpy as np
 
 from rffi.dsp.arrays import Floats, Indices, Mask, Records
 from rffi.fingerprint.statistics import BURST, Measured, Statistics
-from rffi.framing.bursts import ERROR, VALUE, WEIGHT, new_bursts, readings
+from rffi.framing.bursts import ERROR, VALUE, WEIGHT, all_readings, new_bursts, places_in, readings
 from rffi.framing.measurements import CARRIER_PPM, PARTS
 
 CARRIER, SIGNALLING, SHAPE = range(len(PARTS))
@@ -28,8 +28,6 @@ _MOST_TAILS = 30.0
 """A network is sent further than this by what it has never met, like a new level, as often as by a stranger."""
 MOST_SPREADS = 6.0
 """The most by which a change multiplies an embedding's spread, as from a cable to the air for a real access point."""
-_CLIPPING_SIGMA, _NOISE_SIGMA = 0.06, 0.3
-"""So much more clipping, or 1/SNR, than usual biases a measurement as much as another day does."""
 
 
 class Fit(NamedTuple):
@@ -60,11 +58,12 @@ def compare(
     """
     from rffi.fingerprint.loops import fill_misfits  # numba is slow to load
 
-    every = np.broadcast_to(np.arange(len(statistics)), (len(bursts), len(statistics)))
-    chosen = np.array(every if classes is None else classes, np.int64, order="C")
+    chosen = np.empty((len(bursts), len(statistics)) if classes is None else classes.shape, np.int64)
+    chosen[:] = np.arange(len(statistics)) if classes is None else classes
     table, layout, scales = _gathered(statistics, bursts)
-    out, days = np.zeros((2, len(PARTS), *chosen.shape)), _days(statistics, bursts, chosen, 0.0 if changed else day)
-    fill_misfits(table, layout, scales, _plain(statistics.modes), chosen, days, float(changed), FREEDOMS, out)
+    out, conditions = np.zeros((2, len(PARTS), *chosen.shape)), _conditions(statistics, bursts)
+    allowed = 0.0 if changed else float(day), float(changed)
+    fill_misfits(table, layout, scales, _plain(statistics.modes), chosen, conditions, allowed, FREEDOMS, out)
     if whitened is not None and statistics.embedding_weight:
         squared = np.square(whitened).sum(axis=1)[:, None] - 2 * whitened @ statistics.means.T
         squared += np.square(statistics.means).sum(axis=1)
@@ -110,8 +109,7 @@ def nearest_modes(statistics: Statistics, bursts: Records, classes: Indices) -> 
 
     table, layout, _ = _gathered(statistics, bursts)
     out, chosen = np.empty((*table.shape[:2], 4)), np.array(classes, np.int64)
-    days = _days(statistics, bursts, chosen[:, None], 1.0)
-    fill_nearest(table, layout, _plain(statistics.modes), chosen, days, out)
+    fill_nearest(table, layout, _plain(statistics.modes), chosen, _conditions(statistics, bursts), out)
     table[..., WEIGHT] *= out[..., BURST] > 0
     return Nearest(np.searchsorted(statistics.starts, layout[:, FIRST]), table, out)
 
@@ -171,35 +169,33 @@ def load_kernels(statistics: Statistics) -> None:
     nearest_modes(statistics, new_bursts(1), np.zeros(1, int))
 
 
-def _days(statistics: Statistics, bursts: Records, classes: Indices, day: float) -> Floats:
-    """[bursts, emitters + 1]: what multiplies the variance from day to day. The last is for the carrier."""
-    days = np.full((len(bursts), classes.shape[1] + 1), float(day))
-    if len(statistics.quantities) > 1:
-        clipping = (bursts["clipped"][:, None] - statistics.clipped[classes]) / _CLIPPING_SIGMA
-        noise = (noise_ratio(bursts)[:, None] - statistics.noise_ratios[classes]) / _NOISE_SIGMA
-        days[:, :-1] += np.square(np.maximum(clipping, 0)) + np.square(np.maximum(noise, 0))
-    return days
-
-
 def _gathered(statistics: Statistics, bursts: Records) -> tuple[Floats, Indices, Floats]:
     """All readings of `bursts`, [bursts, readings, 3], with the `layout` and the `scales` that the loops take."""
-    names, layout, scales = _layout(statistics.quantities, bursts.dtype)
-    tables = [readings_of(bursts, name, statistics.nominal_hz) for name in names]
-    return np.concatenate(tables, axis=1, dtype=np.float64), layout, scales
+    places, layout, scales = _layout(statistics.quantities, bursts.dtype)
+    carriers = readings_of(bursts, CARRIER_PPM, statistics.nominal_hz)
+    table = np.concatenate([carriers, all_readings(bursts), np.zeros_like(carriers)], axis=1)
+    return table.take(places, axis=1), layout, scales
 
 
 @lru_cache(64)
-def _layout(quantities: tuple[Measured, ...], fields: np.dtype) -> tuple[list[str], Indices, Floats]:
-    names, layout, scales = [], [], []
+def _layout(quantities: tuple[Measured, ...], fields: np.dtype) -> tuple[Indices, Indices, Floats]:
+    measured = {name: [1 + place for place in own] for name, own in places_in(fields).items()} | {CARRIER_PPM: [0]}
+    places, layout, scales = [], [], []
     stops = np.cumsum([quantity.modes for quantity in quantities])
     for quantity, stop in sorted(zip(quantities, stops, strict=True), key=lambda pair: PARTS.index(pair[0].part)):
-        count = readings(np.zeros(0, fields), quantity.name).shape[1]
-        names.append(quantity.name)
-        layout += [(stop - quantity.modes, stop, PARTS.index(quantity.part))] * count
-        scales += [(quantity.unit_sigma, quantity.weight)] * count
-    return names, np.array(layout, np.int64), np.array(scales, np.float64)
+        for place in measured.get(quantity.name, [-1]):
+            places.append(place)
+            layout.append((stop - quantity.modes, stop, PARTS.index(quantity.part)))
+            scales.append((quantity.unit_sigma, quantity.weight))
+    return np.array(places), np.array(layout, np.int64), np.array(scales, np.float64)
+
+
+def _conditions(statistics: Statistics, bursts: Records) -> tuple[Floats, ...]:
+    """How clipped and how noisy `bursts` are, and those of each emitter usually were."""
+    usual = statistics.clipped, statistics.noise_ratios
+    return tuple(map(_plain, (bursts["clipped"], noise_ratio(bursts), *usual)))
 
 
 def _plain(array: Floats) -> Floats:
     """One layout for each argument, or numba would compile the loop again."""
-    return np.require(array, np.float64, ["C", "W"])
+    return np.array(array, np.float64, order="C") if not array.flags.carray or array.dtype != np.float64 else array

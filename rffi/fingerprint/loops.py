@@ -17,6 +17,16 @@ _UNRELATED = 200.0
 that its burst shows only now and then is an artefact sooner. A carrier is always what it seems."""
 _ERROR_MARGIN = 1.4
 """On the variance of a measurement, which is itself an estimate."""
+_CLIPPING_SIGMA, _NOISE_SIGMA = 0.06, 0.3
+"""So much more clipping, or 1/SNR, than usual biases a measurement as much as another day does."""
+
+
+@inner
+def _bias(conditions: tuple[Floats, ...], burst: int, emitter: int) -> float:
+    """In variances from day to day. A carrier has none."""
+    clipped, noise, usually_clipped, usual_noise = conditions
+    clipping = max(clipped[burst] - usually_clipped[emitter], 0.0) / _CLIPPING_SIGMA
+    return float(clipping**2 + (max(noise[burst] - usual_noise[emitter], 0.0) / _NOISE_SIGMA) ** 2)
 
 
 @inner
@@ -43,22 +53,22 @@ def fill_misfits(
     scales: Floats,
     modes: Floats,
     classes: Indices,
-    days: Floats,
-    reach: float,
+    conditions: tuple[Floats, ...],
+    allowed: tuple[float, float],
     freedoms: Floats,
     out: Floats,
 ) -> None:
     """Fill `out`, [2, parts, *classes.shape], with each part's misfit, and with the log of the variance allowed."""
+    day, reach = allowed
     for i in range(len(readings)):
         for k in range(classes.shape[1]):
             own, count, squares, logs = modes[classes[i, k]], 0.0, 0.0, 0.0
+            bias = _bias(conditions, i, classes[i, k])
             for row in range(len(layout)):
                 part, weight = layout[row, PART], readings[i, row, WEIGHT] * scales[row, SAY]
                 its = own[layout[row, FIRST] : layout[row, STOP]]
                 if weight and its[0, BURST]:  # an emitter that never showed it counts as any other unit would
-                    _, square, variance = _nearest_mode(
-                        readings[i, row], its, days[i, k] if part else days[i, -1], reach
-                    )
+                    _, square, variance = _nearest_mode(readings[i, row], its, day + bias * (part > 0), reach)
                     square = min(square, _UNRELATED * weight) if part else square
                     count, squares = count + weight, squares + weight * square
                     logs += weight * math.log(min(variance / scales[row, UNIT] ** 2, 1.0 if part else math.inf))
@@ -68,14 +78,15 @@ def fill_misfits(
 
 
 @kernel
-def fill_nearest(readings: Floats, layout: Indices, modes: Floats, classes: Indices, days: Floats, out: Floats) -> None:
+def fill_nearest(
+    readings: Floats, layout: Indices, modes: Floats, classes: Indices, conditions: tuple[Floats, ...], out: Floats
+) -> None:
     """Fill `out`, [bursts, readings, 4], with the likeliest mode of `classes[i]`, and all the spread allowed as DAY."""
     for i in range(len(readings)):
         for row in range(len(layout)):
             its = modes[classes[i], layout[row, FIRST] : layout[row, STOP]]
-            mode, _, variance = _nearest_mode(
-                readings[i, row], its, days[i, 0] if layout[row, PART] else days[i, -1], 0.0
-            )
+            day = 1 + _bias(conditions, i, classes[i]) * (layout[row, PART] > 0)
+            mode, _, variance = _nearest_mode(readings[i, row], its, day, 0.0)
             for column in range(4):
                 out[i, row, column] = its[mode, column]
             out[i, row, DAY] = math.sqrt(variance)

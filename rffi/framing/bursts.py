@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from msgspec import Struct
@@ -83,6 +83,23 @@ def in_layout(bursts: Records, layout: np.dtype) -> Records:
 def readings(bursts: Records, name: str) -> Floats:
     """[bursts, values, 3] of the quantity `name`, whether or not it was measured."""
     return bursts[name] if name in (bursts.dtype.fields or ()) else np.zeros((len(bursts), 1, 3), np.float32)
+
+
+def all_readings(bursts: Records) -> Floats:
+    """[bursts, values, 3]: a view of those of all quantities, one after another. It spares a step for each."""
+    return bursts.getfield(_all_values(bursts.dtype.itemsize), BURST.itemsize)
+
+
+@lru_cache(64)
+def _all_values(record_bytes: int) -> np.dtype:
+    return np.dtype(("<f4", ((record_bytes - BURST.itemsize) // 12, 3)))
+
+
+@lru_cache(64)
+def places_in(layout: np.dtype) -> dict[str, range]:
+    """Where each quantity lies in `all_readings`."""
+    stops = accumulate(count for _, count in measured_in(layout))
+    return {name: range(stop - count, stop) for (name, count), stop in zip(measured_in(layout), stops, strict=True)}
 
 
 def join_bursts(parts: Sequence[Records]) -> Records:

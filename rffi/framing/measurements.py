@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 
 from rffi.dsp.arrays import Floats, Records
 from rffi.errors import ProfileError
-from rffi.framing.bursts import BURST, ERROR, VALUE, WEIGHT, Cuts, in_layout, layout_with
+from rffi.framing.bursts import BURST, ERROR, VALUE, WEIGHT, Cuts, all_readings, in_layout, layout_with
 from rffi.framing.decoders.base import Packet
 from rffi.framing.registry import measurement_module
 
@@ -102,16 +102,12 @@ class Measurer:
 
     def __call__(self, cuts: Cuts, packets: list[Packet]) -> Cuts:
         bursts = in_layout(cuts.bursts, self._layout)
-        for module in self._modules:
-            with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
+            for module in self._modules:
                 readings = module.measure(cuts, self._rate_hz, packets)
                 for quantity, reading in zip(module.QUANTITIES, readings, strict=True):
-                    _store(reading, bursts[quantity.name])
+                    columns = bursts[quantity.name].T
+                    columns[VALUE], columns[ERROR], columns[WEIGHT] = (np.asarray(each).T for each in reading)
+        table = all_readings(bursts)
+        table[~(np.isfinite(table).all(axis=2) & (table[..., WEIGHT] > 0))] = 0  # missing
         return Cuts(bursts, cuts.samples)
-
-
-def _store(reading: Reading, out: Floats) -> None:
-    """Into `out`, [bursts, values, 3], which is left at 0 where the reading is missing."""
-    columns = out.T
-    columns[VALUE], columns[ERROR], columns[WEIGHT] = map(np.transpose, reading)
-    out[~(np.isfinite(out).all(axis=2) & (out[..., WEIGHT] > 0))] = 0

@@ -27,6 +27,8 @@ _KEPT_BURSTS = 24
 _MEMORY_BURSTS = 50
 _FITTED_AT = 2, BURSTS_FOR_A_NAME, _KEPT_BURSTS // 2, _KEPT_BURSTS
 """Bursts. A fit costs as much as finding several of them, and gains little until they have doubled."""
+_REFIT_S = 1.0
+"""Later fits only follow a drift, so one that floods the band has them no more often than this."""
 _TOLERANCE = 4.0
 """A network holds its own emitters together more tightly than it does strangers."""
 _OF_THE_WAY = 0.03
@@ -109,11 +111,13 @@ class Strangers:
         centre += weight * (whitened - centre)
         apart_ppm = readings_of(burst, CARRIER_PPM, self._table.nominal_hz)[0, 0, VALUE] - carriers
         carriers += max(weight, 0.1) * apart_ppm[np.abs(apart_ppm).argmin()]
-        if stranger.bursts <= _KEPT_BURSTS or stranger.bursts % _MEMORY_BURSTS == 0:
+        since_s = abs(burst["stream_s"][0] - stranger.cuts.bursts["stream_s"][-1])
+        is_due = stranger.bursts % _MEMORY_BURSTS == 0 and since_s >= _REFIT_S
+        if stranger.bursts <= _KEPT_BURSTS or is_due:
             kept = Cuts.join([stranger.cuts, _one(cuts, row)])
             stranger.cuts = kept.select(np.arange(len(kept))[-_KEPT_BURSTS:])
             self.changes += stranger.name is not None
-        if stranger.bursts in _FITTED_AT or stranger.bursts % _MEMORY_BURSTS == 0:
+        if stranger.bursts in _FITTED_AT or is_due:
             self._place(slot, centre)
         if stranger.name is None and (stranger.bursts >= BURSTS_FOR_A_NAME or needs_name):
             return self._give_name(slot)
