@@ -1,5 +1,6 @@
 """Provisional names for unknown transmitters that keep coming back."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,9 @@ _KEPT_BURSTS = 24
 _MEMORY_BURSTS = 50
 _FITTED_AT = 2, BURSTS_FOR_A_NAME, _KEPT_BURSTS // 2, _KEPT_BURSTS
 """Bursts. A fit costs as much as finding several of them, and gains little until they have doubled."""
-_REFIT_S = 1.0
-"""Later fits only follow a drift, so one that floods the band has them no more often than this."""
+_LEARN_EVERY_S = 1.0
+"""Later bursts only show a drift, so a stranger that floods the band has one taken this often."""
+_MOST_AHEAD = 64
 _TOLERANCE = 4.0
 """A network holds its own emitters together more tightly than it does strangers."""
 _OF_THE_WAY = 0.03
@@ -61,7 +63,11 @@ class Strangers:
         self._last_number = saved.last_number
         self._slots = dict(enumerate(saved.strangers[:_SLOTS]))
         self._heard = np.zeros(_SLOTS, np.int64)
-        self._clock = 0
+        self._clock = self._changed_at = 0
+        self._learnt = {slot: (stranger.bursts, -math.inf) for slot, stranger in self._slots.items()}
+        """From how many bursts each has been learnt, and when last."""
+        self._ahead: tuple[Cuts, int, Floats] | None = None
+        """The distances of some of those bursts, from that row on."""
 
     @property
     def names(self) -> set[str]:
@@ -89,9 +95,11 @@ class Strangers:
     def hear(
         self, cuts: Cuts, row: int, whitened: Floats, may_be_new: bool, needs_name: bool = False
     ) -> tuple[str | None, int]:
-        """Take burst `row` of `cuts`. Returns its stranger's name, if it has one, and how many bursts that adds."""
-        burst = cuts.bursts[row : row + 1]
-        distances = self._distances(whitened, burst)
+        """Take burst `row` of `cuts`, which have these `whitened` embeddings.
+
+        Returns its stranger's name, if it has one, and how many bursts that adds.
+        """
+        distances = self._distances_of(cuts, row, whitened)
         near = (distances < 1).nonzero()[0].tolist()
         self._clock += 1
         if not near:
@@ -99,39 +107,44 @@ class Strangers:
                 return None, 0
             slot = self._make_room()
             self._slots[slot], self._heard[slot] = Stranger(None, 1, _one(cuts, row)), self._clock
-            self._place(slot, whitened)
+            self._learnt[slot] = 1, -math.inf
+            self._place(slot, whitened[row])
             return self._give_name(slot) if needs_name else (None, 0)
-
         # A named stranger comes first, so that its outliers cannot found a second one.
         slot = min(near, key=lambda slot: (self._slots[slot].name is None, distances[slot]))
         stranger, self._heard[slot] = self._slots[slot], self._clock
         stranger.bursts += 1
-        weight = 1 / min(stranger.bursts, _MEMORY_BURSTS)
-        centre, carriers = self._table.means[slot], self._table.modes[slot, : self._table.starts[1], MEAN]
-        centre += weight * (whitened - centre)
-        apart_ppm = readings_of(burst, CARRIER_PPM, self._table.nominal_hz)[0, 0, VALUE] - carriers
-        carriers += max(weight, 0.1) * apart_ppm[np.abs(apart_ppm).argmin()]
-        since_s = abs(burst["stream_s"][0] - stranger.cuts.bursts["stream_s"][-1])
-        is_due = stranger.bursts % _MEMORY_BURSTS == 0 and since_s >= _REFIT_S
-        if stranger.bursts <= _KEPT_BURSTS or is_due:
-            kept = Cuts.join([stranger.cuts, _one(cuts, row)])
-            stranger.cuts = kept.select(np.arange(len(kept))[-_KEPT_BURSTS:])
-            self.changes += stranger.name is not None
-        if stranger.bursts in _FITTED_AT or is_due:
-            self._place(slot, centre)
+        (count, learnt_s), time_s = self._learnt[slot], cuts.bursts["stream_s"][row]
+        if count < _KEPT_BURSTS or abs(time_s - learnt_s) >= _LEARN_EVERY_S:
+            self._learnt[slot] = count + 1, time_s
+            self._learn(slot, cuts, row, whitened[row], count + 1)
         if stranger.name is None and (stranger.bursts >= BURSTS_FOR_A_NAME or needs_name):
             return self._give_name(slot)
         return stranger.name, 1
 
     def recognise(self, cuts: Cuts, row: int, whitened: Floats) -> str | None:
         """The name of the stranger that burst `row` is like, if any. Nothing is learnt from it."""
-        distances = self._distances(whitened, cuts.bursts[row : row + 1])
+        distances = self._distances_of(cuts, row, whitened)
         names = (self._slots[slot].name for slot in sorted(np.flatnonzero(distances < 1), key=distances.item))
         return next(filter(None, names), None)
 
+    def _learn(self, slot: int, cuts: Cuts, row: int, whitened: Floats, count: int) -> None:
+        stranger, weight = self._slots[slot], 1 / min(count, _MEMORY_BURSTS)
+        centre, carriers = self._table.means[slot], self._table.modes[slot, : self._table.starts[1], MEAN]
+        centre += weight * (whitened - centre)
+        apart_ppm = readings_of(cuts.bursts[row : row + 1], CARRIER_PPM, self._table.nominal_hz)[0, 0, VALUE] - carriers
+        carriers += max(weight, 0.1) * apart_ppm[np.abs(apart_ppm).argmin()]
+        self._ahead, self._changed_at = None, self._clock
+        if count <= _KEPT_BURSTS or count % _MEMORY_BURSTS == 0:
+            kept = Cuts.join([stranger.cuts, _one(cuts, row)])
+            stranger.cuts = kept.select(np.arange(len(kept))[-_KEPT_BURSTS:])
+            self.changes += stranger.name is not None
+        if count in _FITTED_AT or count % _MEMORY_BURSTS == 0:
+            self._place(slot, centre)
+
     def _give_name(self, slot: int) -> tuple[str | None, int]:
         stranger, named = self._slots[slot], self._named()
-        distances = self._distances(self._table.means[slot], stranger.cuts.bursts[-1:])
+        (distances,) = self._distances(self._table.means[[slot]], stranger.cuts.bursts[-1:])
         if (twin := self._nearest_named(distances)) is not None:
             self._free(slot)
             return self._slots[twin].name, 1
@@ -147,11 +160,18 @@ class Strangers:
         """The slot of a named stranger on whose fringe these `distances` lie, if any."""
         return min((slot for slot in self._named() if distances[slot] < _FRINGE), key=distances.item, default=None)
 
-    def _distances(self, whitened: Floats, burst: Records) -> Floats:
-        """Of the one `burst` from each slot. Under 1 is a match."""
-        distances, slots = np.full(_SLOTS, np.inf), np.fromiter(self._slots, int)
-        misfits = compare(self._table, burst, whitened[None], slots[None]).misfits
-        distances[slots] = misfits.sum(axis=0)[0] / self._open_set.limit
+    def _distances_of(self, cuts: Cuts, row: int, whitened: Floats) -> Floats:
+        """The longer no stranger has changed, the more of the next bursts are compared along with this one."""
+        if not (self._ahead and self._ahead[0] is cuts and 0 <= row - self._ahead[1] < len(self._ahead[2])):
+            rows = slice(row, row + min(self._clock - self._changed_at + 1, _MOST_AHEAD))
+            self._ahead = cuts, row, self._distances(whitened[rows], cuts.bursts[rows])
+        return self._ahead[2][row - self._ahead[1]]  # type: ignore[no-any-return]
+
+    def _distances(self, whitened: Floats, bursts: Records) -> Floats:
+        """[bursts, slots]. Under 1 is a match."""
+        distances, slots = np.full((len(bursts), _SLOTS), np.inf), np.fromiter(self._slots, int)
+        misfits = compare(self._table, bursts, whitened, slots[None].repeat(len(bursts), axis=0)).misfits
+        distances[:, slots] = misfits.sum(axis=0) / self._open_set.limit
         return distances
 
     def _place(self, slot: int, whitened: Floats) -> None:
@@ -159,7 +179,7 @@ class Strangers:
         bursts = self._slots[slot].cuts.bursts
         own = self._fitter.emitter(bursts, np.tile(whitened, (len(bursts), 1)))
         own.spreads[0] = max(self._least_spread, _OF_THE_WAY * from_known)
-        self._table = self._table.with_emitters([slot], own)
+        self._table, self._ahead, self._changed_at = self._table.with_emitters([slot], own), None, self._clock
 
     def _make_room(self) -> int:
         unnamed = np.delete(np.arange(_SLOTS), self._named())
@@ -167,7 +187,7 @@ class Strangers:
 
     def _free(self, slot: int) -> None:
         self.changes += bool(self._slots.pop(slot).name)
-        self._heard[slot] = 0
+        self._heard[slot], self._ahead = 0, None
 
     def _named(self) -> list[int]:
         return sorted(slot for slot, stranger in self._slots.items() if stranger.name)

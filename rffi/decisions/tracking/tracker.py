@@ -5,6 +5,8 @@ from collections.abc import Callable
 from itertools import count, pairwise
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rffi.decisions.claims import CONFIRMED, MISMATCH, Claim, claims_of, compared
 from rffi.decisions.decision import Decision, StreamEvent, parts_column
 from rffi.decisions.open_set import OpenSetClassifier
@@ -13,7 +15,7 @@ from rffi.decisions.tracking.drift import STEP_S, Unclaimed
 from rffi.decisions.tracking.strangers import Saved, Strangers
 from rffi.decisions.tracking.tracks import Tracks
 from rffi.decisions.tracking.watches import Watches
-from rffi.dsp.arrays import Floats, Records
+from rffi.dsp.arrays import Floats
 from rffi.framing.bursts import Cuts
 
 _NEAR_MISS = 3.0, 1.5
@@ -57,6 +59,7 @@ class Tracker:
         """
         manifest, bursts, decisions = self._open_set.manifest, cuts.bursts, decide(slice(None))
         claims = claims_of(self._open_set, bursts, predictions)
+        self._teaches = ~bursts["partial"] & (manifest.statistics.apart_hz(bursts) <= self.reach_hz)
         times_s, steps = bursts["stream_s"].tolist(), (bursts["stream_s"] // STEP_S).astype(int)
         for first, stop in pairwise([0, *((steps[1:] != steps[:-1]).nonzero()[0] + 1).tolist(), len(steps)]):
             self._begin_step(int(steps[first]), times_s[first])
@@ -66,6 +69,7 @@ class Tracker:
                 cuts.between(first, stop), predictions.take(rows), self._open_set
             ):
                 decisions[rows] = decide(rows)
+                cuts = replace(cuts)  # so that the strangers compare the new embeddings
             for row, decision, time_s, claim in zip(count(first), decisions[rows], times_s[rows], claims[rows]):
                 self.tracks.advance(time_s)
                 self._out.append(decision)
@@ -74,7 +78,7 @@ class Tracker:
                 elif decision.emitter:
                     self.tracks.hear(decision.emitter, decision, time_s, decision.confidence)
                 elif decision.reason in ("unknown", "changed"):
-                    self._hear_rejected(cuts, row, predictions.take(slice(row, row + 1)), decision, time_s)
+                    self._hear_rejected(cuts, row, predictions, decision, time_s)
 
     def _begin_step(self, step: int, time_s: float) -> None:
         self.advance(time_s)
@@ -83,24 +87,25 @@ class Tracker:
             self.watches.report(step * STEP_S)
             self._step, self._considered = step, set()
 
-    def _hear_rejected(self, cuts: Cuts, row: int, prediction: Predictions, decision: Decision, time_s: float) -> None:
-        far = prediction.distance[0] > _NEAR_MISS[len(self._open_set.manifest.statistics.quantities) > 1]
-        self._hear_stranger(cuts, row, prediction.whitened[0], far, decision, time_s)
+    def _hear_rejected(self, cuts: Cuts, row: int, predictions: Predictions, decision: Decision, time_s: float) -> None:
+        far = predictions.distance[row] > _NEAR_MISS[len(self._open_set.manifest.statistics.quantities) > 1]
+        self._hear_stranger(cuts, row, predictions.whitened, far, decision, time_s)
         if not far:
             self.tracks.note_near_miss(decision.nearest)
-        number = int(prediction.nearest[0])
+        number = int(predictions.nearest[row])
         if decision.reason != "changed" or decision.claimed or number in self._considered:
             return
         watch = self.watches.of(number)
         if watch.is_silent(time_s) and not watch.is_claimed(time_s):
             self._considered.add(number)  # one burst of each step is enough to follow what may be a changed emitter
+            prediction = predictions.take(slice(row, row + 1))
             (claim,) = compared(self._open_set, cuts.bursts[row : row + 1], prediction, prediction.nearest)
             if claim and claim.why_not(0.0) == "changed" and watch.consider(claim, time_s):
                 self.watches.announce_change(claim, decision, time_s, False)
 
     def _hear_claim(self, claim: Claim, cuts: Cuts, decision: Decision, time_s: float) -> None:
         watch, label = self.watches.of(claim.emitter), self._open_set.labels[claim.emitter]
-        ruling, whitened = watch.hear(claim, time_s, self.watches.receiver), claim.batch.whitened[claim.row]
+        ruling, whitened = watch.hear(claim, time_s, self.watches.receiver), claim.batch.whitened
         decision.claim = ruling.verdict
         if ruling.verdict == CONFIRMED and decision.emitter != label:
             decision.emitter = decision.track = decision.nearest = label
@@ -126,7 +131,7 @@ class Tracker:
     def _hear_stranger(
         self, cuts: Cuts, row: int, whitened: Floats, far: bool, decision: Decision, time_s: float
     ) -> None:
-        if self._is_whole_and_in_band(cuts.bursts[row : row + 1]):
+        if self._teaches[row]:
             decision.track, bursts = self.strangers.hear(cuts, row, whitened, far)
         else:
             decision.track, bursts = self.strangers.recognise(cuts, row, whitened), 1
@@ -134,9 +139,6 @@ class Tracker:
             self.tracks.hear(decision.track, decision, time_s, bursts)
         if bursts > 1:  # it was just named, perhaps in place of another
             self._forget_the_gone()
-
-    def _is_whole_and_in_band(self, burst: Records) -> bool:
-        return not burst["partial"][0] and self._open_set.manifest.statistics.apart_hz(burst)[0] <= self.reach_hz
 
     def _forget_the_gone(self) -> None:
         forgers = {alarm.forger for alarm in self.watches.alarms if alarm.forger}
