@@ -36,7 +36,7 @@ class Tap(Block):
         if batches := self._unpacker.feed(ports[0].data):
             self._sender.send(Framed.join(batches).cuts)
         self.consume_each(len(ports[0]))
-        if len(ports[0]) < _FEW_BYTES:
+        if batches and len(ports[0]) < _FEW_BYTES:
             time.sleep(_PAUSE_S)
         return 0
 

@@ -188,10 +188,12 @@ def _measurements(bursts: Records) -> list[dict[str, float | None]]:
     table, firsts = all_readings(bursts), [each.start for each in places.values()]
     commonest = table[:, [each.start for each in places.values() for _ in each], WEIGHT]
     common = np.where(4 * table[..., WEIGHT] > commonest, table[..., VALUE], np.inf)
-    rows = _or_none(np.column_stack([carriers_ppm, np.minimum.reduceat(common, firsts, axis=1)]), 5)
-    return list(map(dict, map(zip, repeat([CARRIER_PPM, *places]), rows)))
+    values = np.vstack([carriers_ppm, np.minimum.reduceat(common.T, firsts)]).round(5)
+    are_known = np.isfinite(values).all(axis=1).tolist()
+    columns = [own.tolist() if known else _or_none(own, 5) for own, known in zip(values, are_known, strict=True)]
+    return list(map(dict, map(zip, repeat([CARRIER_PPM, *places]), zip(*columns, strict=True))))
 
 
-def _or_none(values: np.ndarray, decimals: int) -> list[Any]:
+def _or_none(values: np.ndarray, decimals: int) -> list[float | None]:
     rounded, unknown = values.astype(np.float64).round(decimals), ~np.isfinite(values)
     return (np.where(unknown, None, rounded) if unknown.any() else rounded).tolist()  # type: ignore[call-overload]

@@ -11,7 +11,7 @@ from rffi.system.heartbeat import Heartbeat
 
 log = logging.getLogger(__name__)
 
-POLL_S = 0.1
+POLL_S = 0.5
 
 
 class ModelWatcher(Heartbeat):

@@ -110,7 +110,8 @@ def test_bad_settings_are_explained(tmp_path, lines, message):
 
 
 @pytest.mark.parametrize(
-    ("rate_hz", "closing_s", "gather_s"), [(2e6, 0, 0.01), (2e6, 0.019, 0.08), (25e6, 0.019, 0.021)]
+    ("rate_hz", "closing_s", "gather_s"),
+    [(2e6, 0, 0.025), (2e6, 0.019, 0.095), (25e6, 0.019, 0.021), (250e3, 0.019, 0.2)],
 )
 def test_samples_gather_for_longer_where_bursts_must_wait_for_a_hang_time(rate_hz, closing_s, gather_s):
     assert pace_s(rate_hz, closing_s) == pytest.approx(gather_s, abs=1e-4)

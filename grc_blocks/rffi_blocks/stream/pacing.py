@@ -22,7 +22,7 @@ def pace_s(rate_hz: float, closing_s: float = 0.0) -> float:
     Slow bands have long bursts, whose decisions can wait a little. So can those that have to wait anyway.
     """
     patience_s = min(_CLOSINGS * closing_s, CHUNK_SAMPLES / 2 / rate_hz)
-    return min(max(20_000 / rate_hz, patience_s, 0.004), 0.08)
+    return min(max(50_000 / rate_hz, patience_s, 0.004), 0.2)
 
 
 class Pacer:
