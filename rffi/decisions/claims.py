@@ -58,10 +58,16 @@ class Claim(NamedTuple):
     rival: float
     """The misfit with another emitter that surely fits it better, or else infinity."""
 
-    def misfit(self, carrier: float = 0.0, day: float = 1.0, moves: Moves | None = None) -> float:
-        """With the emitter at `carrier` and with `moves`, allowing the share `day` of its variance between days."""
+    def misfit(
+        self, carrier: float = 0.0, day: float = 1.0, moves: Moves | None = None, or_model: bool = True
+    ) -> float:
+        """With the emitter at `carrier` and with `moves`, allowing the share `day` of its variance between days.
+
+        `or_model` leaves out the moves if it fits better without them.
+        """
         variance = self.burst_sigma**2 + day * self.day_sigma**2 + self.error**2
-        rest = min(self.rest, self._rest(moves.applied_to(self.batch.statistics))) if moves else self.rest
+        moved = self._rest(moves.applied_to(self.batch.statistics)) if moves else self.rest
+        rest = min(self.rest, moved) if or_model else moved
         return rest + carrier_misfit((self.carrier - carrier) ** 2 / variance)
 
     def distances(self, carrier: float, moves: Moves | None) -> Floats:

@@ -83,10 +83,11 @@ def give_verdict(config: Config, name: str, accept: bool, force: bool = False) -
     if key is None:
         others = ", ".join(case.track for case in cases.values())
         raise RffiError(f"{name}: has no change and no alarm. {f'These have: {others}.' if others else 'None has.'}")
-    if accept and not force and load_states(config.states_path).emitters[key].is_contested:
+    memory = load_states(config.states_path).emitters[key]
+    if accept and not force and memory.is_contested(config.tracks.min_silence_s):
         raise RffiError(
             f"{name}: is still on the air beside the new sender, and would be taken for the forger. "
-            "Switch it off first, or add --force if it is the forger."
+            "Switch it off and wait until it has left, or add --force if it is the forger."
         )
     _save(config.state / f"{_VERDICT}{time.time_ns()}-{secrets.token_hex(4)}", msgspec.json.encode([key, accept]))
     return cases[key]

@@ -14,7 +14,7 @@ from rffi.decisions.decision import Changed, Left, Mismatch, MismatchEnded, Rece
 from rffi.decisions.open_set import OpenSetClassifier
 from rffi.decisions.tracking.turns import Recent
 from rffi.decisions.tracking.watches import SavedStates
-from rffi.framing.bursts import Cuts, Framed, Progress
+from rffi.framing.bursts import VALUE, Cuts, Framed, Progress
 from rffi.framing.wire import Unpacker, pack
 from rffi.models.classifier import Classifier
 from rffi.models.correction import Correction
@@ -222,6 +222,25 @@ def test_forger_beside_its_living_victim_is_accepted_only_by_force_and_a_refusal
     assert alarm["summary"].startswith("A second sender takes turns with a: its carrier is")
     command("changes", "--config", path, "--accept", "a", "--force")
     assert not events("changes", "--config", path)
+
+
+def test_forced_accept_ousts_the_sender_that_the_model_was_trained_on_though_both_share_a_carrier(ism, sent, tmp_path):
+    def both(first_s):
+        old, new = sent(1, first_s + np.array([0, 0.5, 1, 1.5])), sent(1, first_s + np.arange(4, 9))
+        new.bursts["deviation_hz"][..., VALUE] *= 1.5
+        return [old, new]
+
+    path = tmp_path / "home.toml"
+    path.write_text(f'state_dir = "state"\n[model]\npath = "{ism.model_path}"')
+    keeper, monitor = Keeper(load_config(path), 250e3), Monitor(Aggregator())
+    (alarm,) = of(Mismatch, hear(ism.model, both(0), 10, aggregator=monitor.aggregator))
+    keeper.keep(monitor, stopped=True)
+    assert alarm.cause == "impossible" and "still on the air" in refusal("changes", "--config", path, "--accept", "tx1")
+    command("changes", "--config", path, "--accept", "tx1", "--force")
+    keeper.keep(monitor, stopped=False)
+    told = hear(ism.model, both(10) + both(20), 30, aggregator=monitor.aggregator)
+    assert claims(told) == (["mismatch"] * 4 + ["confirmed"] * 5) * 2
+    assert [alarm.cause for alarm in of(Mismatch, told)] == ["refused"]
 
 
 def test_alarm_stays_open_while_a_forger_goes_on_from_another_carrier(ism, sent):

@@ -47,16 +47,20 @@ class State(Struct):
     sign: Literal["fingerprint", "carrier", "schedule"] = "fingerprint"
     """What tells its bursts from the emitter's."""
 
-    def misfit(self, claim: Claim, time_s: float) -> float:
-        return claim.misfit(self.carrier, self.day(time_s), self.moves)
+    def misfit(self, claim: Claim, time_s: float, or_model: bool = True) -> float:
+        return claim.misfit(self.carrier, self.day(time_s), self.moves, or_model)
 
     def day(self, time_s: float) -> float:
         """The share of the variance from day to day that its carrier has gained since it was heard."""
         return -math.expm1(min(self.heard_s - time_s, 0) / _DAY_S)
 
+    def silence_s(self, least_s: float) -> float:
+        """The pause after which it is silent."""
+        return max(_PAUSES * self.pause_s or QUIET_S, least_s)
+
     def is_silent(self, time_s: float, least_s: float) -> bool:
         """It counts only while the receiver has listened, which is since time 0."""
-        return time_s - max(self.heard_s, 0) > max(_PAUSES * self.pause_s or QUIET_S, least_s)
+        return time_s - max(self.heard_s, 0) > self.silence_s(least_s)
 
     def hear(self, carrier: float, gain: float, time_s: float, bursts: int = 1) -> None:
         if self.heard_s >= 0:
@@ -95,10 +99,9 @@ class Memory(Struct):
     change: Changed | None = None
     """The latest, until it is accepted, refused or forgotten."""
 
-    @property
-    def is_contested(self) -> bool:
+    def is_contested(self, min_silence_s: float) -> bool:
         """Whether the sender that has the name was still on the air when the other was last heard."""
-        return bool(self.other and self.other.heard_s - self.present.heard_s < _PAUSES * self.present.pause_s)
+        return bool(self.other and self.other.heard_s - self.present.heard_s <= self.present.silence_s(min_silence_s))
 
 
 @dataclass(slots=True)
@@ -193,8 +196,10 @@ class Watch:
         if memory.former and not (memory.other and memory.other.accused):
             self._give_back(memory.former)
         if memory.other and accept:
+            ousted = memory.is_contested(self._min_silence_s) and replace(memory.present, accused="refused")
             memory.present = replace(memory.other, accused=None, sign="fingerprint")
             self._forget_other()
+            memory.other = ousted or None
             self._recent, self._evidence = Recent(), 0.0
         elif memory.other:
             memory.other.accused = "refused"
@@ -238,6 +243,8 @@ class Watch:
         if not other or not claim.fits(ours):
             return not claim.fits(ours)
         if other.sign == "fingerprint":
+            if other.accused == "refused":  # it may be the very sender that the model was trained on
+                ours, theirs = (state.misfit(claim, time_s, or_model=False) for state in (present, other))
             return theirs + _CLEARLY * claim.batch.limit < ours and bool(other.bursts)
         if self.is_silent(time_s):  # only one of two that are so alike is left
             return False
