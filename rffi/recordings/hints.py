@@ -88,7 +88,7 @@ class Hints:
         """The tuning of the recording `name`, which states `rate_hz` and `frequency_hz` or leaves them None."""
         rate_hz = self._stated_or_hinted(name, "--rate", rate_hz, self.rate_hz)
         if rate_hz is None:
-            raise RecordingError(f"{name}: does not say its sample rate. Give it, like --rate 250k.")
+            raise RecordingError(f"{name}: does not say its sample rate. Give it, like --rate 250k or --rate 20M.")
         if not 1 <= rate_hz <= MAX_RATE_HZ:
             raise RecordingError(f"{name}: {rate_hz:g} is not a sample rate. Use 1 S/s to 10 GS/s.")
         if 0 < (given_hz := self.frequency_hz or 0) < LOWEST_RADIO_HZ:

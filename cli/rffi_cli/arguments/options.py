@@ -69,7 +69,7 @@ Task = Annotated[Tasks, typer.Option(help="What the labels are.")]
 Rule = Annotated[str, typer.Option(help="How a burst's frames are combined: log-probability, vote or multinomial.")]
 Accept = Annotated[
     float | None,
-    typer.Option(help="The share of known bursts to accept, if not the model's own (0.98 by default)."),
+    typer.Option(help="Set the threshold at this share of training's held-out bursts, if not the model's own."),
 ]
 _speed = panel("Speed")
 Threads = Annotated[int, _speed("For the network. 0 is as many as suit it.")]

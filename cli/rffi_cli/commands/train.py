@@ -27,7 +27,7 @@ def command(
     task: options.Task = "emitter",
     recipe: Annotated[str, typer.Option(help="default, or as published: paper (CSCNet) or transfer.")] = "default",
     epochs: Annotated[int | None, typer.Option(min=1, help="At most this many, if not the recipe's number.")] = None,
-    accept: Annotated[float, typer.Option(help="The share of known bursts that the model accepts.")] = 0.98,
+    accept: Annotated[float, typer.Option(help="Set the threshold at this share of held-out bursts.")] = 0.98,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     as_json: options.Json = False,

@@ -41,5 +41,5 @@ def epoch_progress(title: str = "Training") -> Iterator[Callable[["Epoch"], None
 
 def _scores(epoch: "Epoch") -> str:
     if epoch.accuracy is not None:
-        return f"held-out loss {epoch.loss:.3f}, frames right {epoch.accuracy:.1%}"
+        return f"held-out loss {epoch.loss:.3f}, the network alone names {epoch.accuracy:.1%}"
     return f"loss {epoch.loss:.3f}"
